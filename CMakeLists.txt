@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.26)
+project(tvm_thrust LANGUAGES CXX)
+
+option(TVM_THRUST_WERROR "Treat warnings in our own code as errors" OFF)
+option(TVM_THRUST_SANITIZE "Build the host code with ASan and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+find_package(Threads REQUIRED)
+include(cmake/Cuda.cmake)
+include(cmake/Dependencies.cmake)
+
+set(root ${PROJECT_SOURCE_DIR}/src/thrust_contrib)
+file(GLOB host_sources CONFIGURE_DEPENDS
+     ${root}/core/*.cc ${root}/cpu/*.cc ${root}/ffi/*.cc ${root}/math/*.cc ${root}/math/cpu/*.cc)
+# Written once for both devices, and compiled once for each.
+file(GLOB shared_sources CONFIGURE_DEPENDS ${root}/ops/*.cc ${root}/math/ops/*.cc)
+list(REMOVE_ITEM host_sources ${root}/ffi/registry.cc)
+
+add_library(tvm_thrust SHARED)
+if(CMAKE_CUDA_COMPILER)
+  tvm_thrust_add_cuda(tvm_thrust ${root} ${shared_sources})
+endif()
+# The registry comes last: its initialiser registers what those before it have defined.
+target_sources(tvm_thrust PRIVATE ${host_sources} ${shared_sources} ${root}/ffi/registry.cc)
+target_include_directories(tvm_thrust PRIVATE src)
+target_include_directories(tvm_thrust SYSTEM PRIVATE ${CCCL_INCLUDE_DIR})
+target_link_libraries(tvm_thrust PRIVATE tvm_ffi::header tvm_ffi::shared Threads::Threads
+                                         ${CMAKE_DL_LIBS})
+
+# A fused multiply-add would move an IoU across its threshold on one device and not the other.
+set(host_flags -Wall -Wextra -Wno-psabi -ffp-contract=off $<$<BOOL:${TVM_THRUST_WERROR}>:-Werror>)
+if(TVM_THRUST_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Without AVX2, so that this build also tests the portable loops.
+  list(APPEND host_flags ${sanitizers} -O1 -DTC_NO_AVX2)
+  target_link_options(tvm_thrust PRIVATE ${sanitizers})
+endif()
+target_compile_options(tvm_thrust PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
+target_compile_definitions(
+  tvm_thrust PRIVATE $<$<COMPILE_LANGUAGE:CXX>:THRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP>)
+
+# Registered functions must outlive any dlclose, and our static CUDA runtime must stay our own.
+target_link_options(tvm_thrust PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+set_target_properties(tvm_thrust PROPERTIES INSTALL_RPATH "$ORIGIN/../../tvm_ffi/lib")
+install(TARGETS tvm_thrust DESTINATION tvm_thrust/lib)

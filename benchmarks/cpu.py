@@ -1,0 +1,96 @@
+"""The CPU back end, through the Python API, beside NumPy, PyTorch, TVM and ONNX Runtime."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+import tvm
+
+import tvm_thrust
+
+from . import timing
+from .workloads import CASES, make_scene
+
+SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
+    (1, length) for length in (16, 256, 1000, 16384, 128256, 1 << 20, 1 << 22)
+]
+
+
+def _time(op: str, case: str, calls: dict[str, Callable[[], object]]) -> timing.Result:
+    times = {}
+    for name, call in calls.items():
+        time.sleep(0.05)  # Lets the last library's threads stop spinning.
+        times[name] = timing.on_host(call)
+    return {"op": op, "case": case, "us": times}
+
+
+def _ranking(rows: int, length: int) -> Iterator[timing.Result]:
+    x = np.random.default_rng(0).standard_normal((rows, length), np.float32)
+    k = min(50, length // 4) if length > 256 else min(8, length // 4)
+    order = np.argsort(x, kind="stable")
+    np.testing.assert_array_equal(tvm_thrust.argsort(x), order)
+    np.testing.assert_array_equal(tvm_thrust.topk(x, k, largest=False).indices, order[:, :k])
+
+    as_torch, as_tvm = torch.from_numpy(x), tvm.runtime.tensor(x)
+    indices = tvm.runtime.empty(x.shape, "int64")
+    best = [tvm.runtime.empty((rows, k), dtype) for dtype in ("float32", "int64")]
+    argsort, topk = (tvm.get_global_func(f"tvm.contrib.sort.{f}") for f in ("argsort", "topk"))
+
+    def numpy_topk() -> tuple[np.ndarray, np.ndarray]:
+        some = np.argpartition(x, k - 1)[:, :k]
+        chosen = np.take_along_axis(some, np.argsort(np.take_along_axis(x, some, 1)), 1)
+        return np.take_along_axis(x, chosen, 1), chosen
+
+    sorts = {
+        "ours": lambda: tvm_thrust.argsort(x),
+        "NumPy": lambda: np.argsort(x),
+        "PyTorch": lambda: torch.argsort(as_torch),
+        "TVM": lambda: argsort(as_tvm, indices, -1, True),
+    }
+    yield _time("argsort", f"{rows} x {length}", sorts)
+    topks = {
+        "ours": lambda: tvm_thrust.topk(x, k, largest=False),
+        "NumPy": numpy_topk,
+        "PyTorch": lambda: torch.topk(as_torch, k, largest=False),
+        "TVM": lambda: topk(as_tvm, *best, k, -1, "both", True),
+    }
+    yield _time("topk", f"{rows} x {length}, k = {k}", topks)
+
+
+def _concat(case: dict) -> timing.Result:
+    shapes = [group["shape"] for group in case["inputs"] for _ in range(group["repeat"])]
+    arrays = [torch.randn(shape).numpy().astype(case["dtype"]) for shape in shapes]
+    calls = {
+        "ours": lambda: tvm_thrust.concat(arrays, case["axis"]),
+        "NumPy": lambda: np.concatenate(arrays, case["axis"]),
+    }
+    np.testing.assert_array_equal(calls["ours"](), calls["NumPy"]())
+    return _time("concat", case["name"], calls)
+
+
+def _nms(case: dict) -> timing.Result:
+    boxes, scores = (tensor.numpy() for tensor in make_scene(case, "cpu"))
+    iou, limit = case["iou_threshold"], case["max_output"]
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": 11]>
+        nms (float[B, N, 4] boxes, float[B, C, N] scores) => (int64[K, 3] kept)
+            <int64[1] limit = {{{limit}}}, float[1] iou = {{{iou}}}>
+        {{ kept = NonMaxSuppression(boxes, scores, limit, iou) }}""")
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    calls = {
+        "ours": lambda: tvm_thrust.nms(boxes, scores, iou, max_output=limit).indices,
+        "ONNX Runtime": lambda: session.run(None, {"boxes": boxes, "scores": scores})[0],
+    }
+    ours = calls["ours"]()
+    np.testing.assert_array_equal(ours[ours >= 0], calls["ONNX Runtime"]()[:, 2])
+    return _time("nms", case["name"], calls)
+
+
+def run() -> Iterator[timing.Result]:
+    for shape in SHAPES:
+        yield from _ranking(*shape)
+    yield from map(_concat, CASES["concat"])
+    yield from map(_nms, CASES["nms"])

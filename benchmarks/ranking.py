@@ -1,0 +1,75 @@
+"""A sort or top-k case on the GPU: its data, our call, and PyTorch's."""
+
+import torch
+import tvm_ffi
+
+import tvm_thrust  # noqa: F401 (registers the packed functions)
+
+from . import timing
+
+
+def packed(name: str) -> tvm_ffi.Function:
+    return tvm_ffi.get_global_func(f"tvm.contrib.thrust.{name}")
+
+
+def workspace_for(x: torch.Tensor) -> torch.Tensor:
+    """The size that Relax gives."""
+    return torch.empty(8 * x.nbytes + 12 * x.numel() + (8 << 20), dtype=torch.uint8, device="cuda")
+
+
+def make_data(kind: str, shape: list[int], dtype: str) -> torch.Tensor:
+    torch.manual_seed(0)
+    x = torch.randn(shape, device="cuda", dtype=torch.float64 if dtype == "float64" else None)
+    makers = {
+        "normal": lambda: x,
+        "uniform": lambda: torch.rand_like(x),
+        "softmax": lambda: torch.softmax(3 * x, -1),
+        "equal": lambda: torch.ones_like(x),
+        "few": lambda: x.round().clamp(-2, 2),
+        "ascending": lambda: x.sort().values,
+        "descending": lambda: x.sort(descending=True).values,
+        "masked": lambda: x.masked_fill(torch.rand_like(x) < 0.9, -torch.inf),
+    }
+    return makers[kind]().to(getattr(torch, dtype))
+
+
+class Ranking:
+    """Descending, with values and int32 indices. PyTorch writes int64 indices."""
+
+    def __init__(self, x: torch.Tensor, k: int | None = None, counts: torch.Tensor | None = None):
+        self.k, self.counts = k, counts
+        self.inputs = timing.rotation([x])
+        self.values = x.new_empty((x.shape[0], k or x.shape[1]))
+        self.indices = torch.empty_like(self.values, dtype=torch.int32)
+        self.workspace = workspace_for(x)
+        self.columns = torch.arange(x.shape[1], device="cuda")
+        self.function = packed("topk" if k else "sort" if counts is None else "sort_nms")
+
+    def ours(self, x: torch.Tensor) -> None:
+        if self.k:
+            self.function(x, self.values, self.indices, False, self.workspace, self.counts)
+        elif self.counts is None:
+            self.function(x, self.values, self.indices, False, self.workspace)
+        else:
+            self.function(x, self.counts, self.values, self.indices, False, self.workspace)
+
+    def stable_sort(self, x: torch.Tensor) -> torch.Tensor:
+        if self.counts is not None:
+            x = x.masked_fill(self.columns >= self.counts[:, None], -torch.inf)
+        return torch.sort(x, descending=True, stable=True).indices
+
+    def pytorch(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.topk(x, self.k).indices if self.k else self.stable_sort(x)
+
+    def time_ours(self) -> float:
+        """Check the answer first."""
+        (x,) = self.inputs[0]
+        self.indices.fill_(-1)
+        self.ours(x)
+        expected = self.stable_sort(x)[:, : self.k]
+        if not (self.indices == expected).all() or not (self.values == x.gather(1, expected)).all():
+            raise AssertionError(f"wrong answer for {tuple(x.shape)} {x.dtype}, k = {self.k}")
+        return timing.replayed(self.ours, self.inputs)
+
+    def time_both(self) -> dict[str, float]:
+        return {"ours": self.time_ours(), "PyTorch": timing.replayed(self.pytorch, self.inputs)}

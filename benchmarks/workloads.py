@@ -1,0 +1,112 @@
+"""The cases of workloads.json, beside PyTorch, torchvision and CUB."""
+
+import importlib.util
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from . import timing
+from .cub_peer import time_cub
+from .ranking import Ranking, make_data, packed, workspace_for
+
+CASES = json.loads(Path(__file__).with_suffix(".json").read_text())
+Case = dict[str, Any]
+Measured = tuple[str, int, dict[str, float]]
+"""A description, the bytes that must move, and the times."""
+
+
+def make_ranking(case: Case) -> Ranking:
+    x = make_data(case["data"], case["shape"], case["dtype"])
+    counts = None
+    if "max_valid" in case:
+        counts = torch.randint(case["max_valid"] + 1, x.shape[:1], dtype=torch.int32, device="cuda")
+    return Ranking(x, case.get("k"), counts)
+
+
+def _shape(case: Case) -> str:
+    half = " half" if case["dtype"] == "float16" else ""
+    return "{} x {}".format(*case["shape"]) + half + (f", k = {case['k']}" if "k" in case else "")
+
+
+def _ranking(case: Case) -> Measured:
+    ranking = make_ranking(case)
+    times = ranking.time_both()
+    if not ranking.k and (cub := time_cub(ranking)):
+        times["CUB"] = cub
+    moved = ranking.inputs[0][0].nbytes + ranking.values.nbytes + ranking.indices.nbytes
+    return _shape(case), moved, times
+
+
+def _concat(case: Case) -> Measured:
+    dtype, axis, concat = getattr(torch, case["dtype"]), case["axis"], packed("concat")
+    shapes = [group["shape"] for group in case["inputs"] for _ in range(group["repeat"])]
+    inputs = timing.rotation([torch.randn(shape, device="cuda", dtype=dtype) for shape in shapes])
+    expected = torch.cat(inputs[0], axis)
+    out = torch.zeros_like(expected)
+    concat(*inputs[0], out, axis)
+    torch.testing.assert_close(out, expected, rtol=0, atol=0)
+    times = {
+        "ours": timing.replayed(lambda *tensors: concat(*tensors, out, axis), inputs),
+        "PyTorch": timing.replayed(lambda *tensors: torch.cat(tensors, axis), inputs),
+    }
+    return f"{len(shapes)} inputs", 2 * out.nbytes, times
+
+
+def _scan(case: Case) -> Measured:
+    x, scan = make_data(case["data"], case["shape"], case["dtype"]), packed("sum_scan")
+    inputs, out, workspace = timing.rotation([x]), torch.zeros_like(x), workspace_for(x)
+    scan(x, out, False, workspace)
+    torch.testing.assert_close(out, x.double().cumsum(-1).to(x.dtype), rtol=1e-5, atol=0)
+    times = {
+        "ours": timing.replayed(lambda x: scan(x, out, False, workspace), inputs),
+        "PyTorch": timing.replayed(lambda x: x.cumsum(-1), inputs),
+    }
+    return _shape(case), 2 * x.nbytes, times
+
+
+def make_scene(case: Case, device: str) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each box is one of a few objects, with its centre moved by a tenth of its side."""
+    torch.manual_seed(0)
+    images, count, objects = case["batch"], case["boxes"], case["objects"]
+    which = torch.randint(objects, (images, count, 1)).expand(-1, -1, 2)
+    side = (20 + 100 * torch.rand(images, objects, 2)).gather(1, which)
+    centre = (640 * torch.rand(images, objects, 2)).gather(1, which)
+    centre += 0.1 * side * torch.randn_like(side)
+    boxes = torch.cat([centre - side / 2, centre + side / 2], -1)
+    return boxes.to(device), torch.rand(images, 1, count).to(device)
+
+
+def _nms(case: Case) -> Measured:
+    import torchvision
+
+    boxes, scores = make_scene(case, "cuda")
+    iou, limit, nms = case["iou_threshold"], case["max_output"], packed("nms")
+    indices = torch.zeros((len(boxes), 1, limit), dtype=torch.int32, device="cuda")
+    count, workspace = torch.zeros_like(indices[..., 0]), workspace_for(boxes)
+
+    def ours(boxes: torch.Tensor, scores: torch.Tensor) -> None:
+        nms(boxes, scores, indices, count, iou, -torch.inf, workspace)
+
+    def theirs(boxes: torch.Tensor, scores: torch.Tensor) -> list[torch.Tensor]:
+        return [torchvision.ops.nms(b, s[0], iou)[:limit] for b, s in zip(boxes, scores, strict=True)]
+
+    ours(boxes, scores)
+    for image, kept in enumerate(theirs(boxes, scores)):
+        torch.testing.assert_close(indices[image, 0, : count[image, 0]].long(), kept)
+    inputs = timing.rotation([boxes, scores])
+    times = {"ours": timing.replayed(ours, inputs), "torchvision": timing.eager(theirs, inputs)}
+    return f"{len(boxes)} x {case['boxes']} boxes", boxes.nbytes + scores.nbytes, times
+
+
+def run() -> Iterator[timing.Result]:
+    for op, cases in CASES.items():
+        if op == "nms" and importlib.util.find_spec("torchvision") is None:
+            print("skipping nms, which is checked against torchvision")
+            continue
+        for case in cases:
+            measure = {"concat": _concat, "scan": _scan, "nms": _nms}.get(op, _ranking)
+            shape, moved, times = measure(case)
+            yield {"op": op, "case": case["name"], "shape": shape, "bytes": moved, "us": times}

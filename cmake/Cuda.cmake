@@ -1,0 +1,81 @@
+# Decides whether to build CUDA and for which GPUs, and adds the CUDA sources to a target.
+#
+#   TVM_THRUST_CUDA=ON|OFF  forces the choice; otherwise CUDA is built when nvcc is found.
+#   CUDAARCHS               CMake's own variable, such as "80;90" or "75-virtual".
+
+string(TOUPPER "$ENV{TVM_THRUST_CUDA}" want_cuda)
+if(NOT want_cuda MATCHES "^(|AUTO|ON|OFF|1|0)$")
+  message(FATAL_ERROR "TVM_THRUST_CUDA is '$ENV{TVM_THRUST_CUDA}', expected ON or OFF")
+endif()
+
+if(want_cuda MATCHES "^(OFF|0)$")
+  set(CMAKE_CUDA_COMPILER "")
+elseif(NOT CMAKE_CUDA_COMPILER)
+  # NVIDIA's nvcc wheel comes last, after any toolkit.
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c
+            "import sys; print(';'.join(p + '/nvidia/cu13/bin' for p in sys.path))"
+    OUTPUT_VARIABLE wheel_bins
+    OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_program(
+    nvcc NAMES $ENV{CUDACXX} nvcc
+    PATHS $ENV{CUDA_HOME}/bin $ENV{CUDA_PATH}/bin /usr/local/cuda/bin ${wheel_bins} NO_CACHE)
+  if(nvcc)
+    set(CMAKE_CUDA_COMPILER ${nvcc} CACHE FILEPATH "The CUDA compiler")
+  elseif(want_cuda MATCHES "^(ON|1)$")
+    message(FATAL_ERROR "TVM_THRUST_CUDA is ON, but nvcc was not found: put it on PATH, set "
+                        "CUDACXX, or see docs/install.md for NVIDIA's nvcc wheels")
+  endif()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "tvm-thrust: building for the CPU only")
+  return()
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  # The GPUs that are present. With none, machine code for the H100, and PTX that the driver
+  # compiles for any other.
+  execute_process(
+    COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE present
+    RESULT_VARIABLE failed
+    ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${present}")
+  if(failed OR NOT present)
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
+  else()
+    string(REPLACE "." "" CMAKE_CUDA_ARCHITECTURES "${present}")
+    list(REMOVE_DUPLICATES CMAKE_CUDA_ARCHITECTURES)
+  endif()
+endif()
+
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+# Before tvm-ffi's config, which would make it shared.
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+enable_language(CUDA)
+
+function(tvm_thrust_add_cuda target root)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+       ${root}/cuda/*.cu ${root}/cuda/*.cc ${root}/math/cuda/*.cu ${root}/math/cuda/*.cc)
+  foreach(shared IN LISTS ARGN)
+    get_filename_component(name ${shared} NAME_WE)
+    set(twin ${PROJECT_BINARY_DIR}/shared/${name}.cu)
+    file(CONFIGURE OUTPUT ${twin} CONTENT "#include \"${shared}\"\n")
+    list(APPEND sources ${twin})
+  endforeach()
+  target_sources(${target} PRIVATE ${sources})
+
+  string(JOIN " " architectures ${CMAKE_CUDA_ARCHITECTURES})
+  target_compile_definitions(
+    ${target} PRIVATE TC_WITH_CUDA
+                      TC_CUDA_BUILD="${CMAKE_CUDA_COMPILER_VERSION} for ${architectures}")
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  set(flags --expt-relaxed-constexpr --extended-lambda --fmad=false -Xcompiler=-Wall,-Wextra
+            -Xfatbin=-compress-all)
+  if(TVM_THRUST_WERROR)
+    list(APPEND flags --Werror=all-warnings -Xcompiler=-Werror)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+endfunction()

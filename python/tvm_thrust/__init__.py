@@ -1,0 +1,35 @@
+"""Fast, exact sort, top-k, concat, scan and NMS for Apache TVM, on CUDA and CPU.
+
+Importing this package registers the ``tvm.contrib.thrust.*`` packed functions. The functions here
+call the same kernels on NumPy, TVM, PyTorch, CuPy and JAX arrays. The submodules ``relax``, ``te``
+and ``relay`` are for compiled programs, and ``math`` has the tensor math around a sort.
+"""
+
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
+from . import _tvm_loading
+from ._api import NMSResult, SortResult, argsort, concat, cumsum, nms, sort, topk
+from ._native import cuda_available, library_path
+
+__version__ = "0.1.0"
+__all__ = [
+    "NMSResult",
+    "SortResult",
+    "argsort",
+    "concat",
+    "cuda_available",
+    "cumsum",
+    "library_path",
+    "nms",
+    "sort",
+    "topk",
+]
+
+_tvm_loading.activate_with_tvm()
+
+
+def __getattr__(name: str) -> _ModuleType:
+    if name in ("math", "relax", "te"):
+        return _importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

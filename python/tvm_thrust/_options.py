@@ -1,0 +1,37 @@
+"""Checks on the Python API's options. NumPy scalars are as good as Python's."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+
+def integer(function: str, name: str, value: Any) -> int:
+    try:
+        if not isinstance(value, bool):
+            return operator.index(value)
+    except TypeError:
+        pass
+    raise TypeError(f"{function}: {name} is {value!r}, expected an integer")
+
+
+def flag(function: str, name: str, value: Any) -> bool:
+    if isinstance(value, int | np.bool_ | np.integer):
+        return bool(value)
+    raise TypeError(f"{function}: {name} is {value!r}, expected a bool")
+
+
+def number(function: str, name: str, value: Any) -> float:
+    if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
+        raise TypeError(f"{function}: {name} is {value!r}, expected a number")
+    return float(value)
+
+
+def axis(function: str, value: Any, ndim: int) -> int:
+    """Return the axis counted from the front."""
+    index = value if type(value) is int else integer(function, "axis", value)
+    if -ndim <= index < ndim:
+        return index % ndim
+    if ndim == 0:
+        raise ValueError(f"{function}: the array has shape (), expected at least 1 dimension")
+    raise ValueError(f"{function}: axis is {index}, expected {-ndim} to {ndim - 1}")

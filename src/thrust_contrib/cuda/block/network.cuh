@@ -1,0 +1,178 @@
+// A bitonic sorting network over 32-bit words that a team of threads holds in registers.
+#pragma once
+#ifndef TC_MIX
+#define TC_MIX 2
+#endif
+
+#include "thrust_contrib/cuda/block/collectives.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// The threads that sort one row: an aligned power of two of a warp's lanes, or the first whole
+/// warps of a block. Teams that share a warp run in step.
+struct Team {
+  uint32_t size, rank;
+
+  __device__ void sync() const {
+    if (size <= 32) {
+      __syncwarp();
+    } else {
+      asm volatile("bar.sync 1, %0;" ::"r"(size) : "memory");
+    }
+  }
+
+  /// Synchronises too. Teams that share a warp all get the same answer.
+  __device__ bool any(bool vote) const {
+    if (size <= 32) {
+      __syncwarp();
+      return __any_sync(kAllLanes, vote);
+    }
+    uint32_t result;
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; bar.red.or.pred p, 1, %2, p; selp.u32 %0, 1, 0, p; }"
+        : "=r"(result)
+        : "r"(uint32_t{vote}), "r"(size)
+        : "memory");
+    return result;
+  }
+};
+
+/// The whole warps that hold `count` elements at `items` each.
+TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
+  return 32 * ceil_div(greater(count, 1u), 32 * items);
+}
+
+// The network is bound by the integer pipe, which does min and max at half the issue rate, while
+// the multiply-add pipe idles. So part of the work is written as multiplications by a one that the
+// compiler cannot see through.
+__device__ __forceinline__ uint32_t opaque_one() { return gridDim.z; }
+
+/// `turn` spreads the comparators over the two pipes: two in three take max as a + b - min.
+template <class T>
+__device__ __forceinline__ void put_in_order(T& a, T& b, int turn) {
+  const T low = lesser(a, b);
+  if constexpr (std::is_same_v<T, uint32_t>) {
+    if (turn % 3 < TC_MIX) {
+      asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(b) : "r"(a), "r"(opaque_one()));
+      asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(b) : "r"(low), "r"(0u - opaque_one()));
+      a = low;
+      return;
+    }
+  }
+  b = greater(a, b);
+  a = low;
+}
+
+template <int kFirst, int kCount, int kStep, class T, int kItems>
+__device__ __forceinline__ void odd_even_merge(T (&items)[kItems]) {
+  if constexpr (2 * kStep < kCount) {
+    odd_even_merge<kFirst, kCount, 2 * kStep>(items);
+    odd_even_merge<kFirst + kStep, kCount, 2 * kStep>(items);
+#pragma unroll
+    for (int i = kStep; i + kStep < kCount; i += 2 * kStep) {
+      put_in_order(items[kFirst + i], items[kFirst + i + kStep], kFirst + i);
+    }
+  } else {
+    put_in_order(items[kFirst], items[kFirst + kStep], kFirst);
+  }
+}
+
+/// Batcher's odd-even merge sort of one thread's items.
+template <int kFirst, int kCount, class T, int kItems>
+__device__ __forceinline__ void sort_registers(T (&items)[kItems]) {
+  if constexpr (kCount > 1) {
+    sort_registers<kFirst, kCount / 2>(items);
+    sort_registers<kFirst + kCount / 2, kCount / 2>(items);
+    odd_even_merge<kFirst, kCount, 1>(items);
+  }
+}
+
+/// The smaller word if `lower`, else the larger.
+__device__ __forceinline__ uint32_t keep_one(bool lower, uint32_t mine, uint32_t theirs) {
+  asm("{ .reg .pred p, q; setp.eq.u32 q, %2, 0; setp.lt.xor.u32 p, %1, %0, q;"
+      "  @p mul.lo.u32 %0, %1, %3; }"
+      : "+r"(mine)
+      : "r"(theirs), "r"(uint32_t{lower}), "r"(opaque_one()));
+  return mine;
+}
+
+/// One stage between lanes. A mirrored stage pairs each item with the partner's opposite one.
+template <bool kMirror, int kItems>
+__device__ __forceinline__ void exchange_in_warp(uint32_t (&words)[kItems], Team team,
+                                                 uint32_t mask) {
+  const bool lower = team.rank < (team.rank ^ mask);
+#pragma unroll
+  for (int i = 0; i < kItems / 2; ++i) {
+    const int j = kItems - 1 - i;
+    const uint32_t for_i = __shfl_xor_sync(kAllLanes, words[kMirror ? j : i], mask);
+    const uint32_t for_j = __shfl_xor_sync(kAllLanes, words[kMirror ? i : j], mask);
+    words[i] = keep_one(lower, words[i], for_i);
+    words[j] = keep_one(lower, words[j], for_j);
+  }
+}
+
+/// One stage between warps. A partner past the team's end stands for padding, which is larger than
+/// everything and never moves, so a team need not be a power of two.
+template <bool kMirror, int kItems>
+__device__ __forceinline__ void exchange_in_block(uint32_t (&words)[kItems], Team team,
+                                                  uint32_t mask, uint32_t* buffer) {
+  constexpr int kVectors = kItems / 4;
+  const uint32_t partner = team.rank ^ mask;
+  uint4* mine = reinterpret_cast<uint4*>(buffer) + team.rank / 32 * 32 * kVectors + team.rank % 32;
+  uint4* theirs = reinterpret_cast<uint4*>(buffer) + partner / 32 * 32 * kVectors + partner % 32;
+  team.sync();
+  if (partner < team.size) {
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      mine[32 * v] = {words[4 * v], words[4 * v + 1], words[4 * v + 2], words[4 * v + 3]};
+    }
+  }
+  team.sync();
+  if (partner >= team.size) return;
+  const auto take = [&](auto choose) {
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      const uint4 vector = theirs[32 * v];
+      const uint32_t other[4] = {vector.x, vector.y, vector.z, vector.w};
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        uint32_t& word = words[kMirror ? kItems - 1 - 4 * v - j : 4 * v + j];
+        word = choose(word, other[j]);
+      }
+    }
+  };
+  if (team.rank < partner) {
+    take([](uint32_t a, uint32_t b) { return min(a, b); });
+  } else {
+    take([](uint32_t a, uint32_t b) { return max(a, b); });
+  }
+}
+
+/// Leaves word `rank * kItems + i` of the ascending order in `words[i]`. `buffer` holds as many
+/// words as the team does, and other threads may still be reading it on return.
+template <int kItems>
+__device__ __forceinline__ void sort_words(uint32_t (&words)[kItems], Team team, uint32_t* buffer) {
+  sort_registers<0, kItems>(words);
+#pragma unroll 1
+  for (uint32_t half = 1; half < team.size; half *= 2) {
+    if (half < 32) {
+      exchange_in_warp<true>(words, team, 2 * half - 1);
+    } else {
+      exchange_in_block<true>(words, team, 2 * half - 1, buffer);
+    }
+    uint32_t distance = half / 2;
+#pragma unroll 1
+    for (; distance >= 32; distance /= 2) exchange_in_block<false>(words, team, distance, buffer);
+#pragma unroll 1
+    for (; distance > 0; distance /= 2) exchange_in_warp<false>(words, team, distance);
+#pragma unroll
+    for (int step = kItems / 2; step > 0; step /= 2) {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        if ((i & step) == 0) put_in_order(words[i], words[i + step], i);
+      }
+    }
+  }
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,90 @@
+#include "thrust_contrib/cuda/context.h"
+
+#include <map>
+#include <mutex>
+
+#include "thrust_contrib/core/error.h"
+#include "thrust_contrib/cuda/tuning.h"
+
+namespace thrust_contrib::cuda {
+namespace {
+
+/// What kernels may declare statically beside their dynamic shared memory.
+constexpr int64_t kStaticSharedBytes = 2048;
+
+/// The pool keeps this much between calls, so that steady use never waits for the driver.
+constexpr uint64_t kPoolKeepsBytes = uint64_t{1} << 30;
+
+int attribute(cudaDeviceAttr which, int device) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device), "asking about the device");
+  return value;
+}
+
+/// A pool of our own, since the default one's settings belong to the application.
+cudaMemPool_t pool_of(int device) {
+  static std::mutex mutex;
+  static std::map<int, cudaMemPool_t> pools;
+  const std::lock_guard lock(mutex);
+  cudaMemPool_t& pool = pools[device];
+  if (pool != nullptr) return pool;
+
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, device};
+  // The first call may come during a graph capture, which forbids this in the stricter modes.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  cudaError_t status = cudaMemPoolCreate(&pool, &properties);
+  if (status == cudaSuccess) {
+    uint64_t keep = kPoolKeepsBytes;
+    status = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep);
+  }
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  check(status, "creating the scratch pool");
+  return pool;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  fail(status == cudaErrorMemoryAllocation ? kMemoryError : kRuntimeError, "CUDA failed while ",
+       doing, ": ", cudaGetErrorString(status));
+}
+
+int device_count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
+}
+
+Context::Context(int device, void* stream, std::span<char> workspace)
+    : Scratch(workspace),
+      device_(device),
+      stream_(static_cast<cudaStream_t>(stream)),
+      multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, device)),
+      shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)) {
+  check(cudaGetDevice(&previous_device_), "asking for the current device");
+  if (previous_device_ != device) check(cudaSetDevice(device), "selecting the tensors' device");
+}
+
+Context::~Context() {
+  for (void* memory : allocated_) cudaFreeAsync(memory, stream_);
+  if (previous_device_ != device_) cudaSetDevice(previous_device_);
+}
+
+int64_t Context::shared_bytes() const {
+  return lesser<int64_t>(shared_bytes_, tuning.shared_bytes) - kStaticSharedBytes;
+}
+
+void* Context::allocate(size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocFromPoolAsync(&memory, bytes, pool_of(device_), stream_),
+        "allocating scratch memory");
+  return memory;
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,43 @@
+// One call's device, stream and scratch.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "thrust_contrib/core/scratch.h"
+
+namespace thrust_contrib::cuda {
+
+/// Throws for a failed runtime call, and leaves no error behind for the next one.
+void check(cudaError_t status, const char* doing);
+
+/// Zero without a driver. Creates no context.
+int device_count();
+
+class Context final : public Scratch {
+ public:
+  /// Makes `device` current until the call returns.
+  Context(int device, void* stream, std::span<char> workspace);
+  ~Context();
+
+  int device() const { return device_; }
+  cudaStream_t stream() const { return stream_; }
+  int multiprocessors() const { return multiprocessors_; }
+
+  /// The dynamic shared memory that a block may ask for.
+  int64_t shared_bytes() const;
+
+  /// Whether a kernel of this call went before. Counts the launch that asks.
+  bool follows_a_launch() { return launches_++ > 0; }
+
+ private:
+  void* allocate(size_t bytes) override;
+
+  int device_;
+  int previous_device_;
+  cudaStream_t stream_;
+  int multiprocessors_;
+  int shared_bytes_;
+  int launches_ = 0;
+};
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,88 @@
+// Kernel launches.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <atomic>
+
+#include "thrust_contrib/core/error.h"
+#include "thrust_contrib/cuda/context.h"
+#include "thrust_contrib/cuda/tuning.h"
+
+namespace thrust_contrib::cuda {
+
+/// The first statement of every kernel. Lets the next kernel be scheduled early, and waits until
+/// the results of the previous one are visible.
+__device__ __forceinline__ void begin_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// The block's dynamic shared memory.
+__device__ __forceinline__ char* shared_memory() {
+  extern __shared__ uint4 dynamic_shared[];
+  return reinterpret_cast<char*>(dynamic_shared);
+}
+
+struct Grid {
+  int64_t blocks;
+  int64_t threads;
+  int64_t shared_bytes = 0;
+};
+
+/// Opens the device's shared memory to `kKernel`, once. Returns whether the code that the device
+/// runs has the wait in `begin_kernel`; code built for an older architecture does not.
+template <auto kKernel>
+bool prepare_kernel(int device) {
+  enum State : uint8_t { kNew, kSerial, kOverlapping };
+  static std::atomic<State> states[256];
+  std::atomic<State> uncached{kNew};
+  std::atomic<State>& state = device < 256 ? states[device] : uncached;
+  if (state == kNew) {
+    cudaFuncAttributes attributes;
+    check(cudaFuncGetAttributes(&attributes, kKernel), "loading a kernel");
+    int limit = 0;
+    check(cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+          "asking about the device");
+    check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               limit - static_cast<int>(attributes.sharedSizeBytes)),
+          "reserving shared memory");
+    state = attributes.ptxVersion >= 90 ? kOverlapping : kSerial;
+  }
+  return state == kOverlapping;
+}
+
+template <auto kKernel, class... Arguments>
+void launch(Context& context, Grid grid, const Arguments&... arguments) {
+  if (grid.blocks == 0) return;
+  if (grid.blocks > 0x7fffffff) fail(kValueError, "the input is too large for one launch");
+  const bool can_overlap = prepare_kernel<kKernel>(context.device()) && tuning.overlap_launches;
+  cudaLaunchAttribute overlap{};
+  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config{};
+  config.gridDim = static_cast<unsigned>(grid.blocks);
+  config.blockDim = static_cast<unsigned>(grid.threads);
+  config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
+  config.stream = context.stream();
+  config.attrs = &overlap;
+  config.numAttrs = context.follows_a_launch() && can_overlap;
+  check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
+}
+
+template <class F>
+__global__ void __launch_bounds__(256) for_each_kernel(int64_t count, F f) {
+  begin_kernel();
+  const int64_t i = blockIdx.x * int64_t{256} + threadIdx.x;
+  if (i < count) f(i);
+}
+
+/// Calls `f(i)` on the device for each `i` in [0, count).
+template <class F>
+void for_each(Context& context, int64_t count, F f) {
+  launch<for_each_kernel<F>>(context, {ceil_div(count, 256), 256}, count, f);
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,37 @@
+// Chooses a sort tier from the shape.
+#include "thrust_contrib/cuda/backend.h"
+#include "thrust_contrib/cuda/sort/tiers.h"
+#include "thrust_contrib/cuda/tuning.h"
+
+namespace thrust_contrib::cuda {
+namespace {
+
+bool suits_one_block(const Context& context, const Rows& rows) {
+  const bool few = 4 * rows.count < context.multiprocessors();
+  return rows.length <= block_capacity(context, rows.type) &&
+         !(few && rows.length > tuning.block_max_length_when_few);
+}
+
+}  // namespace
+
+bool is_latency_bound(const Context& context, const Rows& rows) {
+  return rows.count * rows.length < context.multiprocessors() * tuning.latency_elements_per_sm;
+}
+
+bool takes_radix_passes(const Context& context, const Rows& rows) {
+  return !suits_one_block(context, rows) && !plan_partition(context, rows);
+}
+
+void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
+  if (task.in.length <= tuning.rank_max_length) {
+    sort_by_rank(context, task, valid_count);
+  } else if (suits_one_block(context, task.in)) {
+    sort_in_block(context, task, valid_count);
+  } else if (const auto plan = plan_partition(context, task.in)) {
+    sort_by_partition(context, task, valid_count, *plan);
+  } else {
+    sort_by_radix(context, task, valid_count);
+  }
+}
+
+}  // namespace thrust_contrib::cuda

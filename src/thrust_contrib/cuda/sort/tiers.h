@@ -1,0 +1,50 @@
+// The sort tiers, from short rows to long. All honour valid counts and `keep`.
+#pragma once
+
+#include <optional>
+
+#include "thrust_contrib/core/rows.h"
+#include "thrust_contrib/core/valid_count.h"
+#include "thrust_contrib/cuda/context.h"
+
+namespace thrust_contrib::cuda {
+
+/// Rows of at most 32: each lane counts the elements that precede its own.
+void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count);
+
+/// Rows that fit shared memory: a team of threads sorts each.
+void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count);
+uint32_t block_capacity(const Context& context, DType type);
+
+/// Whether there is too little work to fill the GPU, so that threads should each do less.
+bool is_latency_bound(const Context& context, const Rows& rows);
+
+struct PartitionPlan {
+  uint32_t capacity;     ///< The most elements that a bucket's block sorts on chip.
+  uint32_t mean_bucket;  ///< The size that the splitters aim at.
+  uint32_t buckets;      ///< Per full row.
+  uint32_t oversample;   ///< Samples per bucket.
+  uint32_t tile;         ///< Elements that a block partitions; a power of two.
+  uint32_t tiles;        ///< Per full row.
+  int items;             ///< Per thread when a bucket is sorted.
+
+  /// The buckets of a row with `count` valid elements. One means that it needs no partition.
+  TC_BOTH uint32_t buckets_for(uint32_t count) const {
+    return count <= capacity ? 1 : ceil_div(count, mean_bucket);
+  }
+};
+
+/// Long rows: one partition on sampled splitters, then a block sorts each bucket on chip.
+void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_count,
+                       const PartitionPlan& plan);
+
+/// Nothing if the radix tier should take these rows.
+std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows);
+
+/// Huge rows, and long rows of narrow keys: a stable pass per byte.
+void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count);
+
+/// Whether `sort_in_tiers` would choose the radix tier, which gains nothing from a small `keep`.
+bool takes_radix_passes(const Context& context, const Rows& rows);
+
+}  // namespace thrust_contrib::cuda

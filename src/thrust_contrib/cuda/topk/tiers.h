@@ -1,0 +1,42 @@
+// The top-k tiers. Here k is `task.out.keep`, and all honour valid counts.
+#pragma once
+
+#include "thrust_contrib/core/rows.h"
+#include "thrust_contrib/core/valid_count.h"
+#include "thrust_contrib/cuda/context.h"
+
+namespace thrust_contrib::cuda {
+
+/// Short rows and k up to 32: a warp pops the best of its lanes' sorted lists, k times.
+void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid_count);
+
+/// The smallest key of each run of 2^`group_bits` elements.
+///
+/// The k best elements lie in the k groups with the best minima, ties included: any other group
+/// has k groups ahead of it, each holding an element that precedes all of its own. So one pass
+/// shrinks a row by a fixed factor, whatever its data.
+struct GroupMinima {
+  Rows keys;
+  const uint32_t* counts;  ///< The groups of each row that hold a valid element.
+  int group_bits;
+};
+
+GroupMinima find_group_minima(Context& context, const SortTask& task, ValidCount valid_count,
+                              int group_bits);
+
+/// A block selects on chip, from the row itself or (given `minima`) from its best groups, and
+/// sorts what it kept.
+void topk_in_block(Context& context, const SortTask& task, ValidCount valid_count,
+                   const GroupMinima* minima);
+
+/// Whether that fits shared memory, with groups of 2^`group_bits`, or with 0 for none.
+bool topk_fits_block(const Context& context, const SortTask& task, int group_bits);
+
+/// Larger problems: two smaller top-k calls, over the minima and then over the best groups.
+void topk_of_groups(Context& context, const SortTask& task, ValidCount valid_count,
+                    const GroupMinima& minima);
+
+/// A large k in a huge row: filters by a sampled bound, and sorts what passes.
+void topk_by_threshold(Context& context, const SortTask& task, ValidCount valid_count);
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,87 @@
+// Every threshold of the CUDA back end, with its reason. The values were measured on an H100.
+//
+// None changes a result. Tests override them to reach every tier with small inputs.
+#pragma once
+
+#include <cstdint>
+
+namespace thrust_contrib::cuda {
+
+// clang-format off
+#define TC_CUDA_TUNING(X)                                                                          \
+  /* A cap on a block's shared memory, below the device's own. */                                  \
+  X(shared_bytes, 1 << 30)                                                                         \
+  /* Let each kernel of a call start while the one before it drains (sm_90 and later). */          \
+  X(overlap_launches, 1)                                                                           \
+                                                                                                   \
+  /* Counting ranks costs `length` comparisons per element; past this the network is cheaper. */   \
+  X(rank_max_length, 16)                                                                           \
+  /* The longest row for one block: 14 position bits leave 18 for the key's prefix. */             \
+  X(block_max_length, 16384)                                                                       \
+  /* With under a quarter of a block per multiprocessor, longer rows than this are split. */       \
+  X(block_max_length_when_few, 10240)                                                              \
+  /* Under this many elements per multiprocessor, latency rules: threads take few items. */        \
+  X(latency_elements_per_sm, 4096)                                                                 \
+  /* Rows up to this long take few items per thread too, so that loads stay coalesced. */          \
+  X(few_items_max_length, 128)                                                                     \
+  X(force_items, 0)                                                                                \
+                                                                                                   \
+  /* Small buckets need fewer network stages, and more of them fit a multiprocessor. */            \
+  X(bucket_min_capacity, 4096)                                                                     \
+  /* More buckets than this cost more in the partition than larger buckets cost in the sort. */    \
+  X(bucket_preferred_count, 256)                                                                   \
+  /* Past this, a bucket's share of a tile is under one memory sector. */                          \
+  X(bucket_max_count, 2048)                                                                        \
+  /* The mean bucket as a share of its capacity. Fuller buckets need more samples. */              \
+  X(bucket_fill_percent, 40)                                                                       \
+  /* Samples are drawn so that a bucket overflows with probability under e to the minus this. */   \
+  X(bucket_overflow_exponent, 18)                                                                  \
+  X(force_partition_threads, 0)                                                                    \
+  /* Keys of one or two bytes need so few radix passes that those win from this many elements. */  \
+  X(narrow_radix_min_elements, 1 << 20)                                                            \
+                                                                                                   \
+  /* The tournament takes k rounds, so it pays while k is at most the length over this. */         \
+  X(tournament_length_per_k, 4)                                                                    \
+  /* Selecting first pays while k is at most the length over this. */                              \
+  X(select_length_per_k, 4)                                                                        \
+  /* Shorter rows are selected straight from the input, which saves a launch. */                   \
+  X(groups_min_length, 8192)                                                                       \
+  /* Group minima pay while the candidates that they leave are at most the length over this. */         \
+  X(groups_min_shrink, 4)                                                                          \
+  /* Recursing on groups takes six launches or more, which only this much input repays. */         \
+  X(groups_recurse_min_elements, 1 << 22)                                                          \
+                                                                                                   \
+  /* Pieces that average this many bytes seldom split a vector, so the output is tiled flat. */    \
+  X(concat_wide_piece_bytes, 2048)
+// clang-format on
+
+struct Tuning {
+#define TC_FIELD(name, value) int64_t name = value;
+  TC_CUDA_TUNING(TC_FIELD)
+#undef TC_FIELD
+};
+
+inline Tuning tuning;
+
+/// Items per thread in the sorting network. More items mean fewer shuffles and less parallelism.
+inline constexpr int kFewItems = 8;
+inline constexpr int kManyItems = 16;
+
+/// Items per thread when a tile is ranked, by the partition and by the radix passes.
+inline constexpr int kTileItems = 16;
+inline constexpr int kRadixThreads = 256;
+
+/// The longest row whose lanes can each sort their share in registers for the tournament.
+inline constexpr int kTournamentMaxLength = 512;
+
+/// Vectors or rows that a thread of a bandwidth-bound kernel has in flight.
+inline constexpr int kLoadsInFlight = 4;
+
+inline constexpr int kScanThreads = 256;
+inline constexpr int kScanItems = 16;
+
+/// Inputs whose descriptors travel as kernel parameters. Large parameters slow every launch.
+inline constexpr int kFewPieces = 32;
+inline constexpr int kManyPieces = 1024;
+
+}  // namespace thrust_contrib::cuda

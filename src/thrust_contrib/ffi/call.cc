@@ -1,0 +1,197 @@
+#include "thrust_contrib/ffi/call.h"
+
+#include <tvm/ffi/container/array.h>
+#include <tvm/ffi/dtype.h>
+
+namespace thrust_contrib::ffi {
+namespace {
+
+[[noreturn]] void wrong_kind(const TVMFFIAny& value, Name name, const char* expected) {
+  const TVMFFIByteArray key = TVMFFIGetTypeInfo(value.type_index)->type_key;
+  fail(kTypeError, name, " is ", std::string_view(key.data, key.size), ", expected ", expected);
+}
+
+const DLTensor* as_tensor(const TVMFFIAny& value) {
+  if (value.type_index == kTVMFFITensor) return TVMFFITensorGetDLTensorPtr(value.v_obj);
+  return value.type_index == kTVMFFIDLTensorPtr ? static_cast<DLTensor*>(value.v_ptr) : nullptr;
+}
+
+DType classify(DLDataType type) {
+  const int bits = type.bits * type.lanes, bytes = bits / 8;
+  if (type.lanes == 1) {
+    // TVM before 0.23 calls its bool a one-bit integer, and stores it in a byte.
+    if ((type.code == kDLBool && bits == 8) || (type.code == kDLUInt && bits == 1)) {
+      return {DType::kBool, 1};
+    }
+    if (bits == 8 || bits == 16 || bits == 32 || bits == 64) {
+      if (type.code == kDLInt) return {DType::kSigned, bytes};
+      if (type.code == kDLUInt) return {DType::kUnsigned, bytes};
+      if (type.code == kDLFloat && bits >= 16) return {DType::kFloat, bytes};
+      if (type.code == kDLBfloat && bits == 16) return {DType::kBrainFloat, bytes};
+    }
+  }
+  return {DType::kOpaque, bits % 8 == 0 ? bytes : 0};
+}
+
+std::string describe(DLDevice device) {
+  if (device.device_type == kDLCPU) return "cpu";
+  if (device.device_type == kDLCUDA) return "cuda:" + std::to_string(device.device_id);
+  return "DLPack device type " + std::to_string(device.device_type);
+}
+
+}  // namespace
+
+std::string describe(DLDataType type) {
+  if (type.code == kDLComplex) return "complex" + std::to_string(type.bits);
+  try {
+    return tvm::ffi::DLDataTypeToString(type);
+  } catch (const tvm::ffi::Error&) {
+    return "of DLPack code " + std::to_string(type.code);
+  }
+}
+
+Argument Call::tensor(const TVMFFIAny& value, Name name, bool is_written) {
+  const DLTensor* raw = as_tensor(value);
+  if (raw == nullptr) wrong_kind(value, name, "a tensor");
+  require_device(raw->device, name);
+  const uintptr_t address = reinterpret_cast<uintptr_t>(raw->data) + raw->byte_offset;
+  const Argument tensor{{reinterpret_cast<char*>(address), classify(raw->dtype),
+                         Shape(raw->shape, raw->ndim), raw->strides},
+                        name,
+                        raw->dtype};
+  tensor.require_type(tensor.type.bytes > 0, "a type of a whole number of bytes");
+
+  // Far beyond any memory, and small enough that no size or offset can overflow.
+  constexpr int64_t kMaxElements = int64_t{1} << 48;
+  int64_t size = 1;
+  for (int64_t extent : tensor.shape) {
+    if (extent < 0 || __builtin_mul_overflow(size, greater<int64_t>(extent, 1), &size) ||
+        size > kMaxElements) {
+      fail(kValueError, name, " has shape ", describe(tensor.shape), ", expected a possible size");
+    }
+  }
+  if (tensor.size() == 0) return tensor;
+  if (raw->data == nullptr) fail(kValueError, name, " has a null address, expected memory");
+  if (tensor.type.kind != DType::kOpaque && address % tensor.type.bytes != 0) {
+    fail(kValueError, name, " is misaligned by ", address % tensor.type.bytes,
+         " bytes, expected an address that is a multiple of ", tensor.type.bytes);
+  }
+
+  Extent extent{name, address, address + tensor.type.bytes, is_written};
+  for (int axis = 0; axis < tensor.ndim(); ++axis) {
+    const uintptr_t step = static_cast<uintptr_t>(tensor.stride(axis)) * tensor.type.bytes;
+    (tensor.stride(axis) < 0 ? extent.begin : extent.end) += (tensor.shape[axis] - 1) * step;
+  }
+  if (extents_.empty()) extents_.reserve(8);
+  extents_.push_back(extent);
+  return tensor;
+}
+
+void Call::require_device(DLDevice device, Name name) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) device = {kDLCPU, 0};
+  if (device.device_type == kDLCUDAManaged) device.device_type = kDLCUDA;
+  if (device.device_type != kDLCPU && device.device_type != kDLCUDA) {
+    fail(kValueError, name, " is on ", describe(device), ", expected cpu or cuda");
+  }
+#ifndef TC_WITH_CUDA
+  if (device.device_type == kDLCUDA) {
+    fail(kValueError, name, " is on ", describe(device), ", expected cpu: tvm-thrust was built ",
+         "without CUDA. Reinstall it with nvcc on PATH and TVM_THRUST_CUDA=ON");
+  }
+#endif
+  if (!first_tensor_) {
+    first_tensor_ = name;
+    device_ = device;
+  } else if (device.device_type != device_.device_type || device.device_id != device_.device_id) {
+    fail(kValueError, name, " is on ", describe(device), ", expected ", describe(device_), " like ",
+         *first_tensor_);
+  }
+}
+
+void Call::require_no_overlap() const {
+  for (const Extent& written : extents_) {
+    if (!written.is_written) continue;
+    for (const Extent& other : extents_) {
+      if (&other != &written && written.begin < other.end && other.begin < written.end) {
+        fail(kValueError, written.name, " overlaps ", other.name, ", expected separate memory");
+      }
+    }
+  }
+}
+
+Argument Call::strided_input(const TVMFFIAny& value, Name name) {
+  return tensor(value, name, false);
+}
+
+Argument Call::input(int i, Name name) {
+  const Argument argument = tensor(arguments_[i], name, false);
+  argument.require_contiguous();
+  return argument;
+}
+
+Argument Call::output(int i, Name name) {
+  const Argument argument = tensor(arguments_[i], name, true);
+  argument.require_contiguous();
+  return argument;
+}
+
+std::optional<Argument> Call::optional_output(int i, Name name) {
+  return has(i) ? std::optional(output(i, name)) : std::nullopt;
+}
+
+void Call::workspace(int i) {
+  if (const auto argument = optional_output(i, "workspace")) {
+    workspace_ = {argument->data, static_cast<size_t>(argument->bytes())};
+  }
+}
+
+bool Call::flag(int i, Name name) const {
+  const TVMFFIAny& value = arguments_[i];
+  if (value.type_index != kTVMFFIBool && value.type_index != kTVMFFIInt) {
+    wrong_kind(value, name, "a bool");
+  }
+  return value.v_int64 != 0;
+}
+
+int64_t Call::integer(int i, Name name) const {
+  if (arguments_[i].type_index != kTVMFFIInt) wrong_kind(arguments_[i], name, "an int");
+  return arguments_[i].v_int64;
+}
+
+double Call::real(int i, Name name) const {
+  const TVMFFIAny& value = arguments_[i];
+  if (value.type_index == kTVMFFIInt) return static_cast<double>(value.v_int64);
+  if (value.type_index != kTVMFFIFloat) wrong_kind(value, name, "a number");
+  return value.v_float64;
+}
+
+Scalar Call::scalar(int i, Name name) {
+  if (as_tensor(arguments_[i]) == nullptr) return {real(i, name)};
+  const Argument argument = input(i, name);
+  argument.require_number();
+  if (argument.size() != 1) argument.require_shape({1});
+  return {0, argument.data, argument.type};
+}
+
+int Call::axis(int i, const Argument& tensor) const {
+  tensor.require_some_axis();
+  const int64_t axis = integer(i, "axis"), ndim = tensor.ndim();
+  if (axis < -ndim || axis >= ndim) {
+    fail(kValueError, "axis is ", axis, ", expected ", -ndim, " to ", ndim - 1, " for ",
+         tensor.name, " of shape ", describe(tensor.shape));
+  }
+  return static_cast<int>(axis < 0 ? axis + ndim : axis);
+}
+
+std::optional<std::span<const TVMFFIAny>> Call::list(int i) const {
+  if (arguments_[i].type_index != kTVMFFIArray) return std::nullopt;
+  const auto* array = tvm::ffi::AnyView::CopyFromTVMFFIAny(arguments_[i]).as<tvm::ffi::ArrayObj>();
+  return std::span(reinterpret_cast<const TVMFFIAny*>(array->begin()), array->size());
+}
+
+void Call::return_integer(int64_t value) const {
+  result_->type_index = kTVMFFIInt;
+  result_->v_int64 = value;
+}
+
+}  // namespace thrust_contrib::ffi

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "thrust_contrib/core/rows.h"
+
+namespace thrust_contrib {
+
+struct SortByKeyTask {
+  Rows keys;  ///< One row.
+  const void* values;
+  int value_bytes;
+  void* keys_out;
+  void* values_out;
+  bool wrap_negative_keys;  ///< Adds the length to them first, as a scatter's indices need.
+};
+
+/// Sorts the keys in ascending order, and moves the values with them.
+template <class Context>
+void sort_by_key(Context& context, const SortByKeyTask& task);
+
+}  // namespace thrust_contrib

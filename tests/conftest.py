@@ -1,0 +1,87 @@
+"""Options and fixtures. Every kernel test takes `device`, and so runs on both back ends."""
+
+import importlib.util
+import os
+
+import hypothesis
+import pytest
+from devices import CPU, CUDA, tuned
+
+import tvm_thrust
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("TVM_THRUST_TEST_EXAMPLES", 100)),
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=["auto", "cpu", "cuda", "both"],
+        default="auto",
+        help="auto means both on a machine with an NVIDIA GPU; CUDA tests never skip once chosen",
+    )
+    parser.addoption("--large", action="store_true", help="also run the tests of scale and faults")
+    parser.addoption("--shared-kib", type=int, help="cap a block's shared memory, as on older GPUs")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*modules): skipped unless these are installed")
+    config.addinivalue_line("markers", "large: slow or memory-hungry; run with --large")
+    config.addinivalue_line("markers", "tiers: a quick subset that reaches every kernel tier")
+    if "cuda" in chosen_devices(config) and not tvm_thrust.cuda_available():
+        raise pytest.UsageError(
+            "CUDA tests were chosen, but this build has no CUDA or sees no GPU; "
+            "pass --device=cpu to test the CPU alone"
+        )
+
+
+def chosen_devices(config):
+    choice = config.getoption("--device")
+    if choice == "auto":
+        has_gpu = os.path.exists("/dev/nvidiactl") or tvm_thrust.cuda_available()
+        choice = "both" if has_gpu else "cpu"
+    return ["cpu", "cuda"] if choice == "both" else [choice]
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize("device", chosen_devices(metafunc.config), indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_chosen(item):
+        if item.get_closest_marker("large") and not config.getoption("--large"):
+            return False
+        return "cuda" not in item.fixturenames or "cuda" in chosen_devices(config)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_chosen(item)])
+    items[:] = filter(is_chosen, items)
+    for item in items:
+        for module in (name for mark in item.iter_markers("needs") for name in mark.args):
+            if importlib.util.find_spec(module) is None:
+                item.add_marker(pytest.mark.skip(reason=f"needs {module}"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _shared_memory_cap(request):
+    kib = request.config.getoption("--shared-kib")
+    with tuned(**({"shared_bytes": kib * 1024} if kib else {})):
+        yield
+
+
+@pytest.fixture
+def device(request):
+    return CUDA if request.param == "cuda" else CPU
+
+
+@pytest.fixture
+def cuda():
+    """For the tests that mean something on a GPU alone."""
+    return CUDA

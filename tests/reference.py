@@ -1,0 +1,107 @@
+"""Test data, and NumPy references that share nothing with the kernels' key encoding."""
+
+import ml_dtypes  # noqa: F401 (teaches NumPy the name bfloat16)
+import numpy as np
+
+FLOATS = ["float16", "bfloat16", "float32", "float64"]
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+KEY_TYPES = ["bool", *INTEGERS, *FLOATS]
+INDEX_TYPES = ["int32", "int64", "float32", "float64"]
+
+PATTERNS = [
+    "normal",
+    "bits",
+    "few",
+    "equal",
+    "ascending",
+    "descending",
+    "masked",
+    "clustered",
+    "special",
+]
+
+
+def make(pattern, shape, dtype, seed=0):
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    unsigned = np.dtype(f"u{dtype.itemsize}")
+    is_float = dtype.name in FLOATS
+
+    def bits(size):
+        return rng.integers(0, np.iinfo(unsigned).max, size, unsigned, endpoint=True)
+
+    if dtype == bool:
+        return rng.random(shape) < {"equal": 1, "masked": 0.02}.get(pattern, 0.5)
+    if pattern == "bits":
+        return bits(shape).view(dtype)
+    if pattern in ("few", "equal"):
+        return rng.choice(bits(5 if pattern == "few" else 1), shape).view(dtype)
+    if pattern == "clustered":
+        # Far-apart centres and tiny differences: keys that only their last bits tell apart.
+        return (rng.choice(bits(4), shape) ^ (bits(shape) & 127)).view(dtype)
+    if is_float:
+        data = rng.standard_normal(shape).astype(dtype)
+        special = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0], dtype)
+    else:
+        data = (rng.standard_normal(shape) * 40).astype(np.int64).astype(dtype)
+        special = np.array([np.iinfo(dtype).max, 0, 1, np.iinfo(dtype).min], dtype)
+    if pattern == "masked":
+        return np.where(rng.random(shape) < 0.9, special[3], data)
+    if pattern == "special":
+        return np.where(rng.random(shape) < 0.5, rng.choice(special, shape), data)
+    if pattern in ("ascending", "descending"):
+        return np.take_along_axis(data, argsort(data, pattern == "descending"), -1)
+    return data
+
+
+def argsort(data, descending=False, counts=None):
+    """Stable order along the last axis. NumPy already puts NaN last and equates the zeros."""
+    length = data.shape[-1]
+    if counts is not None:
+        order = np.broadcast_to(np.arange(length), data.shape).copy()
+        for row in np.ndindex(data.shape[:-1]):
+            count = np.clip(np.asarray(counts)[row], 0, length)
+            order[row][:count] = argsort(data[row][:count], descending)
+        return order
+    if data.dtype.name in ("float16", "bfloat16"):
+        with np.errstate(invalid="ignore"):
+            data = data.astype(np.float32)
+    if descending:
+        return length - 1 - np.argsort(data[..., ::-1], kind="stable")[..., ::-1]
+    return np.argsort(data, kind="stable")
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    flat = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (actual, expected)]
+    if not np.array_equal(*flat):
+        wrong = np.flatnonzero(flat[0] != flat[1]) // actual.itemsize
+        at = np.unravel_index(wrong[0], actual.shape)
+        raise AssertionError(f"{len(wrong)} bytes differ; at {at}: {actual[at]} != {expected[at]}")
+
+
+def nms(boxes, scores, iou_threshold, score_threshold=-np.inf, limit=None, labels=None):
+    """Greedy NMS of one row, by ONNX's rules."""
+    real = np.float64 if boxes.dtype == np.float64 else np.float32
+    score_real = np.float64 if scores.dtype == np.float64 else np.float32
+    boxes = boxes.astype(real)
+    low, high = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
+    area = (high - low).prod(axis=1)
+    alive = scores.astype(score_real) > score_real(score_threshold)
+    kept = []
+    for i in argsort(scores, descending=True):
+        if not alive[i] or len(kept) == limit:
+            continue
+        kept.append(i)
+        shared = np.maximum(np.minimum(high, high[i]) - np.maximum(low, low[i]), 0).prod(axis=1)
+        with np.errstate(invalid="ignore"):
+            falls = shared / (area[i] + area - shared) > real(iou_threshold)
+        alive &= ~(falls if labels is None else falls & (labels == labels[i]))
+    return np.array(kept, np.int64)
+
+
+def crowded_boxes(count, objects, seed=0):
+    rng = np.random.default_rng(seed)
+    which = rng.integers(0, objects, count)
+    side = rng.uniform(20, 120, (objects, 2))[which]
+    centre = rng.uniform(0, 640, (objects, 2))[which] + 0.1 * side * rng.standard_normal((count, 2))
+    return np.concatenate([centre - side / 2, centre + side / 2], axis=1).astype(np.float32)

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from checks import check_nms, run_nms
+from reference import FLOATS, crowded_boxes, make
+
+
+def scene(images, classes, count, objects=20):
+    boxes = np.stack([crowded_boxes(count, objects, seed) for seed in range(images)])
+    return boxes, np.random.default_rng(0).random((images, classes, count), np.float32)
+
+
+def kept(device, boxes, scores, iou, **options):
+    indices, count = run_nms(device, np.float32([boxes]), np.float32([[scores]]), iou, **options)
+    assert (indices[0, 0, count[0, 0] :] == -1).all()
+    return indices[0, 0, : count[0, 0]].tolist()
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("count", [1, 31, 32, 33, 1023, 1024, 1025, 2049, 17000])
+def test_boundary_counts(device, count):
+    boxes, scores = scene(2, 2, count, objects=count // 12 + 1)
+    check_nms(device, boxes, scores, 0.5)
+    check_nms(device, boxes, scores.round(1), 0.3, score=0.4, limit=40)
+
+
+@pytest.mark.parametrize("box_type", FLOATS)
+@pytest.mark.parametrize("score_type", FLOATS)
+def test_types(device, box_type, score_type):
+    boxes, _ = scene(2, 3, 500)
+    scores = make("special", (2, 3, 500), score_type)
+    check_nms(device, boxes.astype(box_type), scores, 0.45, score=-0.1)
+
+
+@pytest.mark.parametrize("label_type", ["int32", "int64"])
+def test_only_equal_class_ids_compete(device, label_type):
+    boxes, scores = scene(2, 1, 3000)
+    labels = np.random.default_rng(0).integers(0, 4, (2, 3000)) * np.iinfo(label_type).max // 4
+    check_nms(device, boxes, scores, 0.5, labels=labels.astype(label_type))
+
+
+def test_nothing_to_keep(device):
+    for count, limit in ((0, 3), (5, 0), (0, 0)):
+        indices, kept_count = run_nms(device, *scene(2, 3, count), 0.5, limit=limit)
+        assert not kept_count.any() and (indices == -1).all()
+    assert kept(device, [[0, 0, 1, 1]], [0.5], 0.5, score=0.5) == []
+
+
+def test_an_iou_at_the_threshold_does_not_suppress(device):
+    assert kept(device, [[0, 0, 2, 2], [0, 0, 2, 1]], [0.9, 0.8], 0.5, limit=5) == [0, 1]
+
+
+def test_equal_boxes_keep_the_first(device):
+    assert kept(device, [[0, 0, 1, 1]] * 3, [0.5] * 3, 0.5) == [0]
+
+
+def test_corners_in_either_order(device):
+    assert kept(device, [[0, 0, 2, 2], [2, 2, 0, 0], [0, 2, 2, 0]], [1, 2, 3], 0.5) == [2]
+
+
+def test_boxes_without_area_suppress_nothing(device):
+    boxes = [[1, 1, 1, 1], [1, 1, 1, 1], [0, 1, 2, 1], [np.nan, 0, 2, 2], [0, 0, 2, 2]]
+    assert kept(device, boxes, [5, 4, 3, 2, 1], 0.0) == [0, 1, 2, 3, 4]
+
+
+def test_a_chain_keeps_every_other_box(device):
+    boxes = [[i, 0, i + 2, 1] for i in range(2500)]
+    assert kept(device, boxes, -np.arange(2500), 0.2) == list(range(0, 2500, 2))
+
+
+def test_rounding_at_the_threshold(device):
+    """With a fused multiply-add, some of these pairs would land on the other side."""
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        a, b = np.float32([0, 0, 3, 3] + rng.random((2, 4)))
+        shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).prod()
+        iou = shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared)
+        assert kept(device, [a, b], [2, 1], iou) == [0, 1]
+        assert kept(device, [a, b], [2, 1], np.nextafter(iou, np.float32(0))) == [0]
+
+
+def test_100000_disjoint_boxes_are_all_kept(device):
+    corner = np.stack(np.divmod(np.arange(100_000), 400), 1) * 2
+    boxes = np.concatenate([corner, corner + 1], 1)
+    assert kept(device, boxes, np.arange(100_000), 0.5) == list(range(99_999, -1, -1))

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from devices import packed
+from reference import FLOATS, INTEGERS, assert_same_bits, make
+
+
+def scan(device, data, dtype=None, exclusive=False):
+    out = device.poisoned(data.shape, dtype or data.dtype)
+    packed("sum_scan")(device.put(data), out, exclusive, device.poisoned((1 << 16,), "uint8"))
+    return out.numpy()
+
+
+def expected(data, dtype, exclusive=False):
+    sums = np.cumsum(data, -1, dtype)
+    return np.concatenate([sums[..., :1] * 0, sums[..., :-1]], -1) if exclusive else sums
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "length", [1, 15, 16, 17, 256, 511, 513, 2048, 4095, 4096, 4097, 131_072, 140_001]
+)
+def test_boundary_lengths(device, length, dtype):
+    # Small whole numbers add up exactly in any order.
+    data = np.random.default_rng(0).integers(-9, 10, (3 + 9000 // length, length)).astype(dtype)
+    for exclusive in (False, True):
+        np.testing.assert_array_equal(
+            scan(device, data, dtype, exclusive), expected(data, dtype, exclusive)
+        )
+
+
+def test_a_row_of_three_tree_levels(device):
+    data = make("bits", (2, 4096 * 1024 + 140_000), "uint32")
+    assert_same_bits(scan(device, data), expected(data, "uint32"))
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
+def test_integers_wrap_or_widen(device, dtype):
+    data = make("bits", (3, 5000), dtype)
+    for out in INTEGERS:
+        if np.dtype(out).itemsize >= data.itemsize:
+            assert_same_bits(scan(device, data, out), expected(data, out))
+    wide = data.astype(np.float64)
+    for out in ("float32", "float64"):
+        error = np.abs(scan(device, data, out) - np.cumsum(wide, -1))
+        assert (error <= 1e-5 * np.cumsum(np.abs(wide), -1)).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_halves_accumulate_in_float32(device, dtype):
+    ones = np.ones((2, 9000), dtype)
+    assert_same_bits(scan(device, ones), expected(ones, "float32").astype(dtype))
+    assert_same_bits(scan(device, ones, "float32"), expected(ones, "float32"))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_halves_convert_exactly(device, dtype):
+    every = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    pairs = np.stack([every, np.random.default_rng(0).permutation(every)], 1)
+    with np.errstate(all="ignore"):
+        sums = expected(pairs, "float32").astype(dtype).astype("float32")
+    np.testing.assert_array_equal(scan(device, pairs).astype("float32"), sums)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_infinity_reaches_only_later_sums(device, dtype):
+    data = np.zeros((2, 9000), dtype)
+    data[0, 5000] = np.inf
+    sums = scan(device, data, exclusive=True).astype("float32")
+    assert (sums[0, :5001] == 0).all() and (sums[0, 5001:] == np.inf).all() and not sums[1].any()
+
+
+def test_same_bits_every_run(device):
+    data = make("normal", (500_000,), "float32")
+    first = scan(device, data)
+    np.testing.assert_allclose(first, expected(data, "float64"), atol=2e-3)
+    for _ in range(49):
+        assert_same_bits(scan(device, data), first)
+
+
+def test_default_is_inclusive_and_empty_is_fine(device):
+    out = device.poisoned((3,), "int32")
+    packed("sum_scan")(device.put(np.int32([1, 2, 3])), out)
+    assert out.numpy().tolist() == [1, 3, 6]
+    assert scan(device, np.zeros((4, 0), "float32")).shape == (4, 0)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_any_axis(device, axis):
+    data = make("normal", (70, 5, 33), "int16")
+    out = device.poisoned(data.shape, "int64")
+    packed("sum_scan_axis")(device.put(data), axis, False, out)
+    assert_same_bits(out.numpy(), np.cumsum(data, axis, "int64"))

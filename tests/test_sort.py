@@ -1,0 +1,220 @@
+import numpy as np
+import pytest
+import reference
+from checks import check_ranking, relax_workspace
+from devices import packed, tuned
+from reference import INDEX_TYPES, KEY_TYPES, PATTERNS, assert_same_bits, make
+from tiers import SORT_TIERS, THROUGHPUT, TOPK_TIERS
+
+ALL_TIERS = [
+    pytest.param(*case.values, id=f"{kind}-{case.id}")
+    for kind, cases in (("sort", SORT_TIERS), ("topk", TOPK_TIERS))
+    for case in cases
+]
+
+
+@pytest.fixture(params=ALL_TIERS)
+def tier(request):
+    """Top-k is the first k columns of the sort, so one set of tests serves both."""
+    with tuned(**dict(request.param.thresholds)):
+        yield request.param
+
+
+def edge_counts(tier, dtype):
+    edges = [tier.length // 2 + 1, 3, tier.length + 5, 0, -7, 1, tier.length - 1, tier.k or 2]
+    return np.resize(np.array(edges, dtype), tier.rows)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_reaches_the_tier(device, tier, dtype):
+    shape = (tier.rows, tier.length)
+    check_ranking(device, make("normal", shape, dtype), tier.k, descending=True)
+    check_ranking(device, make("clustered", shape, dtype), tier.k, counts=edge_counts(tier, "i4"))
+
+
+@pytest.mark.parametrize("dtype", KEY_TYPES)
+def test_every_key_type(device, tier, dtype):
+    shape = (tier.rows, tier.length)
+    check_ranking(device, make("bits", shape, dtype), tier.k, skew=1)
+    check_ranking(device, make("special", shape, dtype), tier.k, descending=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_every_pattern(device, tier, dtype):
+    for i, pattern in enumerate(PATTERNS):
+        data = make(pattern, (tier.rows, tier.length), dtype, seed=i)
+        check_ranking(device, data, tier.k, descending=i % 2 == 1)
+
+
+def test_index_types_and_lone_outputs(device, tier):
+    data = make("special", (tier.rows, tier.length), "float32")
+    counts = edge_counts(tier, "int64")
+    for index_dtype in INDEX_TYPES:
+        check_ranking(device, data, tier.k, index_dtype=index_dtype, counts=counts)
+    for outputs in ("values", "indices"):
+        check_ranking(device, data, tier.k, outputs=outputs)
+        check_ranking(device, data, tier.k, outputs=outputs, counts=counts)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+def test_valid_counts(device, tier, dtype):
+    data = make("special", (tier.rows, tier.length), dtype)
+    rng = np.random.default_rng(1)
+    k = tier.k or 40
+    for counts in (
+        rng.integers(0, tier.length, tier.rows),
+        np.resize([k - 1, k + 1, 33 * k], tier.rows),
+        np.resize([0, 1 << 40, -(1 << 40)], tier.rows),
+        np.resize([4096, 4097, 8192], tier.rows),
+    ):
+        check_ranking(device, data, tier.k, descending=True, counts=counts)
+
+
+def test_any_workspace(device, tier):
+    data = make("normal", (tier.rows, tier.length), "float32")
+    for size in (0, 16, data.nbytes + 3):
+        check_ranking(device, data, tier.k, workspace=device.poisoned((size,), "uint8", skew=1))
+    check_ranking(device, data, tier.k, workspace=relax_workspace(device, data))
+
+
+def test_rows_a_stride_apart(device, tier):
+    wide = make("normal", (tier.rows, tier.length + 3), "float32")
+    shape = (tier.rows, tier.k or tier.length)
+    for first, step in ((0, 1), (tier.rows - 1, -1), (1, 0)):
+        pitch = wide.shape[1]
+        view = device.put(wide).view((tier.rows, tier.length), (step * pitch, 1), first * pitch + 1)
+        indices = device.poisoned(shape, "int64")
+        packed("topk")(view, None, indices, True)
+        rows = wide[first + step * np.arange(tier.rows), 1:-2]
+        assert_same_bits(indices.numpy(), reference.argsort(rows)[:, : shape[1]])
+
+
+NAN, INF = np.nan, np.inf
+
+
+@pytest.mark.parametrize(
+    ("row", "dtype", "descending", "expected"),
+    [
+        ([2, -NAN, -INF, NAN, INF, -1], "float32", False, [2, 5, 0, 4, 1, 3]),
+        ([4, NAN, INF, -2], "float32", True, [1, 2]),
+        ([4, NAN, INF, -2], "float32", False, [3, 0]),
+        ([5, 9, 5, 9, 5], "int32", True, [1, 3, 0]),
+        ([-3, -0.5, -7, -1.25], "float16", True, [1, 3]),
+        ([0, 4000000000, 7, 0], "uint32", True, [1, 2]),
+        ([0.0, -0.0, 0.0, -0.0], "float64", False, [0, 1, 2, 3]),
+    ],
+)
+def test_cases_that_others_got_wrong(device, tier, row, dtype, descending, expected):
+    """Each is padded to the tier's length with the value that sorts last."""
+    last = NAN if not descending else -INF if "float" in dtype else 0
+    data = np.full((tier.rows, tier.length), last, dtype)
+    data[:, : len(row)] = np.array(row, dtype)
+    indices = device.poisoned((tier.rows, tier.k or tier.length), "int32")
+    packed("topk")(device.put(data), None, indices, not descending)
+    width = min(len(expected), indices.shape[1])
+    assert (indices.numpy()[:, :width] == expected[:width]).all()
+
+
+BOUNDARIES = sorted(
+    {n + d for n in (2, 6, 16, 32, 96, 10240, *(1 << p for p in range(6, 17))) for d in (-1, 0, 1)}
+)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int64"])
+@pytest.mark.parametrize("length", BOUNDARIES)
+def test_boundary_lengths(device, length, dtype):
+    check_ranking(device, make("special", (2, length), dtype), descending=True)
+    with tuned(**THROUGHPUT):
+        check_ranking(device, make("normal", (35, length), dtype))
+
+
+@pytest.mark.parametrize("length", [17, 33, 64, 65, 128, 129, 512, 513, 8191, 8192, 65536, 140001])
+def test_boundary_k(device, length):
+    data = make("normal", (3, length), "float32").round(2)
+    near = [length // share + d for share in (1, 2, 4, 6, 16) for d in (0, 1)]
+    for k in {1, 2, 31, 32, 33, 207, 208, 2048, 6819, 6820, 6821, length - 1, *near}:
+        if k <= length:
+            check_ranking(device, data, k, descending=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "pattern"),
+    [
+        ((1, 600_000), "float32", "normal"),
+        ((1, 3_000_000), "float32", "descending"),
+        ((1, 2_000_000), "float64", "normal"),
+        ((1, 2_000_000), "bfloat16", "normal"),
+        ((1, 9_000_000), "int32", "bits"),
+    ],
+)
+def test_long_rows(device, shape, dtype, pattern):
+    data = make(pattern, shape, dtype)
+    check_ranking(device, data, descending=True)
+    for k in (1000, 30_000):
+        check_ranking(device, data, k)
+
+
+def test_bool_bytes_other_than_one_are_true(device):
+    check = np.array([[2, 0, 1, 255, 0]], np.uint8)
+    values, indices = device.poisoned((1, 5), "uint8"), device.poisoned((1, 5), "int32")
+    packed("sort")(device.put(check).view(dtype="bool"), values.view(dtype="bool"), indices, True)
+    assert values.numpy().tolist() == [[0, 0, 2, 1, 255]]
+    assert indices.numpy().tolist() == [[1, 4, 0, 2, 3]]
+
+
+@pytest.mark.parametrize(("shape", "k"), [((0, 5), 2), ((3, 0), None), ((0, 0), 0), ((1, 3), 0)])
+def test_empty(device, shape, k):
+    check_ranking(device, np.zeros(shape, "float32"), k)
+
+
+def test_top_1_of_70000_rows(device):
+    check_ranking(device, np.tile(np.float32([1, 3, 2]), (70_000, 1)), 1, descending=True)
+
+
+def test_top_1_of_a_view(device):
+    values = device.poisoned((2, 1), "int32")
+    view = device.put(np.int32([[1, 2, 99], [4, 3, 99]])).view((2, 2), (3, 1))
+    packed("topk")(view, values, None, False)
+    assert values.numpy().tolist() == [[2], [4]]
+
+
+def test_sort_nms_leaves_the_tail(device):
+    indices = device.poisoned((2, 5), "int32")
+    data = device.put(np.float32([[3, 1, 2, 9, 8]] * 2))
+    packed("sort_nms")(data, device.put(np.int32([3, 2])), None, indices, False)
+    assert indices.numpy().tolist() == [[0, 2, 1, 3, 4], [0, 1, 2, 3, 4]]
+
+
+def test_a_16_byte_workspace(device):
+    data = make("normal", (64, 131_072), "float32")
+    check_ranking(device, data, workspace=device.poisoned((16,), "uint8"))
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(5, 7, 3), (130, 2, 67), (3, 2100, 2), (1, 9, 1)])
+def test_any_axis(device, shape, dtype):
+    data = make("special", shape, dtype)
+    for axis in range(3):
+        order = np.moveaxis(reference.argsort(np.moveaxis(data, axis, -1), True), -1, axis)
+        order = order.take(range((shape[axis] + 1) // 2), axis)
+        values, indices = device.poisoned(order.shape, dtype), device.poisoned(order.shape, "int64")
+        packed("topk_axis")(device.put(data), axis - 3, False, values, indices)
+        assert_same_bits(indices.numpy(), order)
+        assert_same_bits(values.numpy(), np.take_along_axis(data, order, axis))
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("for_scatter", [False, True])
+@pytest.mark.parametrize("length", [0, 1, 100, 30_000])
+@pytest.mark.parametrize(("key_type", "value_type"), [("i4", "f4"), ("i8", "i2"), ("f4", "f8")])
+def test_stable_sort_by_key(device, key_type, value_type, length, for_scatter):
+    keys = np.random.default_rng(0).integers(-length, length + 1, length).astype(key_type)
+    values = make("bits", (length,), value_type)
+    outputs = device.poisoned(keys.shape, key_type), device.poisoned(keys.shape, value_type)
+    packed("stable_sort_by_key")(device.put(keys), device.put(values), *outputs, for_scatter)
+    keys = np.where(for_scatter & (keys < 0), keys + length, keys)
+    order = np.argsort(keys, kind="stable")
+    assert_same_bits(outputs[0].numpy(), keys[order])
+    assert_same_bits(outputs[1].numpy(), values[order])

@@ -1,0 +1,52 @@
+"""A small case for each tier, and the CUDA thresholds that steer it there.
+
+The CPU has tiers of its own, which the same lengths reach.
+"""
+
+from typing import NamedTuple
+
+import pytest
+
+
+class Tier(NamedTuple):
+    rows: int
+    length: int
+    k: int | None = None
+    thresholds: tuple = ()
+
+
+def tier(name, rows, length, k=None, **thresholds):
+    return pytest.param(Tier(rows, length, k, tuple(thresholds.items())), id=name)
+
+
+THROUGHPUT = {"latency_elements_per_sm": 0}
+PARTITION = {"narrow_radix_min_elements": 1 << 60}
+RADIX = {"bucket_max_count": 0}
+
+SORT_TIERS = [
+    tier("rank", 37, 13),
+    tier("shared-warp", 37, 75),
+    tier("warp", 9, 400, **THROUGHPUT),
+    tier("block-latency", 3, 1300),
+    tier("block", 3, 5000, **THROUGHPUT),
+    tier("partition-latency", 3, 21000, **PARTITION),
+    tier("partition", 3, 40000, **PARTITION, **THROUGHPUT),
+    tier("large-sample", 2, 70000, **PARTITION, bucket_overflow_exponent=150),
+    tier("overflow", 2, 17000, **PARTITION, bucket_overflow_exponent=0, bucket_fill_percent=70),
+    tier("radix", 3, 21000, **RADIX),
+    tier("radix-many-tiles", 2, 70000, **RADIX),
+]
+
+TOPK_TIERS = [
+    tier("rank", 37, 13, 5),
+    tier("tournament-2", 9, 60, 7),
+    tier("tournament-8", 9, 250, 32),
+    tier("tournament-16", 9, 500, 6),
+    tier("sort-block", 5, 900, 700),
+    tier("select", 5, 3000, 100),
+    tier("groups", 3, 40001, 50),
+    tier("recursion", 2, 300000, 2000, groups_recurse_min_elements=0, shared_bytes=48 << 10),
+    tier("sort-partition", 2, 30000, 12000, **PARTITION),
+    tier("threshold", 2, 70000, 20000, **RADIX),
+    tier("sort-radix", 2, 21000, 20000, **RADIX),
+]
