@@ -4,10 +4,13 @@ import importlib.util
 import os
 
 import hypothesis
+import numpy as np
 import pytest
 from devices import CPU, CUDA, tuned
 
 import tvm_thrust
+
+collect_ignore = ["relay"]  # It needs an environment of its own.
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -85,3 +88,37 @@ def device(request):
 def cuda():
     """For the tests that mean something on a GPU alone."""
     return CUDA
+
+
+@pytest.fixture
+def blas(device):
+    if device is CPU and importlib.util.find_spec("scipy_openblas32") is None:
+        pytest.skip("needs scipy-openblas32")
+
+
+@pytest.fixture
+def compiled(device):
+    """Compile with `libs=["thrust"]`, check the plugin calls, and return a function of arrays.
+
+    Every program is also compiled for CUDA. On a GPU it runs with and without CUDA graphs.
+    """
+    from programs import calls_in, compile_for, machine_for
+
+    def build(module, calls, **options):
+        executables = [compile_for(CUDA, module, graph, **options) for graph in (False, True)]
+        assert calls_in(executables[0]) == calls
+        if device is CPU:
+            executables = [compile_for(CPU, module, **options)]
+            assert calls_in(executables[0]) == calls
+        machines = [machine_for(executable, device) for executable in executables]
+
+        def run(*arrays):
+            # The second run of a graph is its first replay.
+            first, *others = (machine(*arrays) for machine in machines for _ in range(2))
+            for other in others:
+                np.testing.assert_equal(other, first)
+            return first
+
+        return run
+
+    return build

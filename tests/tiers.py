@@ -20,7 +20,7 @@ def tier(name, rows, length, k=None, **thresholds):
 
 
 THROUGHPUT = {"latency_elements_per_sm": 0}
-PARTITION = {"narrow_radix_min_elements": 1 << 60}
+PARTITION = {"narrow_radix_min_length": 1 << 60}
 RADIX = {"bucket_max_count": 0}
 
 SORT_TIERS = [
@@ -34,7 +34,7 @@ SORT_TIERS = [
     tier("large-sample", 2, 70000, **PARTITION, bucket_overflow_exponent=150),
     tier("overflow", 2, 17000, **PARTITION, bucket_overflow_exponent=0, bucket_fill_percent=70),
     tier("radix", 3, 21000, **RADIX),
-    tier("radix-many-tiles", 2, 70000, **RADIX),
+    tier("radix-many-tiles", 2, 140000, **RADIX),
 ]
 
 TOPK_TIERS = [
@@ -45,7 +45,7 @@ TOPK_TIERS = [
     tier("sort-block", 5, 900, 700),
     tier("select", 5, 3000, 100),
     tier("groups", 3, 40001, 50),
-    tier("recursion", 2, 300000, 2000, groups_recurse_min_elements=0, shared_bytes=48 << 10),
+    tier("recursion", 2, 300000, 2000, groups_recurse_min_elements=0, shared_bytes=56 << 10),
     tier("sort-partition", 2, 30000, 12000, **PARTITION),
     tier("threshold", 2, 70000, 20000, **RADIX),
     tier("sort-radix", 2, 21000, 20000, **RADIX),

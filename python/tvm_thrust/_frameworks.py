@@ -46,6 +46,7 @@ class Framework:
     """The defaults suit libraries that follow NumPy's interface."""
 
     name: str
+    is_mutable = True
 
     def adopt(self, x: Any) -> Array:
         """Return `x` in a form that `call` can export."""
@@ -65,7 +66,7 @@ class Framework:
         return x.reshape(shape)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> None:
-        """Call a packed function on the library's current stream. An array comes first."""
+        """Call a packed function on the library's current stream."""
         function(*arguments)
 
 
@@ -156,7 +157,7 @@ class CuPy(Framework):
             return self._cupy.empty(shape, like.dtype if dtype is None else _numpy_dtype(dtype))
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> None:
-        device = arguments[0].device.id
+        device = next(a for a in arguments if isinstance(a, self._cupy.ndarray)).device.id
         exported = [
             _strided_view(a, a.data.ptr, _CUDA, a.device.id)
             if isinstance(a, self._cupy.ndarray)
@@ -172,6 +173,7 @@ class JAX(Framework):
     """JAX does not reveal its streams, so a call waits for its inputs and for itself."""
 
     name = "JAX"
+    is_mutable = False
 
     def __init__(self, jax: Any) -> None:
         self._jax = jax
@@ -206,7 +208,9 @@ class JAX(Framework):
     def call(self, function: Callable[..., Any], *arguments: Any) -> None:
         exported = [self._export(a) if isinstance(a, self._jax.Array) else a for a in arguments]
         function(*exported)
-        device_type, device_id = arguments[0].__dlpack_device__()
+        device_type, device_id = next(
+            a for a in arguments if isinstance(a, self._jax.Array)
+        ).__dlpack_device__()
         if device_type == _CUDA:
             library.synchronize(device_id)
 

@@ -3,11 +3,11 @@
 #include <thrust/scan.h>
 
 #include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/convert.h"
 
 namespace thrust_contrib::cpu {
 namespace {
 
-/// Converting through a buffer keeps the input and output types from multiplying.
 template <class Sum>
 void scan_row(const ScanTask& task, int64_t row) {
   constexpr int64_t kChunk = 512;
@@ -15,16 +15,9 @@ void scan_row(const ScanTask& task, int64_t row) {
   sums[0] = 0;
   for (int64_t first = 0; first < task.in.length; first += kChunk) {
     const int64_t size = lesser(kChunk, task.in.length - first);
-    with_source_of<Sum>(task.in.type, [&]<class In>(In) {
-      const In* from = static_cast<const In*>(task.in.data) + row * task.in.pitch + first;
-      for (int64_t i = 0; i < size; ++i) sums[i + 1] = static_cast<Sum>(from[i]);
-    });
+    widen(task.in.data, task.in.type, row * task.in.pitch + first, size, sums + 1);
     thrust::inclusive_scan(thrust::seq, sums, sums + size + 1, sums);
-    with_result_of<Sum>(task.out_type, [&]<class Out>(Out) {
-      Out* to = static_cast<Out*>(task.out) + row * task.in.length + first;
-      const Sum* from = sums + !task.exclusive;
-      for (int64_t i = 0; i < size; ++i) to[i] = static_cast<Out>(from[i]);
-    });
+    narrow(sums + !task.exclusive, size, task.out, task.out_type, row * task.in.length + first);
     sums[0] = sums[size];
   }
 }

@@ -32,16 +32,11 @@ cudaMemPool_t pool_of(int device) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, device};
-  // The first call may come during a graph capture, which forbids this in the stricter modes.
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  cudaThreadExchangeStreamCaptureMode(&mode);
-  cudaError_t status = cudaMemPoolCreate(&pool, &properties);
-  if (status == cudaSuccess) {
-    uint64_t keep = kPoolKeepsBytes;
-    status = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep);
-  }
-  cudaThreadExchangeStreamCaptureMode(&mode);
-  check(status, "creating the scratch pool");
+  const RelaxedCapture relaxed;
+  check(cudaMemPoolCreate(&pool, &properties), "creating the scratch pool");
+  uint64_t keep = kPoolKeepsBytes;
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep),
+        "creating the scratch pool");
   return pool;
 }
 

@@ -13,6 +13,16 @@ void check(cudaError_t status, const char* doing);
 /// Zero without a driver. Creates no context.
 int device_count();
 
+/// Allows one-time set-up during a graph capture, which forbids it in the stricter modes.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 class Context final : public Scratch {
  public:
   /// Makes `device` current until the call returns.

@@ -11,12 +11,12 @@
 
 namespace thrust_contrib::cuda {
 
-/// The first statement of every kernel. Lets the next kernel be scheduled early, and waits until
-/// the results of the previous one are visible.
+/// Every kernel calls this before it touches anything that the previous kernel uses. It waits for
+/// that one to finish, and lets the next be scheduled.
 __device__ __forceinline__ void begin_kernel() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
   asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

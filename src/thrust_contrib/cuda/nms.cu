@@ -30,6 +30,18 @@ struct Shared {
   uint32_t suppressors[32];
 };
 
+/// Bounds that any box which suppresses this one must reach past: it has to cover more than
+/// `threshold` of both sides. They are loosened by more than rounding can matter.
+template <class Real>
+__device__ Box<Real> core_of(const Box<Real>& box, Real threshold) {
+  if (!(box.area() > Real(1e-30) && threshold > 0)) return box;
+  const auto inset = [share = Real(0.99) * threshold](Real low, Real high) {
+    return greater(share * (high - low) - Real(1e-6) * (fabs(low) + fabs(high)), Real{0});
+  };
+  const Real x = inset(box.x0, box.x1), y = inset(box.y0, box.y1);
+  return {box.x0 + x, box.y0 + y, box.x1 - x, box.y1 - y};
+}
+
 template <class Real>
 __global__ void __launch_bounds__(kThreads)
     suppress_kernel(NmsTask task, Filtered filtered, const uint32_t* ranking, Kept<Real> kept) {
@@ -42,7 +54,7 @@ __global__ void __launch_bounds__(kThreads)
   kept.boxes += row * task.capacity();
   if (task.labels.data) kept.labels += row * task.capacity();
 
-  Box<Real> box{};
+  Box<Real> box{}, core{};
   int64_t label = 0;
   // Whether this thread's box falls to one of the 32 from `first` that `mask` names. The cheap
   // test runs over all of them without a branch; few get as far as the division.
@@ -50,7 +62,7 @@ __global__ void __launch_bounds__(kThreads)
     uint32_t near = 0;
 #pragma unroll
     for (uint32_t j = 0; j < 32; ++j) {
-      if (shared.boxes[first + j].meets(box)) near |= 1u << j;
+      if (shared.boxes[first + j].meets(core)) near |= 1u << j;
     }
     for (near &= mask; near != 0; near &= near - 1) {
       const uint32_t other = first + __ffs(near) - 1;
@@ -68,6 +80,7 @@ __global__ void __launch_bounds__(kThreads)
     if (alive) {
       position = filtered.positions[row_start + ranking[row_start + chunk + threadIdx.x]];
       box = task.box<Real>(row, position);
+      core = core_of(box, threshold);
       label = task.label(row, position);
     }
 

@@ -10,9 +10,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr uint32_t kTile = kScanThreads * kScanItems;
 constexpr int kTreeLevels = 4;
-static_assert((int64_t{kTile} << 5 * kTreeLevels) > kMaxRowLength);
 
 /// Each 32 bits of a sum sit beside their own ready flag, so that no fence is needed.
 template <class Sum>
@@ -75,10 +73,13 @@ __device__ Sum exchange_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum
 }
 
 /// A row, or a long row's tile, takes 2^`slot_bits` of the block's slots.
-template <class Sum>
-__global__ void __launch_bounds__(kScanThreads)
+template <class Sum, int kItems>
+__global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
     scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees) {
-  begin_kernel();
+  constexpr uint32_t kTile = kScanThreads * kItems;
+  static_assert((int64_t{kTile} << 5 * kTreeLevels) > kMaxRowLength);
+  // With several tiles, the previous kernel only clears the trees, so loading need not wait for it.
+  if (tiles == 1) begin_kernel();
   __shared__ Sum slots[kTile + kTile / 32];
   __shared__ Sum warp_sums[kScanThreads / 32];
   const Rows& in = task.in;
@@ -89,37 +90,35 @@ __global__ void __launch_bounds__(kScanThreads)
   const bool is_flat = rows * columns == kTile && (rows == 1 || in.pitch == in.length);
 
   // A warp reads and writes its own part of the tile, 32 slots at a time.
-  const uint32_t first_slot = warp_id() * 32 * kScanItems + lane_id();
+  const uint32_t first_slot = warp_id() * 32 * kItems + lane_id();
   Sum* striped = slots + first_slot + first_slot / 32;
-  Sum* blocked = slots + threadIdx.x * kScanItems + threadIdx.x * kScanItems / 32;
+  Sum* blocked = slots + threadIdx.x * kItems + threadIdx.x * kItems / 32;
   const auto visit = [&](auto* data, int64_t pitch, auto f) {
     data += first_row * pitch + first_column;
     if (is_flat) {
 #pragma unroll
-      for (int i = 0; i < kScanItems; ++i) f(i, data[first_slot + 32 * i]);
+      for (int i = 0; i < kItems; ++i) f(i, data[first_slot + 32 * i]);
       return;
     }
 #pragma unroll
-    for (int i = 0; i < kScanItems; ++i) {
+    for (int i = 0; i < kItems; ++i) {
       const uint32_t slot = first_slot + 32 * i;
       const uint32_t row = slot >> slot_bits, column = slot - (row << slot_bits);
       if (row < rows && column < columns) f(i, data[row * pitch + column]);
     }
   };
 
-  Sum items[kScanItems] = {};
   with_source_of<Sum>(in.type, [&](auto zero) {
-    decltype(zero) loaded[kScanItems] = {};
+    decltype(zero) loaded[kItems] = {};
     visit(static_cast<const decltype(zero)*>(in.data), in.pitch,
           [&](int i, const auto& element) { loaded[i] = element; });
-    for (int i = 0; i < kScanItems; ++i) items[i] = static_cast<Sum>(loaded[i]);
+    for (int i = 0; i < kItems; ++i) striped[33 * i] = static_cast<Sum>(loaded[i]);
   });
-  for (int i = 0; i < kScanItems; ++i) striped[33 * i] = items[i];
   __syncwarp();
   Sum sum{};
-  for (int i = 0; i < kScanItems; ++i) items[i] = sum += blocked[i];
+  for (int i = 0; i < kItems; ++i) sum += blocked[i];
 
-  const uint32_t row_threads = (1u << slot_bits) / kScanItems, rank = threadIdx.x % row_threads;
+  const uint32_t row_threads = (1u << slot_bits) / kItems, rank = threadIdx.x % row_threads;
   for (uint32_t distance = 1; distance < lesser(row_threads, 32u); distance *= 2) {
     const Sum lower = __shfl_up_sync(kAllLanes, sum, distance);
     if (rank % 32 >= distance) sum = lower + sum;
@@ -136,13 +135,17 @@ __global__ void __launch_bounds__(kScanThreads)
     }
     before = lower_warps + before;
     if (tiles > 1) {
+      begin_kernel();
       Node<Sum>* tree = trees + first_row * level_start(tiles, kTreeLevels);
       before = exchange_sums(tree, tiles, tile, total) + before;
     }
   }
 
-  for (int i = 0; i < kScanItems; ++i) {
-    blocked[i] = before + (!task.exclusive ? items[i] : i > 0 ? items[i - 1] : Sum{});
+  Sum running{};
+  for (int i = 0; i < kItems; ++i) {
+    const Sum next = running + blocked[i];
+    blocked[i] = before + (task.exclusive ? running : next);
+    running = next;
   }
   __syncwarp();
   with_result_of<Sum>(task.out_type, [&](auto zero) {
@@ -152,23 +155,30 @@ __global__ void __launch_bounds__(kScanThreads)
   });
 }
 
-template <class Sum>
+template <class Sum, int kItems>
 void run(Context& context, const ScanTask& task) {
+  constexpr uint32_t kTile = kScanThreads * kItems;
   const Rows& in = task.in;
   const uint32_t tiles = ceil_div(in.length, kTile);
-  const int slot_bits = ceil_log2(lesser(greater<uint32_t>(in.length, kScanItems), kTile));
+  const int slot_bits = ceil_log2(lesser(greater<uint32_t>(in.length, kItems), kTile));
   const int64_t nodes = tiles > 1 ? in.count * level_start(tiles, kTreeLevels) : 0;
   Node<Sum>* trees = context.take<Node<Sum>>(nodes);
   for_each(context, nodes * Node<Sum>::kWords,
            [trees] __device__(int64_t i) { reinterpret_cast<uint64_t*>(trees)[i] = 0; });
   const int64_t blocks = ceil_div(in.count, kTile >> slot_bits) * tiles;
-  launch<scan_kernel<Sum>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees);
+  launch<scan_kernel<Sum, kItems>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees);
 }
 
 }  // namespace
 
 void scan(Context& context, const ScanTask& task) {
-  with_accumulator(task.out_type, [&]<class Sum>(Sum) { run<Sum>(context, task); });
+  with_accumulator(task.out_type, [&]<class Sum>(Sum) {
+    if (task.in.length >= tuning.scan_long_min_length) {
+      run<Sum, kScanLongBytes / sizeof(Sum)>(context, task);
+    } else {
+      run<Sum, kScanShortBytes / sizeof(Sum)>(context, task);
+    }
+  });
 }
 
 }  // namespace thrust_contrib::cuda

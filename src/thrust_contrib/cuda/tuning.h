@@ -19,12 +19,13 @@ namespace thrust_contrib::cuda {
   /* The longest row for one block: 14 position bits leave 18 for the key's prefix. */             \
   X(block_max_length, 16384)                                                                       \
   /* With under a quarter of a block per multiprocessor, longer rows than this are split. */       \
-  X(block_max_length_when_few, 10240)                                                              \
+  X(block_max_length_when_few, 6144)                                                              \
   /* Under this many elements per multiprocessor, latency rules: threads take few items. */        \
   X(latency_elements_per_sm, 4096)                                                                 \
   /* Rows up to this long take few items per thread too, so that loads stay coalesced. */          \
-  X(few_items_max_length, 128)                                                                     \
-  X(force_items, 0)                                                                                \
+  X(few_items_max_length, 32)                                                                      \
+  /* Longer rows take the most items, unless valid counts may leave one warp a whole row. */       \
+  X(many_items_max_length, 512)                                                                          \
                                                                                                    \
   /* Small buckets need fewer network stages, and more of them fit a multiprocessor. */            \
   X(bucket_min_capacity, 4096)                                                                     \
@@ -37,8 +38,8 @@ namespace thrust_contrib::cuda {
   /* Samples are drawn so that a bucket overflows with probability under e to the minus this. */   \
   X(bucket_overflow_exponent, 18)                                                                  \
   X(force_partition_threads, 0)                                                                    \
-  /* Keys of one or two bytes need so few radix passes that those win from this many elements. */  \
-  X(narrow_radix_min_elements, 1 << 20)                                                            \
+  /* Keys of one or two bytes need so few radix passes that those win on rows this long. */  \
+  X(narrow_radix_min_length, 1 << 19)                                                            \
                                                                                                    \
   /* The tournament takes k rounds, so it pays while k is at most the length over this. */         \
   X(tournament_length_per_k, 4)                                                                    \
@@ -51,6 +52,8 @@ namespace thrust_contrib::cuda {
   /* Recursing on groups takes six launches or more, which only this much input repays. */         \
   X(groups_recurse_min_elements, 1 << 22)                                                          \
                                                                                                    \
+  /* Rows this long are scanned in the larger tiles. */                                            \
+  X(scan_long_min_length, 1 << 20)                                                                 \
   /* Pieces that average this many bytes seldom split a vector, so the output is tiled flat. */    \
   X(concat_wide_piece_bytes, 2048)
 // clang-format on
@@ -66,10 +69,14 @@ inline Tuning tuning;
 /// Items per thread in the sorting network. More items mean fewer shuffles and less parallelism.
 inline constexpr int kFewItems = 8;
 inline constexpr int kManyItems = 16;
+inline constexpr int kMostItems = 32;
 
 /// Items per thread when a tile is ranked, by the partition and by the radix passes.
 inline constexpr int kTileItems = 16;
-inline constexpr int kRadixThreads = 256;
+
+/// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory.
+inline constexpr int kRadixThreads = 512;
+inline constexpr int kMinRadixThreads = 256;
 
 /// The longest row whose lanes can each sort their share in registers for the tournament.
 inline constexpr int kTournamentMaxLength = 512;
@@ -78,7 +85,11 @@ inline constexpr int kTournamentMaxLength = 512;
 inline constexpr int kLoadsInFlight = 4;
 
 inline constexpr int kScanThreads = 256;
-inline constexpr int kScanItems = 16;
+
+/// Bytes per thread of a scan. A block holds its tile while it waits for those before it, so long
+/// rows need large tiles to keep memory busy.
+inline constexpr int kScanShortBytes = 64;
+inline constexpr int kScanLongBytes = 128;
 
 /// Inputs whose descriptors travel as kernel parameters. Large parameters slow every launch.
 inline constexpr int kFewPieces = 32;

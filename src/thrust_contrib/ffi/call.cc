@@ -123,6 +123,8 @@ Argument Call::strided_input(const TVMFFIAny& value, Name name) {
   return tensor(value, name, false);
 }
 
+Argument Call::strided_output(int i, Name name) { return tensor(arguments_[i], name, true); }
+
 Argument Call::input(int i, Name name) {
   const Argument argument = tensor(arguments_[i], name, false);
   argument.require_contiguous();
@@ -130,7 +132,7 @@ Argument Call::input(int i, Name name) {
 }
 
 Argument Call::output(int i, Name name) {
-  const Argument argument = tensor(arguments_[i], name, true);
+  const Argument argument = strided_output(i, name);
   argument.require_contiguous();
   return argument;
 }

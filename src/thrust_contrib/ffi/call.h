@@ -73,6 +73,7 @@ class Call {
 
   /// With any strides.
   Argument strided_input(const TVMFFIAny& value, Name name);
+  Argument strided_output(int i, Name name);
   Argument input(int i, Name name);
   Argument output(int i, Name name);
   std::optional<Argument> optional_output(int i, Name name);

@@ -2,7 +2,7 @@
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/function.h>
 
-#include <memory>
+#include <list>
 
 #include "thrust_contrib/ffi/call.h"
 #ifdef TC_WITH_CUDA
@@ -52,19 +52,47 @@ int64_t override_tuning(const std::string& name, int64_t value) {
   TVM_FFI_THROW(KeyError) << name;
 }
 
-void synchronize(int device) {
-  try {
-    const cuda::Context context(device, TVMFFIEnvGetStream(kDLCUDA, device), {});
-    cuda::check(cudaStreamSynchronize(context.stream()), "waiting for the stream");
-  } catch (const Error& error) {
-    throw tf::Error(error.kind, error.what(), "");
-  }
+tf::String cuda_device_name(int device) {
+  cudaDeviceProp properties;
+  cuda::check(cudaGetDeviceProperties(&properties, device), "asking about the device");
+  return properties.name;
 }
+
+void synchronize(int device) {
+  const cuda::Context context(device, TVMFFIEnvGetStream(kDLCUDA, device), {});
+  cuda::check(cudaStreamSynchronize(context.stream()), "waiting for the stream");
+}
+
+/// Calls `arguments[0]` on GPU copies of the contiguous host tensors among the rest, and copies
+/// them back. The self-check needs this, since tvm-ffi alone cannot allocate on a GPU.
+void call_on_gpu(tf::PackedArgs arguments, tf::Any* result) {
+  cuda::Context context(0, TVMFFIEnvGetStream(kDLCUDA, 0), {});
+  std::vector<tf::AnyView> forwarded(arguments.data() + 1, arguments.data() + arguments.size());
+  std::list<std::pair<DLTensor, void*>> copies;
+  const auto transfer = [&](void* to, const void* from, const DLTensor& tensor) {
+    cuda::check(
+        cudaMemcpyAsync(to, from, tf::GetDataSize(tensor), cudaMemcpyDefault, context.stream()),
+        "copying a tensor");
+  };
+  for (tf::AnyView& argument : forwarded) {
+    const auto host = argument.try_cast<DLTensor*>();
+    if (!host) continue;
+    auto& [copy, original] = copies.emplace_back(**host, (*host)->data);
+    copy.data = context.take(tf::GetDataSize(copy));
+    copy.device = {kDLCUDA, 0};
+    transfer(copy.data, original, copy);
+    argument = &copy;
+  }
+  arguments[0].cast<tf::Function>().CallPacked(forwarded.data(), forwarded.size(), result);
+  for (const auto& [copy, original] : copies) transfer(original, copy.data, copy);
+  synchronize(0);
+}
+
+tf::Function gpu_caller() { return tf::Function::FromPacked(call_on_gpu); }
 #else
 tf::String cuda_build() { return ""; }
 int cuda_device_count() { return 0; }
 int64_t override_tuning(const std::string&, int64_t value) { return value; }
-void synchronize(int) {}
 #endif
 
 }  // namespace
@@ -74,5 +102,9 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(view, thrust_contrib::ffi::view)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(cuda_build, thrust_contrib::ffi::cuda_build)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(cuda_device_count, thrust_contrib::ffi::cuda_device_count)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(override_tuning, thrust_contrib::ffi::override_tuning)
-TVM_FFI_DLL_EXPORT_TYPED_FUNC(synchronize, thrust_contrib::ffi::synchronize)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(thread_count, thrust_contrib::cpu::thread_count)
+#ifdef TC_WITH_CUDA
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(cuda_device_name, thrust_contrib::ffi::cuda_device_name)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(synchronize, thrust_contrib::ffi::synchronize)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(gpu_caller, thrust_contrib::ffi::gpu_caller)
+#endif

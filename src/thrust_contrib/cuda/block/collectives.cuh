@@ -16,6 +16,10 @@ __device__ __forceinline__ uint32_t warp_id() { return threadIdx.x / 32; }
 __device__ __forceinline__ uint32_t warp_count() { return blockDim.x / 32; }
 __device__ __forceinline__ uint32_t lanes_below() { return (1u << lane_id()) - 1; }
 
+/// A one that the compiler cannot see through. Sorting is bound by the integer pipe, which runs at
+/// half the issue rate; a move written as a multiplication by this goes to an idle pipe instead.
+__device__ __forceinline__ uint32_t opaque_one() { return gridDim.z; }
+
 /// The minimum over each aligned group of `width` lanes, in all of them.
 template <class T>
 __device__ __forceinline__ T warp_min(T value, int width = 32) {

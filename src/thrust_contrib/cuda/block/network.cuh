@@ -1,8 +1,5 @@
 // A bitonic sorting network over 32-bit words that a team of threads holds in registers.
 #pragma once
-#ifndef TC_MIX
-#define TC_MIX 2
-#endif
 
 #include "thrust_contrib/cuda/block/collectives.cuh"
 
@@ -42,23 +39,12 @@ TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
   return 32 * ceil_div(greater(count, 1u), 32 * items);
 }
 
-// The network is bound by the integer pipe, which does min and max at half the issue rate, while
-// the multiply-add pipe idles. So part of the work is written as multiplications by a one that the
-// compiler cannot see through.
-__device__ __forceinline__ uint32_t opaque_one() { return gridDim.z; }
+/// One spare word in every 32 keeps both blocked and striped accesses free of bank conflicts.
+TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32; }
 
-/// `turn` spreads the comparators over the two pipes: two in three take max as a + b - min.
 template <class T>
-__device__ __forceinline__ void put_in_order(T& a, T& b, int turn) {
+__device__ __forceinline__ void put_in_order(T& a, T& b) {
   const T low = lesser(a, b);
-  if constexpr (std::is_same_v<T, uint32_t>) {
-    if (turn % 3 < TC_MIX) {
-      asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(b) : "r"(a), "r"(opaque_one()));
-      asm("mad.lo.u32 %0, %1, %2, %0;" : "+r"(b) : "r"(low), "r"(0u - opaque_one()));
-      a = low;
-      return;
-    }
-  }
   b = greater(a, b);
   a = low;
 }
@@ -70,10 +56,10 @@ __device__ __forceinline__ void odd_even_merge(T (&items)[kItems]) {
     odd_even_merge<kFirst + kStep, kCount, 2 * kStep>(items);
 #pragma unroll
     for (int i = kStep; i + kStep < kCount; i += 2 * kStep) {
-      put_in_order(items[kFirst + i], items[kFirst + i + kStep], kFirst + i);
+      put_in_order(items[kFirst + i], items[kFirst + i + kStep]);
     }
   } else {
-    put_in_order(items[kFirst], items[kFirst + kStep], kFirst);
+    put_in_order(items[kFirst], items[kFirst + kStep]);
   }
 }
 
@@ -87,7 +73,7 @@ __device__ __forceinline__ void sort_registers(T (&items)[kItems]) {
   }
 }
 
-/// The smaller word if `lower`, else the larger.
+/// The smaller word if `lower`, else the larger, in one integer-pipe instruction instead of two.
 __device__ __forceinline__ uint32_t keep_one(bool lower, uint32_t mine, uint32_t theirs) {
   asm("{ .reg .pred p, q; setp.eq.u32 q, %2, 0; setp.lt.xor.u32 p, %1, %0, q;"
       "  @p mul.lo.u32 %0, %1, %3; }"
@@ -169,7 +155,7 @@ __device__ __forceinline__ void sort_words(uint32_t (&words)[kItems], Team team,
     for (int step = kItems / 2; step > 0; step /= 2) {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        if ((i & step) == 0) put_in_order(words[i], words[i + step], i);
+        if ((i & step) == 0) put_in_order(words[i], words[i + step]);
       }
     }
   }

@@ -7,7 +7,7 @@
 namespace thrust_contrib::cuda {
 
 inline constexpr uint32_t kBinsPerThread = 4;
-inline constexpr uint32_t kMaxSelectLength = 0xffff;
+inline constexpr uint32_t kMaxKeysPerThread = 60;
 
 template <class Key>
 struct Selection {
@@ -18,7 +18,7 @@ struct Selection {
 /// The block's size is a power of two.
 template <class Key>
 struct BlockSelect {
-  Key* keys;
+  Key* keys;  ///< With room for a multiple of four.
   uint32_t* histogram;  ///< `kBinsPerThread` per thread.
   uint32_t length = 0;
 
@@ -63,17 +63,32 @@ struct BlockSelect {
     while (window.below + window.inside > room && window.low < window.high) narrow(k);
     const uint32_t quota = window.below + window.inside <= room ? window.inside : k - window.below;
 
-    // An odd share keeps the threads on different banks.
-    const uint32_t share = ceil_div(length, blockDim.x) | 1;
-    const uint32_t begin = threadIdx.x * share, end = lesser(begin + share, length);
-    uint32_t counts = 0;
-    for (uint32_t i = begin; i < end; ++i) {
-      counts += keys[i] < window.low ? 0x10000 : keys[i] <= window.high;
+    // Each thread marks its own run of keys. An odd number of vectors spreads runs over the banks.
+    struct alignas(16) Vector {
+      Key keys[4];
+    };
+    const uint32_t share = 4 * (ceil_div(length, 4 * blockDim.x) | 1), begin = threadIdx.x * share;
+    const uint32_t size = begin < length ? lesser(share, length - begin) : 0;
+    uint64_t below = 0, within = 0;
+    for (uint32_t i = 0; i < size; i += 4) {
+      const Vector vector = *reinterpret_cast<const Vector*>(keys + begin + i);
+      uint32_t is_below = 0, is_within = 0;
+      for (int j = 0; j < 4; ++j) {
+        if (vector.keys[j] < window.low) is_below |= 1 << j;
+        if (vector.keys[j] <= window.high) is_within |= 1 << j;
+      }
+      below |= uint64_t{is_below} << i;
+      within |= uint64_t{is_within} << i;
     }
-    const uint32_t before = block_prefix(counts).before;
+    within &= (uint64_t{1} << size) - 1;
+    below &= within;
+    const uint32_t before =
+        block_prefix<uint32_t>(__popcll(below) << 16 | __popcll(within ^ below)).before;
     uint32_t inside = before & 0xffff, slot = (before >> 16) + lesser(inside, quota);
-    for (uint32_t i = begin; counts != 0 && i < end; ++i) {
-      if (keys[i] <= window.high && (keys[i] < window.low || inside++ < quota)) emit(slot++, i);
+    for (; within != 0 && (inside < quota || below != 0); within &= within - 1) {
+      const uint64_t bit = within & -within;
+      if ((below & bit) != 0 || inside++ < quota) emit(slot++, begin + __ffsll(bit) - 1);
+      below &= ~bit;
     }
     __syncthreads();
     return {window.below + quota, window.high};

@@ -7,12 +7,9 @@
 #pragma once
 
 #include "thrust_contrib/core/key_order.h"
-#include "thrust_contrib/cuda/block/network.cuh"
+#include "thrust_contrib/cuda/block/spread.cuh"
 
 namespace thrust_contrib::cuda {
-
-/// One spare word in every 32 keeps both blocked and striped accesses free of bank conflicts.
-TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32; }
 
 template <class Key, int kItems>
 class TeamSort {
@@ -42,6 +39,8 @@ class TeamSort {
     for (int i = 0; i < kItems; ++i) items_[i] = count > 0 ? at(lesser(striped(i), count - 1)) : 0;
   }
 
+  /// `kTrySpread` is for a team of whole warps whose keys are likely to be evenly spread.
+  template <bool kTrySpread>
   __device__ __forceinline__ void sort() {
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
@@ -49,16 +48,19 @@ class TeamSort {
       items_[i] = order_(items_[i]);
     }
     const Scale scale = measure();
-    const int shift = greater(scale.bits - (32 - position_bits_), 0);
+    const int shift = greater(scale.bits() - (32 - position_bits_), order_.padding);
     uint32_t words[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const uint32_t prefix = static_cast<uint32_t>(scale(items_[i]) >> shift);
       words[i] = striped(i) < count_ ? prefix * (position_mask_ + 1) + striped(i) : ~0u;
     }
-    sort_words(words, team_, words_);
-    store_blocked(words);
-    if (team_.any(shift > order_.padding) && !repair(shared_prefixes(words))) {
+    const uint32_t largest = static_cast<uint32_t>(scale.largest >> shift) << position_bits_;
+    if (!kTrySpread || !spread_words(words, count_, largest | position_mask_, team_, words_)) {
+      sort_words(words, team_, words_);
+      store_blocked(words);
+    }
+    if (team_.any(shift > order_.padding) && !repair(shared_prefixes())) {
       sort_by_digits(team_, words_, raws_, order_, scale, count_, position_bits_);
     }
   }
@@ -68,11 +70,12 @@ class TeamSort {
   __device__ Key raw(uint32_t i) const { return raws_[source(i)]; }
 
  private:
-  /// Maps keys onto [0, 2^bits) in order. It also closes the gap between the two halves of the key
+  /// Maps keys onto [0, largest] in order. It also closes the gap between the two halves of the key
   /// space, which for floats of both signs is nearly all of their range.
   struct Scale {
-    Key lower_offset, upper_offset;
-    int bits;
+    Key lower_offset, upper_offset, largest;
+
+    __device__ int bits() const { return bit_width(largest); }
 
     __device__ Key operator()(Key key) const {
       return key - (key >= KeyOrder<Key>::kSign ? upper_offset : lower_offset);
@@ -110,7 +113,7 @@ class TeamSort {
     const Key upper_first = minima[2] ^ kSign, lower_last = minima[3] ^ ~kSign;
     const bool both_halves = low < kSign && high >= kSign;
     const Key gap = both_halves ? upper_first - lower_last - (Key{1} << order_.padding) : 0;
-    return {low, low + gap, bit_width(high - low - gap)};
+    return {low, low + gap, high - low - gap};
   }
 
   __device__ __forceinline__ void store_blocked(const uint32_t (&words)[kItems]) const {
@@ -121,10 +124,11 @@ class TeamSort {
   }
 
   /// Bit `i` says that this thread's word `i` has the same prefix as the word after it.
-  __device__ __forceinline__ uint32_t shared_prefixes(const uint32_t (&words)[kItems]) const {
+  __device__ __forceinline__ uint32_t shared_prefixes() const {
     const uint32_t first = team_.rank * kItems;
     if (first + 1 >= count_) return 0;
     const uint32_t next = first + kItems < count_ ? words_[padded(first + kItems)] : 0;
+    const uint32_t* words = words_ + padded(first);
     uint32_t tied = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
@@ -173,7 +177,7 @@ class TeamSort {
                                                      uint32_t count, int position_bits) {
     const uint32_t mask = (1u << position_bits) - 1, first = team.rank * kItems;
     uint32_t* mine = order + padded(first);
-    for (int shift = key_of.padding; team.any(shift < scale.bits); shift += 32 - position_bits) {
+    for (int shift = key_of.padding; team.any(shift < scale.bits()); shift += 32 - position_bits) {
       // Indexed at run time on purpose: this rare path must not claim registers.
       uint32_t before[kItems];
 #pragma unroll 1

@@ -15,12 +15,26 @@ TC_BOTH constexpr uint32_t tile_rank_bytes(uint32_t threads, int bin_bits) {
   return round_up((threads / 32 << bin_bits) * sizeof(uint16_t), 16);
 }
 
-/// Replaces each bin in `slots` by the element's place in the tile once that is grouped by bin, and
-/// calls `bin_starts(bin, place)` for every bin. `shared` is free again on return.
-template <class BinStarts>
+inline constexpr int kRankBatch = 4;
+
+/// Drops from `peers` the lanes whose `bit` differs from this one's.
+__device__ __forceinline__ void keep_agreeing(uint32_t& peers, bool bit) {
+  uint32_t votes = __ballot_sync(kAllLanes, bit);
+  asm("{ .reg .pred p; setp.eq.u32 p, %1, 0; @p mad.lo.u32 %0, %0, %2, %2; }"
+      : "+r"(votes)
+      : "r"(uint32_t{bit}), "r"(0u - opaque_one()));
+  peers &= votes;
+}
+
+/// Sets `slots` to each element's place in the tile once that is grouped by bin, and calls
+/// `bin_starts(bin, place)` for every bin. `shared` is free again on return. The block has a
+/// multiple of four warps.
+///
+/// `classify(first, bins, peers)` finds the bins of the `kRankBatch` items from `first`, and passes
+/// each bit of each to `keep_agreeing`.
+template <class Classify, class BinStarts>
 __device__ __forceinline__ void rank_tile(uint32_t (&slots)[kTileItems], int bin_bits, char* shared,
-                                          BinStarts bin_starts) {
-  constexpr int kBatch = 4;
+                                          Classify classify, BinStarts bin_starts) {
   // Two 16-bit counters to a word; a tile is too short for one to carry into the other.
   const uint32_t pairs = 1u << (bin_bits - 1);
   uint32_t* all_pairs = reinterpret_cast<uint32_t*>(shared);
@@ -29,21 +43,13 @@ __device__ __forceinline__ void rank_tile(uint32_t (&slots)[kTileItems], int bin
   __syncwarp();
 
 #pragma unroll
-  for (int first = 0; first < kTileItems; first += kBatch) {
-    uint32_t peers[kBatch];
+  for (int first = 0; first < kTileItems; first += kRankBatch) {
+    uint32_t bins[kRankBatch], peers[kRankBatch];
     for (uint32_t& lanes : peers) lanes = kAllLanes;
-    for (int bit = 0; bit < bin_bits; ++bit) {
+    classify(first, bins, peers);
 #pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        asm("{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0;"
-            "  vote.sync.ballot.b32 t, p, 0xffffffff; @!p not.b32 t, t; and.b32 %0, %0, t; }"
-            : "+r"(peers[j])
-            : "r"(slots[first + j]), "r"(1u << bit));
-      }
-    }
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      const uint32_t bin = slots[first + j];
+    for (int j = 0; j < kRankBatch; ++j) {
+      const uint32_t bin = bins[j];
       const uint32_t rank = counters[bin] + __popc(peers[j] & lanes_below());
       __syncwarp();
       if (peers[j] >> lane_id() == 1) counters[bin] = rank + 1;
@@ -66,10 +72,13 @@ __device__ __forceinline__ void rank_tile(uint32_t (&slots)[kTileItems], int bin
       bin_starts(2 * pair, even);
       bin_starts(2 * pair + 1, odd);
       uint32_t starts = odd << 16 | even;
-      for (uint32_t warp = 0; warp < warp_count(); ++warp) {
-        const uint32_t counts = all_pairs[warp * pairs + pair];
-        all_pairs[warp * pairs + pair] = starts;
-        starts += counts;
+      for (uint32_t* column = all_pairs + pair; column < all_pairs + warp_count() * pairs;) {
+        uint32_t counts[4];
+        for (int j = 0; j < 4; ++j) counts[j] = column[j * pairs];
+        for (int j = 0; j < 4; ++j, column += pairs) {
+          *column = starts;
+          starts += counts[j];
+        }
       }
     }
     base += prefix.total;

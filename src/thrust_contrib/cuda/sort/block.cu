@@ -1,7 +1,7 @@
 // Rows that fit shared memory: read once, sorted on chip, written once.
 #include "thrust_contrib/cuda/block/team_sort.cuh"
 #include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/cuda/sort/items.h"
+#include "thrust_contrib/cuda/items.h"
 #include "thrust_contrib/cuda/sort/tiers.h"
 
 namespace thrust_contrib::cuda {
@@ -33,7 +33,8 @@ __global__ void __launch_bounds__(kMaxTeamThreads<kItems>)
 
   Sort sort(team, shared_memory() + slot * Sort::bytes(row_threads), order);
   task.in.read<Key>(row, [&](auto at) { sort.load(count, at); });
-  sort.sort();
+  // Rows of a few values would defeat spreading, and take twice as long as random ones.
+  sort.template sort<false>();
   task.out.write<Key>(
       row, 0, {team.rank, count, team.size}, [&](uint32_t i) { return sort.raw(i); },
       [&](uint32_t i) { return sort.source(i); });
@@ -44,16 +45,22 @@ __global__ void __launch_bounds__(kMaxTeamThreads<kItems>)
 uint32_t block_capacity(const Context& context, DType type) {
   const int64_t warp_bytes =
       with_key(type, []<class Key>(Key) { return TeamSort<Key, kManyItems>::bytes(32); });
-  return lesser(context.shared_bytes() / warp_bytes * 32 * kManyItems, tuning.block_max_length) / 1024 * 1024 + tuning.block_max_length % 1024;
+  // Whole pairs of warps, so that the widest teams fit too.
+  return lesser(context.shared_bytes() / (2 * warp_bytes) * 64 * kManyItems, tuning.block_max_length);
 }
 
 void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count) {
   const uint32_t length = task.in.length;
-  const bool few_items = length <= tuning.few_items_max_length ||
-                         (is_latency_bound(context, task.in) && length <= 1024 * kFewItems);
+  const bool is_idle = is_latency_bound(context, task.in);
+  int items = kManyItems;
+  if (length <= tuning.few_items_max_length || (is_idle && length <= 1024 * kFewItems)) {
+    items = kFewItems;
+  } else if (!is_idle && !valid_count.varies && length > tuning.many_items_max_length) {
+    items = kMostItems;
+  }
   with_key(task.in.type, [&]<class Key>(Key) {
-    with_items(tuning.force_items ? tuning.force_items : few_items ? kFewItems : kManyItems, [&](auto items) {
-      constexpr uint32_t kItems = decltype(items)::value;
+    with_items<kFewItems, kManyItems, kMostItems>(items, [&](auto chosen) {
+      constexpr uint32_t kItems = decltype(chosen)::value;
       const uint32_t row_threads = length <= 32 * kItems ? ceil_pow2(ceil_div(length, kItems))
                                                          : team_threads(length, kItems);
       const uint32_t rows = row_threads <= 32 ? kSharedBlockThreads / row_threads : 1;

@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kMaxTeamThreads<kItems>)
 #pragma unroll
     for (int i = 0; i < kItems; ++i) places[i * team.size + team.rank] = positions[i];
   }
-  sort.sort();
+  sort.template sort<true>();
   task.out.write<Key>(
       row, first, {team.rank, size, team.size}, [&](uint32_t i) { return sort.raw(i); },
       [&](uint32_t i) { return places[sort.source(i)]; });

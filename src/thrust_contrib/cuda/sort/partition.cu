@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "thrust_contrib/cuda/sort/bucket.cuh"
-#include "thrust_contrib/cuda/sort/items.h"
+#include "thrust_contrib/cuda/items.h"
 #include "thrust_contrib/cuda/sort/splitters.h"
 
 namespace thrust_contrib::cuda {
@@ -49,16 +49,14 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   if (plan.tiles >= plan.capacity) return std::nullopt;
 
   const bool few_items = is_latency_bound(context, rows) && plan.capacity <= 1024 * kFewItems;
-  plan.items = tuning.force_items ? tuning.force_items : few_items ? kFewItems : kManyItems;
+  plan.items = few_items ? kFewItems : kManyItems;
   return plan;
 }
 
 }  // namespace
 
 std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows) {
-  if (rows.type.bytes <= 2 && rows.count * rows.length >= tuning.narrow_radix_min_elements) {
-    return std::nullopt;
-  }
+  if (rows.type.bytes <= 2 && rows.length >= tuning.narrow_radix_min_length) return std::nullopt;
   return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, rows); });
 }
 
@@ -75,7 +73,7 @@ void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_
                      partition_bytes<Key>(plan.tile, ceil_log2(plan.buckets))};
     launch<partition_kernel<Key>>(context, tiles, task, order, valid_count, plan, splitters,
                                   partitioned);
-    with_items(plan.items, [&](auto items) {
+    with_items<kFewItems, kManyItems>(plan.items, [&](auto items) {
       constexpr int kItems = decltype(items)::value;
       const Grid buckets{rows * plan.buckets, plan.capacity / kItems,
                          bucket_bytes<Key, kItems>(plan.capacity)};

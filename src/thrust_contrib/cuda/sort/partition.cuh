@@ -20,7 +20,7 @@ struct Partitioned {
 template <class Key>
 constexpr int64_t partition_bytes(uint32_t tile, int bucket_bits) {
   return greater<int64_t>(
-      tile_rank_bytes(tile / kTileItems, bucket_bits) + (sizeof(Entry<Key>) << bucket_bits),
+      tile_rank_bytes(tile / kTileItems, bucket_bits) + ((sizeof(Entry<Key>) + sizeof(Key)) << bucket_bits),
       tile * (sizeof(Key) + sizeof(uint16_t)));
 }
 
@@ -42,43 +42,59 @@ __global__ void __launch_bounds__(1024)
     for (int i = 0; i < kTileItems; ++i) raws[i] = at(first + lesser(tile_position(i), size - 1));
   });
 
-  // A search tree in heap order, since each level of that is contiguous and so free of conflicts.
+  // Search trees in heap order, where each level is contiguous and so has few bank conflicts. To
+  // this tile, a splitter from outside it is a plain threshold that a key must exceed.
   const int levels = ceil_log2(buckets);
   const uint32_t leaves = 1u << levels;
-  Entry<Key>* tree = reinterpret_cast<Entry<Key>*>(shared_memory());
+  Key* thresholds = reinterpret_cast<Key*>(shared_memory());
+  Entry<Key>* entries = reinterpret_cast<Entry<Key>*>(thresholds + leaves);
+  bool needs_positions = false;
   for (uint32_t bucket = threadIdx.x + 1; bucket < leaves; bucket += blockDim.x) {
-    tree[(leaves + bucket) >> __ffs(bucket)] =
+    const Entry<Key> splitter =
         bucket < buckets ? splitters[row * plan.buckets + bucket] : Entry<Key>::last();
+    const uint32_t node = (leaves + bucket) >> __ffs(bucket);
+    const bool is_before = splitter.position <= first;
+    entries[node] = splitter;
+    thresholds[node] = splitter.key - is_before;
+    needs_positions |= is_before ? splitter.key == 0 : splitter.position < first + size;
   }
-  __syncthreads();
+  needs_positions = __syncthreads_or(needs_positions);
 
-  constexpr int kBatch = 8;
-  uint32_t slots[kTileItems];
+  const auto classify = [&](int item, auto& nodes, auto& peers) {
+    Key keys[kRankBatch];
 #pragma unroll
-  for (int batch = 0; batch < kTileItems; batch += kBatch) {
-    Entry<Key> entries[kBatch];
-#pragma unroll
-    for (int j = 0; j < kBatch; ++j) {
-      entries[j] = {first + tile_position(batch + j), order(raws[batch + j])};
-      slots[batch + j] = 1;
+    for (int j = 0; j < kRankBatch; ++j) {
+      keys[j] = tile_position(item + j) < size ? order(raws[item + j]) : ~Key{0};
+      nodes[j] = 1;
     }
+    const auto descend = [&](auto goes_right) {
 #pragma unroll 1
-    for (int level = 0; level < levels; ++level) {
+      for (int level = 0; level < levels; ++level) {
 #pragma unroll
-      for (int j = 0; j < kBatch; ++j) {
-        uint32_t& node = slots[batch + j];
-        node = 2 * node + !(entries[j] < tree[node]);
+        for (int j = 0; j < kRankBatch; ++j) {
+          const bool right = goes_right(j);
+          keep_agreeing(peers[j], right);
+          asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; mad.lo.u32 %0, %0, %2, %0;"
+              "  @p mad.lo.u32 %0, %0, %2, %2; }"
+              : "+r"(nodes[j])
+              : "r"(uint32_t{right}), "r"(opaque_one()));
+        }
       }
+    };
+    if (needs_positions) {
+      descend([&](int j) {
+        return !(Entry<Key>{first + tile_position(item + j), keys[j]} < entries[nodes[j]]);
+      });
+    } else {
+      descend([&](int j) { return keys[j] > thresholds[nodes[j]]; });
     }
-  }
-#pragma unroll
-  for (int i = 0; i < kTileItems; ++i) {
-    slots[i] = tile_position(i) < size ? slots[i] - leaves : buckets - 1;
-  }
+    for (uint32_t& node : nodes) node -= leaves;
+  };
 
   uint16_t* starts = to.starts + row * (plan.buckets + 1) * plan.tiles + tile;
   if (threadIdx.x == 0) starts[buckets * plan.tiles] = size;
-  rank_tile(slots, levels, reinterpret_cast<char*>(tree + leaves),
+  uint32_t slots[kTileItems];
+  rank_tile(slots, levels, reinterpret_cast<char*>(entries + leaves), classify,
             [&](uint32_t bucket, uint32_t start) {
               if (bucket < buckets) starts[bucket * plan.tiles] = start;
             });

@@ -11,8 +11,9 @@ namespace {
 
 constexpr int kDigitBits = 8;
 constexpr uint32_t kDigits = 1 << kDigitBits;
-constexpr uint32_t kTile = kRadixThreads * kTileItems;
-static_assert(kRadixThreads >= kDigits);
+static_assert(kMinRadixThreads >= kDigits);
+
+__device__ uint32_t tile_size() { return blockDim.x * kTileItems; }
 
 template <class Key>
 struct Pass {
@@ -40,10 +41,10 @@ template <class Key>
 __global__ void __launch_bounds__(kRadixThreads) count_kernel(Pass<Key> pass) {
   begin_kernel();
   const int64_t row = blockIdx.x / pass.tiles;
-  const uint32_t tile = blockIdx.x % pass.tiles, first = tile * kTile;
+  const uint32_t tile = blockIdx.x % pass.tiles, first = tile * tile_size();
   const uint32_t count = pass.valid_count(row);
   if (first >= count) return;
-  const uint32_t size = lesser(kTile, count - first);
+  const uint32_t size = lesser(tile_size(), count - first);
   Key raws[kTileItems];
   pass.load(raws, row, first, size);
 
@@ -63,10 +64,10 @@ __global__ void __launch_bounds__(kRadixThreads) count_kernel(Pass<Key> pass) {
 /// A group of `width` threads, one or a whole block, scans the counts of one digit of one row.
 __global__ void __launch_bounds__(1024)
     scan_kernel(uint32_t* counts, uint32_t* totals, uint32_t pitch, ValidCount valid_count,
-                uint32_t width) {
+                uint32_t tile_size, uint32_t width) {
   begin_kernel();
   const int64_t column = width == 1 ? blockIdx.x * int64_t{kDigits} + threadIdx.x : blockIdx.x;
-  const uint32_t tiles = ceil_div(valid_count(column / kDigits), kTile);
+  const uint32_t tiles = ceil_div(valid_count(column / kDigits), tile_size);
   const uint32_t share = ceil_div(tiles, width), begin = width == 1 ? 0 : threadIdx.x * share;
   const uint32_t end = lesser(begin + share, tiles);
   counts += column * pitch;
@@ -81,23 +82,20 @@ __global__ void __launch_bounds__(1024)
   }
 }
 
-template <class Key>
-constexpr int64_t kScatterBytes = kTile * (sizeof(Key) + sizeof(uint32_t));
-
 /// `whole` is the caller's task, whose tail the last pass copies.
 template <class Key>
 __global__ void __launch_bounds__(kRadixThreads, sizeof(Key) == 4 ? 1024 / kRadixThreads : 1)
     scatter_kernel(Pass<Key> pass, SortTask whole, bool is_last) {
   begin_kernel();
   const int64_t row = blockIdx.x / pass.tiles;
-  const uint32_t tile = blockIdx.x % pass.tiles, first = tile * kTile;
+  const uint32_t tile = blockIdx.x % pass.tiles, first = tile * tile_size();
   const uint32_t count = pass.valid_count(row);
   const SortedRows& out = pass.step.out;
   if (is_last) {
-    whole.copy_tail<Key>(row, {greater(first, count) + threadIdx.x, first + kTile, kRadixThreads});
+    whole.copy_tail<Key>(row, {greater(first, count) + threadIdx.x, first + tile_size(), blockDim.x});
   }
   if (first >= count) return;
-  const uint32_t size = lesser(kTile, count - first);
+  const uint32_t size = lesser(tile_size(), count - first);
   Key raws[kTileItems];
   pass.load(raws, row, first, size);
 
@@ -110,15 +108,18 @@ __global__ void __launch_bounds__(kRadixThreads, sizeof(Key) == 4 ? 1024 / kRadi
   if (owns_digit) shifts[threadIdx.x] = lower_digits + earlier_tiles;
 
   uint32_t slots[kTileItems];
+  const auto classify = [&](int item, auto& digits, auto& peers) {
 #pragma unroll
-  for (int i = 0; i < kTileItems; ++i) {
-    slots[i] = tile_position(i) < size ? pass.digit(raws[i]) : kDigits - 1;
-  }
-  rank_tile(slots, kDigitBits, shared_memory(),
+    for (int j = 0; j < kRankBatch; ++j) {
+      digits[j] = tile_position(item + j) < size ? pass.digit(raws[item + j]) : kDigits - 1;
+      for (int bit = 0; bit < kDigitBits; ++bit) keep_agreeing(peers[j], digits[j] >> bit & 1);
+    }
+  };
+  rank_tile(slots, kDigitBits, shared_memory(), classify,
             [&](uint32_t digit, uint32_t start) { shifts[digit] -= start; });
 
   Key* staged = reinterpret_cast<Key*>(shared_memory());
-  uint32_t* positions = reinterpret_cast<uint32_t*>(staged + kTile);
+  uint32_t* positions = reinterpret_cast<uint32_t*>(staged + tile_size());
 #pragma unroll
   for (int i = 0; i < kTileItems; ++i) staged[slots[i]] = raws[i];
   if (out.indices != nullptr) {
@@ -136,7 +137,7 @@ __global__ void __launch_bounds__(kRadixThreads, sizeof(Key) == 4 ? 1024 / kRadi
 
 #pragma unroll
   for (int i = 0; i < kTileItems; ++i) {
-    const uint32_t place = i * kRadixThreads + threadIdx.x;
+    const uint32_t place = i * blockDim.x + threadIdx.x;
     raws[i] = staged[place];
     slots[i] = place < size ? place + shifts[pass.digit(raws[i])] : ~0u;
   }
@@ -149,7 +150,7 @@ __global__ void __launch_bounds__(kRadixThreads, sizeof(Key) == 4 ? 1024 / kRadi
   };
   out.scatter<Key>(
       scatter, [&](int i) { return raws[i]; },
-      [&](int i) { return positions[i * kRadixThreads + threadIdx.x]; });
+      [&](int i) { return positions[i * blockDim.x + threadIdx.x]; });
 }
 
 template <class Key>
@@ -157,7 +158,10 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
   const Rows& in = task.in;
   const int passes = in.type.bytes;
   const int64_t elements = in.count * in.length;
-  const uint32_t tiles = ceil_div(in.length, kTile);
+  constexpr int64_t kBytesPerThread = kTileItems * (sizeof(Key) + sizeof(uint32_t));
+  const bool is_wide = kRadixThreads * kBytesPerThread <= context.shared_bytes();
+  const uint32_t threads = is_wide ? kRadixThreads : kMinRadixThreads, tile = threads * kTileItems;
+  const uint32_t tiles = ceil_div(in.length, tile);
   SortedRows buffers[2];
   for (int i = 0; i < lesser(passes - 1, 2); ++i) {
     buffers[i] = {context.take(elements * in.type.bytes),
@@ -180,10 +184,10 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
   for (int i = 0; i < passes; ++i) {
     const bool is_last = i == passes - 1;
     pass.step.out = is_last ? task.out : buffers[i % 2];
-    launch<count_kernel<Key>>(context, {in.count * tiles, kRadixThreads}, pass);
+    launch<count_kernel<Key>>(context, {in.count * tiles, threads}, pass);
     launch<scan_kernel>(context, scan_grid, pass.counts, pass.totals, tiles, valid_count,
-                        scan_width);
-    launch<scatter_kernel<Key>>(context, {in.count * tiles, kRadixThreads, kScatterBytes<Key>},
+                        tile, scan_width);
+    launch<scatter_kernel<Key>>(context, {in.count * tiles, threads, threads * kBytesPerThread},
                                 pass, task, is_last);
     pass.step.in = dense_rows(pass.step.out.values, in.type, in.count, in.length);
     pass.positions = static_cast<const uint32_t*>(pass.step.out.indices);

@@ -24,6 +24,12 @@ struct Sampler {
   uint32_t seed;
 };
 
+/// Only a key that repeats in the sample needs its position. Without one, partitioning is faster.
+template <class Key>
+__device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) {
+  return {key == previous_key ? position : 0, key};
+}
+
 template <class Key>
 __global__ void __launch_bounds__(1024)
     splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
@@ -43,10 +49,10 @@ __global__ void __launch_bounds__(1024)
   TeamSort<Key, kFewItems> sort(team, shared_memory(), order);
   in.read<Key>(row,
                [&](auto at) { sort.load(samples, [&](uint32_t i) { return at(position(i)); }); });
-  sort.sort();
-  for (uint32_t bucket = team.rank; bucket < buckets; bucket += team.size) {
+  sort.template sort<true>();
+  for (uint32_t bucket = team.rank + 1; bucket < buckets; bucket += team.size) {
     const uint32_t rank = bucket * plan.oversample;
-    splitters[row * plan.buckets + bucket] = {position(sort.source(rank)), order(sort.raw(rank))};
+    splitters[row * plan.buckets + bucket] = splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
   }
 }
 
@@ -74,9 +80,10 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
   for_each(context, in.count * plan.buckets, [=] __device__(int64_t slot) {
     const int64_t row = slot / plan.buckets;
     const uint32_t rank = slot % plan.buckets * plan.oversample;
-    if (rank >= counts[row]) return;
+    if (rank == 0 || rank >= counts[row]) return;
     const int64_t chosen = row * length + ranking[row * length + rank];
-    splitters[slot] = {positions[chosen], keys[chosen]};
+    const int64_t previous = row * length + ranking[row * length + rank - 1];
+    splitters[slot] = splitter_at(positions[chosen], keys[chosen], keys[previous]);
   });
 }
 

@@ -24,12 +24,12 @@ Plan make_plan(const Context& context, const SortTask& task, int group_bits) {
   const int64_t room = round_up(k + k / 5 + 8, 32 * kFewItems);
   const int64_t keys =
       group_bits ? greater(ceil_div(length, 1 << group_bits), group_room << group_bits) : length;
-  if (keys > kMaxSelectLength || room > 1024 * kFewItems) return {};
+  if (keys > 1024 * kMaxKeysPerThread || room > 1024 * kFewItems) return {};
 
   const int64_t keys_per_thread = task.in.count > 2 * context.multiprocessors() ? 16 : 4;
   const int64_t wanted = greater<int64_t>(greater(keys / keys_per_thread, room / kFewItems), 64);
   const uint32_t threads = lesser<int64_t>(ceil_pow2(wanted), 1024);
-  const int64_t selecting = threads * kBinsPerThread * sizeof(uint32_t) + keys * sizeof(Key);
+  const int64_t selecting = threads * kBinsPerThread * sizeof(uint32_t) + round_up(keys, 4) * sizeof(Key);
   const int64_t sorting = TeamSort<Key, kFewItems>::bytes(room / kFewItems);
   const int64_t bytes = (group_room + room) * sizeof(uint32_t) + greater(selecting, sorting);
   return {threads, uint32_t(group_room), uint32_t(room), bytes, bytes <= context.shared_bytes()};
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(1024)
   TeamSort<Key, kFewItems> sort(team, reinterpret_cast<char*>(rest), order);
   task.in.read<Key>(
       row, [&](auto at) { sort.load(kept, [&](uint32_t i) { return at(positions[i]); }); });
-  sort.sort();
+  sort.template sort<true>();
   task.out.write<Key>(
       row, 0, {team.rank, kept, team.size}, [&](uint32_t i) { return sort.raw(i); },
       [&](uint32_t i) { return positions[sort.source(i)]; });

@@ -1,5 +1,6 @@
 // Top-k of short rows, a warp to a row.
 #include "thrust_contrib/cuda/block/network.cuh"
+#include "thrust_contrib/cuda/items.h"
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/cuda/topk/tiers.h"
 
@@ -50,15 +51,11 @@ __global__ void __launch_bounds__(kThreads)
 void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid_count) {
   static_assert(kTournamentMaxLength == 32 * 16);
   with_key(task.in.type, [&]<class Key>(Key) {
-    const auto run = [&]<int kItems>(std::integral_constant<int, kItems>) {
-      launch<tournament_kernel<Key, kItems>>(context,
-                                             {ceil_div(task.in.count, kThreads / 32), kThreads},
-                                             task, task.order<Key>(), valid_count);
-    };
-    if (task.in.length <= 32 * 2) return run(std::integral_constant<int, 2>{});
-    if (task.in.length <= 32 * 4) return run(std::integral_constant<int, 4>{});
-    if (task.in.length <= 32 * 8) return run(std::integral_constant<int, 8>{});
-    run(std::integral_constant<int, 16>{});
+    with_items<2, 4, 8, 16>(ceil_div(task.in.length, 32), [&](auto items) {
+      launch<tournament_kernel<Key, decltype(items)::value>>(
+          context, {ceil_div(task.in.count, kThreads / 32), kThreads}, task, task.order<Key>(),
+          valid_count);
+    });
   });
 }
 

@@ -1,0 +1,105 @@
+"""Shows the build, the devices and the packed functions, then checks each operation."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tvm_ffi
+
+import tvm_thrust
+
+from ._native import function, library
+
+
+def _run(name: str, on_gpu: bool, *arguments: Any) -> None:
+    """Call a packed function on NumPy arrays, by way of the GPU if asked."""
+    if on_gpu:
+        library.gpu_caller()(function(name), *arguments)
+    else:
+        function(name)(*arguments)
+
+
+def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
+    x = np.random.default_rng(0).standard_normal((4, 50_000)).astype(np.float32).round(2)
+    order = np.argsort(-x, kind="stable")
+
+    def ranks(name: str, expected: Any, *counts: Any) -> bool:
+        values, indices = np.empty(expected.shape, x.dtype), np.empty_like(expected)
+        _run(name, on_gpu, x, *counts, values, indices, False)
+        same_values = np.array_equal(values, np.take_along_axis(x, expected, -1))
+        return same_values and np.array_equal(indices, expected)
+
+    def sort_nms() -> bool:
+        expected = np.tile(np.arange(x.shape[1]), (4, 1))
+        expected[:, :900] = np.argsort(-x[:, :900], kind="stable")
+        return ranks("sort_nms", expected, np.full(4, 900))
+
+    def concat() -> bool:
+        out = np.empty((4, 2 * x.shape[1]), x.dtype)
+        _run("concat", on_gpu, x, -x, out, 1)
+        return np.array_equal(out, np.concatenate([x, -x], 1))
+
+    def scan() -> bool:
+        out = np.empty(x.shape, np.int64)
+        _run("sum_scan", on_gpu, x > 0, out)
+        return np.array_equal(out, np.cumsum(x > 0, -1))
+
+    def nms() -> bool:
+        boxes = np.array([[[0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 8, 8]]], np.float32)
+        indices, count = np.empty((1, 1, 3), np.int64), np.empty((1, 1), np.int64)
+        _run("nms", on_gpu, boxes, np.array([[[0.8, 0.9, 0.7]]]), indices, count, 0.5, 0.0)
+        return bool(indices.ravel().tolist() == [1, 2, -1] and count.item() == 2)
+
+    return {
+        "sort": lambda: ranks("sort", order),
+        "sort_nms": sort_nms,
+        "topk": lambda: ranks("topk", order[:, :50].copy()),
+        "concat": concat,
+        "sum_scan": scan,
+        "nms": nms,
+    }
+
+
+def _describe_gpus(has_cuda: bool) -> str:
+    if count := library.cuda_device_count():
+        return ", ".join(f"cuda:{i} {library.cuda_device_name(i)}" for i in range(count))
+    if not has_cuda and os.path.exists("/dev/nvidiactl"):
+        return "present, but this build cannot use it: reinstall with nvcc and TVM_THRUST_CUDA=ON"
+    return "none"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tvm_thrust", description=__doc__)
+    parser.add_argument("--library-path", action="store_true", help="print only that")
+    if parser.parse_args().library_path:
+        print(tvm_thrust.library_path())
+        return 0
+
+    cuda, on_gpu = library.cuda_build(), tvm_thrust.cuda_available()
+    print(f"tvm-thrust {tvm_thrust.__version__} on tvm-ffi {tvm_ffi.__version__}")
+    print(f"library: {tvm_thrust.library_path()}")
+    print(f"build:   {f'CPU, and CUDA {cuda}' if cuda else 'CPU only'}")
+    print(f"cpu:     {library.thread_count()} threads")
+    print(f"gpu:     {_describe_gpus(bool(cuda))}")
+    groups: dict[str, list[str]] = {}
+    for name in sorted(library.names()):
+        if tvm_ffi.get_global_func(name, allow_missing=True) is not None:
+            prefix, _, last = name.rpartition(".")
+            groups.setdefault(prefix, []).append(last)
+    print("registered:" if groups else "registered: nothing, since TVM_THRUST_DISABLE is set")
+    for prefix, names in groups.items():
+        print(f"  {prefix}: {' '.join(names)}")
+
+    print(f"checks on {'cuda:0' if on_gpu else 'cpu'}:")
+    passed = True
+    for name, check in _checks(on_gpu).items():
+        passed &= (is_right := check())
+        print(f"  {name:9}{'ok' if is_right else 'WRONG'}")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,106 @@
+"""The pass: walks each function, and hands each operator to its rule."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from . import _nms_rules, _rules
+from ._emitter import Emitter
+
+_RULES = _rules.RULES | _nms_rules.RULES
+
+
+def _target_of(ty: Any) -> Any:
+    while isinstance(ty, relax.TupleType) and len(ty.fields) > 0:
+        ty = ty.fields[0]
+    vdevice = getattr(ty, "vdevice", None)
+    return tvm.target.Target.current(allow_none=True) if vdevice is None else vdevice.target
+
+
+def _is_ours(target: Any) -> bool:
+    return target is None or target.kind.name in ("cuda", "nvptx", "llvm")
+
+
+def _asks_for_thrust(target: Any) -> bool:
+    return target is not None and _is_ours(target) and "thrust" in target.attrs.get("libs", [])
+
+
+@relax.expr_functor.mutator
+class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
+    def __init__(self, module: Any, accepts: Callable[[Any], bool], concat: bool | None) -> None:
+        super().__init__(module)
+        self._accepts = accepts
+        self._emitter = Emitter(self.builder_, concat)
+        self._gathers: dict[Any, Any] = {}
+        self._sorted_values: dict[Any, Any] = {}
+
+    def visit_dataflow_block_(self, block: Any) -> Any:
+        self._gathers |= _rules.gathers_of_argsorts(block)
+        return super().visit_dataflow_block_(block)
+
+    def visit_binding_block_(self, block: Any) -> Any:
+        self._gathers |= _rules.gathers_of_argsorts(block)
+        return super().visit_binding_block_(block)
+
+    def visit_call_(self, call: Any) -> Any:
+        if call in self._gathers and self._gathers[call] in self._sorted_values:
+            return self._sorted_values[self._gathers[call]]
+        visited = self.visit_expr_post_order(call)
+        rule = _RULES.get(_rules.operator_name(call))
+        if rule is None or not self._accepts(target := _target_of(call.ty)):
+            return visited
+        self._emitter.on_gpu = target is not None and target.kind.name != "llvm"
+        if any(call.same_as(argsort) for argsort in self._gathers.values()):
+            both = _rules.sort_for_gather(self._emitter, visited)
+            if both is not None:
+                self._sorted_values[call] = both[0]
+                return both[1]
+        lowered = rule(self._emitter, visited)
+        return visited if lowered is None else lowered
+
+
+def _lower(module: Any, accepts: Callable[[Any], bool], concat: bool | None) -> Any:
+    lowering = _Lowering(module, accepts, concat)
+    for name, function in module.functions_items():
+        # Functions that another back end has claimed are not ours to change.
+        if isinstance(function, relax.Function) and not any(
+            key in (function.attrs or {}) for key in ("Codegen", "Composite", "Primitive")
+        ):
+            lowering.builder_.update_func(name, lowering.visit_expr(function))
+    return lowering.builder_.get()
+
+
+def lower_where_requested(module: Any) -> Any:
+    """Lower what targets ``libs=["thrust"]``. Without such a target, return `module` itself."""
+    vdevices = module.global_infos.get("vdevice", [])
+    targets = [tvm.target.Target.current(allow_none=True), *(v.target for v in vdevices)]
+    return _lower(module, _asks_for_thrust, None) if any(map(_asks_for_thrust, targets)) else module
+
+
+def DispatchThrust(concat: bool | None = None) -> Any:
+    """Return a pass that lowers sort, argsort, topk, cumsum, concat and NMS for cuda and llvm.
+
+    Run it before ``DispatchSortScan`` and ``LegalizeOps``, which take whatever it leaves. `concat`
+    is True to lower every concat, False for none, or None for those where it pays: many inputs,
+    none of them computed by an operator that TVM could fuse with it.
+    """
+
+    def transform(module: Any, _context: Any) -> Any:
+        return _lower(module, _is_ours, concat)
+
+    return tvm.transform.module_pass(transform, opt_level=0, name="DispatchThrust")
+
+
+def pipeline(concat: bool | None = None) -> Any:
+    """Return the pipeline named ``"thrust"``: our pass, then what TVM runs for the target."""
+
+    def transform(module: Any, _context: Any) -> Any:
+        target = tvm.target.Target.current(allow_none=True)
+        on_gpu = target is not None and "gpu" in target.keys
+        rest = relax.get_default_pipeline(target) if on_gpu else relax.get_pipeline("default")
+        sampling = relax.backend.DispatchSampling()  # It makes cumsums.
+        return tvm.transform.Sequential([sampling, DispatchThrust(concat), rest])(module)
+
+    return tvm.transform.module_pass(transform, opt_level=0, name="ThrustPipeline")

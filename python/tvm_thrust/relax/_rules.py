@@ -1,0 +1,150 @@
+"""Rules for sort, top-k, cumsum and concat. Each returns None for a call that it cannot take."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from ._emitter import FLOATS, NUMBERS, Emitter, bytes_of, dtype_name, dtype_of, product, static
+
+Rule = Callable[[Emitter, Any], Any]
+
+# TVM's concat kernel tests for each input in turn, so it falls behind as they multiply.
+_MANY_INPUTS = 16
+
+
+def operator_name(value: Any) -> str:
+    is_operator = isinstance(value, relax.Call) and isinstance(value.op, tvm.ir.Op)
+    return str(value.op.name) if is_operator else ""
+
+
+def _rank(emit: Emitter, call: Any, descending: bool, wanted: str, k: int = 0) -> Any:
+    """Return the list of the `wanted` outputs: "values", "indices" or "both"."""
+    dtype = dtype_of(call.args[0])
+    index_dtype = "" if wanted == "values" else dtype_name(call.attrs.dtype) or dtype
+    if dtype not in NUMBERS or call.args[0].ty.ndim == 0:
+        return None
+    if wanted != "values" and index_dtype not in NUMBERS:
+        return None
+    data, shape = emit.with_shape(call.args[0])
+    axis = int(call.attrs.axis) % len(shape)
+    kept, length = list(shape), static(shape[axis])
+    if k > 0:
+        kept[axis] = k if length is None else min(k, length)
+
+    is_native = index_dtype in ("int32", "int64", "float64") or (
+        index_dtype == "float32" and (length or 0) <= 1 << 24
+    )
+    values, indices = (kept, dtype), (kept, index_dtype if is_native else "int32")
+    results = emit.call(
+        ("topk" if k > 0 else "sort") + ("_axis" if wanted == "both" else f"_axis_{wanted}"),
+        [data, axis, not descending],
+        {"values": [values], "indices": [indices], "both": [values, indices]}[wanted],
+        emit.workspace_along(shape, dtype, axis),
+    )
+    if wanted != "values" and not is_native:
+        results[-1] = emit.builder.emit(relax.op.astype(results[-1], index_dtype))
+    return results
+
+
+def _sort(emit: Emitter, call: Any) -> Any:
+    wanted = "values" if operator_name(call) == "relax.sort" else "indices"
+    results = _rank(emit, call, bool(call.attrs.descending), wanted)
+    return results and results[0]
+
+
+def sort_for_gather(emit: Emitter, argsort: Any) -> Any:
+    return _rank(emit, argsort, bool(argsort.attrs.descending), "both")
+
+
+def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
+    """Map each gather that only puts a tensor in its own sorted order to that argsort."""
+    values = {binding.var: binding.value for binding in block.bindings}
+    found = {}
+    for gather in values.values():
+        if operator_name(gather) != "relax.gather_elements":
+            continue
+        data, indices = gather.args
+        argsort = values.get(indices)
+        if (
+            argsort is not None
+            and operator_name(argsort) == "relax.argsort"
+            and argsort.args[0].same_as(data)
+            and dtype_name(argsort.attrs.dtype) in ("int32", "int64")
+            and (int(argsort.attrs.axis) - int(gather.attrs.axis)) % max(data.ty.ndim, 1) == 0
+        ):
+            found[gather] = argsort
+    return found
+
+
+def _topk(emit: Emitter, call: Any) -> Any:
+    wanted = str(call.attrs.ret_type)
+    results = _rank(emit, call, bool(call.attrs.largest), wanted, int(call.attrs.k))
+    return results and (relax.Tuple(results) if wanted == "both" else results[0])
+
+
+def _cumsum(emit: Emitter, call: Any) -> Any:
+    dtype = dtype_of(call.args[0])
+    out_dtype = dtype_name(call.attrs.dtype) or dtype
+    if dtype not in NUMBERS or out_dtype not in NUMBERS or out_dtype == "bool":
+        return None
+    widens = bytes_of(out_dtype) > bytes_of(dtype)
+    if dtype != out_dtype and not (
+        out_dtype in FLOATS and widens if dtype in FLOATS else out_dtype in FLOATS or widens
+    ):
+        return None
+    data, shape = emit.with_shape(call.args[0])
+    if call.attrs.axis is None or not shape:
+        shape = [product(shape)]
+        data = emit.builder.emit(relax.op.reshape(data, shape))
+    axis = 0 if call.attrs.axis is None else int(call.attrs.axis) % len(shape)
+    arguments = [data, axis, bool(call.attrs.exclusive)]
+    workspace = emit.workspace_along(shape, dtype, axis)
+    return emit.call("sum_scan_axis", arguments, [(shape, out_dtype)], workspace)[0]
+
+
+def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
+    """A call would stop TVM from fusing the inputs' operators, or from folding constants."""
+
+    def could_fuse(tensor: Any) -> bool:
+        value = emit.builder.lookup_binding(tensor) if isinstance(tensor, relax.Var) else None
+        return operator_name(value) not in ("", "relax.call_dps_packed", "relax.call_pure_packed")
+
+    has_variables = any(isinstance(tensor, relax.Var | relax.TupleGetItem) for tensor in inputs)
+    return len(inputs) >= _MANY_INPUTS and has_variables and not any(map(could_fuse, inputs))
+
+
+def _concat(emit: Emitter, call: Any) -> Any:
+    (group,) = call.args
+    if isinstance(group, relax.Var):
+        bound = emit.builder.lookup_binding(group)
+        group = bound if isinstance(bound, relax.Tuple) else group
+    if isinstance(group, relax.Tuple):
+        inputs = list(group.fields)
+    else:
+        inputs = [relax.TupleGetItem(group, i) for i in range(len(group.ty.fields))]
+    if not (_concat_pays(emit, inputs) if emit.concat is None else emit.concat):
+        return None
+    inputs = [emit.builder.normalize(tensor) for tensor in inputs]
+    dtype = dtype_of(inputs[0])
+    if not dtype or tvm.DataType(dtype).bits % 8 or call.attrs.axis is None:
+        return None
+    if any(dtype_of(tensor) != dtype for tensor in inputs):
+        return None
+    tensors, shapes = zip(*map(emit.with_shape, inputs), strict=True)
+    axis = int(call.attrs.axis) % len(shapes[0])
+    shape = list(shapes[0])
+    shape[axis] = sum((other[axis] for other in shapes[1:]), shape[axis])
+    if isinstance(call.ty.shape, relax.ShapeExpr):
+        shape = list(call.ty.shape.values)
+    return emit.call("concat_axis", [*tensors, axis], [(shape, dtype)])[0]
+
+
+RULES: dict[str, Rule] = {
+    "relax.sort": _sort,
+    "relax.argsort": _sort,
+    "relax.topk": _topk,
+    "relax.cumsum": _cumsum,
+    "relax.concat": _concat,
+}

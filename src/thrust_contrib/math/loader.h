@@ -1,0 +1,26 @@
+// Loads a BLAS library on first use, so that none is needed to build, import or sort.
+#pragma once
+
+#include <initializer_list>
+
+namespace thrust_contrib {
+
+class LoadedLibrary {
+ public:
+  /// Opens the file that `variable` names if that is set, or else the first of `names` that opens.
+  /// A name with a slash is looked for among the Python packages. Throws `advice` if none does.
+  LoadedLibrary(const char* variable, std::initializer_list<const char*> names, const char* advice);
+
+  template <class Function>
+  void bind(Function*& function, std::initializer_list<const char*> names) const {
+    function = reinterpret_cast<Function*>(find(names));
+  }
+
+ private:
+  void* find(std::initializer_list<const char*> names) const;
+
+  void* handle_ = nullptr;
+  const char* advice_;
+};
+
+}  // namespace thrust_contrib

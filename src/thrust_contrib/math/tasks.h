@@ -1,0 +1,94 @@
+// Checked arguments of the math module, and what its back ends offer. The sort core does not know
+// of this folder.
+#pragma once
+
+#include <cmath>
+
+#include "thrust_contrib/core/dtype.h"
+
+namespace thrust_contrib {
+
+/// Reduces the middle axis of a contiguous [outer, length, inner] tensor.
+struct ReduceTask {
+  enum Combine { kSum, kProduct, kMax };
+
+  const void* in;
+  DType type;
+  int64_t outer, length, inner;
+  void* out;
+  DType out_type;
+  Combine combine;
+  double power = 0;    ///< If not zero, elements become |x|^power first. Floats only.
+  double divisor = 1;  ///< Of the result. Floats only.
+
+  /// Calls `f(identity, combine, prepare)` with the operations as functions on `Sum`.
+  TC_SWITCH template <class Sum, class F>
+  TC_BOTH void with_operations(F&& f) const {
+    const auto add = [](Sum a, Sum b) { return a + b; };
+    const auto same = [](Sum x) { return x; };
+    if (combine == kProduct) return f(Sum{1}, [](Sum a, Sum b) { return a * b; }, same);
+    if constexpr (std::is_floating_point_v<Sum>) {
+      const auto magnitude = [](Sum x) { return std::fabs(x); };
+      const auto max_or_nan = [](Sum a, Sum b) { return a > b || a != a ? a : b; };
+      if (combine == kMax) return f(Sum{0}, max_or_nan, magnitude);
+      if (power == 1) return f(Sum{0}, add, magnitude);
+      if (power == 2) return f(Sum{0}, add, [](Sum x) { return x * x; });
+      if (power != 0) return f(Sum{0}, add, [p = Sum(power)](Sum x) { return raise(x, p); });
+    }
+    f(Sum{0}, add, same);
+  }
+
+  template <class Sum>
+  TC_BOTH void store(int64_t i, Sum sum) const {
+    if constexpr (std::is_floating_point_v<Sum>) sum /= static_cast<Sum>(divisor);
+    with_result_of<Sum>(out_type, [&](auto zero) {
+      static_cast<decltype(zero)*>(out)[i] = static_cast<decltype(zero)>(sum);
+    });
+  }
+
+ private:
+  /// Out of line, since unrolled loops would each copy its long body.
+  template <class Sum>
+  [[gnu::noinline]] TC_BOTH static Sum raise(Sum x, Sum p) {
+    return std::pow(std::fabs(x), p);
+  }
+};
+
+template <class T>
+inline constexpr bool kIsFloat = !std::is_integral_v<T> && !std::is_same_v<T, Bool>;
+
+/// `kCount` elements that are loaded and stored as one.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount) Pack {
+  T at[kCount];
+};
+
+/// A stack of matrices, each with one axis contiguous.
+struct Matrices {
+  const void* data;
+  bool is_transposed;  ///< Columns are contiguous, instead of rows.
+  int64_t leading;     ///< The stride of the other axis.
+  int64_t batch_stride;
+};
+
+/// c = alpha * a * b + beta * c, where a is m x k and b is k x n. The rows of c are contiguous.
+struct GemmTask {
+  Matrices a, b, c;
+  DType type, out_type;
+  int64_t batch, m, n, k;
+  double alpha, beta;
+};
+
+namespace cpu {
+class Context;
+void reduce(Context& context, const ReduceTask& task);
+void gemm(Context& context, const GemmTask& task);
+}  // namespace cpu
+
+namespace cuda {
+class Context;
+void reduce(Context& context, const ReduceTask& task);
+void gemm(Context& context, const GemmTask& task);
+}  // namespace cuda
+
+}  // namespace thrust_contrib

@@ -1,0 +1,129 @@
+"""Runs under a Relay-era TVM, in an environment of its own: see `.ci/run`."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import tvm
+from tvm import relay
+from tvm.contrib import graph_executor
+from tvm.relay.backend import te_compiler
+
+import tvm_thrust.relay
+
+LLVM = "llvm -mtriple=x86_64-linux-gnu"
+X = np.random.default_rng(0).standard_normal((5, 40)).round(1).astype("float32")
+ORDER = np.argsort(-X, kind="stable")
+
+
+@tvm.instrument.pass_instrument
+class LoweredText:
+    text = ""
+
+    def run_before_pass(self, module, info):
+        if info.name == "tir.MakePackedAPI":
+            self.text += str(module)
+
+
+def run(executor, body, *arrays, flags=" -libs=thrust"):
+    """Returns the outputs, and the TIR that was compiled."""
+    inputs = [relay.var(f"x{i}", shape=a.shape, dtype=a.dtype.name) for i, a in enumerate(arrays)]
+    result = body(*inputs)
+    result = result.astuple() if isinstance(result, relay.TupleWrapper) else result
+    module = tvm.IRModule.from_expr(relay.Function(inputs, result))
+    te_compiler.get().clear()
+    with tvm.transform.PassContext(opt_level=3, instruments=[lowered := LoweredText()]):
+        built = (relay.build if executor == "graph" else relay.vm.compile)(module, LLVM + flags)
+    if executor == "graph":
+        graph = graph_executor.GraphModule(built["default"](tvm.cpu()))
+        graph.run(**{f"x{i}": array for i, array in enumerate(arrays)})
+        outputs = [graph.get_output(i) for i in range(graph.get_num_outputs())]
+    else:
+        outputs = tvm.runtime.vm.VirtualMachine(built, tvm.cpu()).run(*arrays)
+        outputs = [outputs] if isinstance(outputs, tvm.nd.NDArray) else outputs
+    return [output.numpy() for output in outputs], lowered.text
+
+
+def nms(data, count, indices, **options):
+    return relay.vision.non_max_suppression(data, count, indices, -1, 0.4, **options)
+
+
+def detections():
+    rng = np.random.default_rng(0)
+    corner = rng.uniform(0, 50, (2, 60, 2))
+    fields = [rng.integers(0, 2, (2, 60, 1)), rng.random((2, 60, 1)), corner, corner + 20]
+    indices = np.tile(np.arange(60, dtype="int32"), (2, 1))
+    return np.concatenate(fields, -1).astype("float32"), np.int32([45, 60]), indices
+
+
+VALUES = np.take_along_axis(X, ORDER, 1)
+CASES = {
+    "sort_axis_values": (lambda x: relay.sort(x, 0), [np.sort(X, 0)]),
+    "sort_axis_indices": (lambda x: relay.argsort(x, is_ascend=False), [ORDER]),
+    "topk_axis": (lambda x: relay.topk(x, 3, dtype="int64"), [VALUES[:, :3], ORDER[:, :3]]),
+    "topk_axis_values": (lambda x: relay.topk(x, 0, ret_type="values"), [VALUES]),
+    "topk_axis_indices": (lambda x: relay.topk(x, 7, ret_type="indices"), [ORDER[:, :7]]),
+}
+both_executors = pytest.mark.parametrize("executor", ["graph", "vm"])
+
+
+@both_executors
+@pytest.mark.parametrize("name", CASES)
+def test_sorts(executor, name):
+    body, expected = CASES[name]
+    outputs, text = run(executor, body, X)
+    np.testing.assert_equal(outputs, expected)
+    assert f'"tvm.contrib.thrust.{name}"' in text
+    assert "tvm.contrib.thrust" not in run(executor, body, X, flags="")[1]
+
+
+@both_executors
+def test_nan_shows_that_the_plugin_ran(executor):
+    row = np.float32([2, -np.nan, -np.inf, np.nan, np.inf, -1])
+    assert run(executor, relay.argsort, row)[0][0].tolist() == [2, 5, 0, 4, 1, 3]
+
+
+@both_executors
+@pytest.mark.parametrize("return_indices", [False, True])
+def test_nms(executor, return_indices):
+    def body(*inputs):
+        return nms(*inputs, return_indices=return_indices)
+
+    outputs, text = run(executor, body, *detections())
+    assert "tvm.contrib.thrust.sort_nms" in text
+    np.testing.assert_equal(outputs, run(executor, body, *detections(), flags="")[0])
+
+
+@both_executors
+@pytest.mark.parametrize("requested", [True, False])
+def test_concatenate_on_request(executor, requested):
+    with tvm_thrust.relay.offload_concatenate() if requested else contextlib.nullcontext():
+        outputs, text = run(executor, lambda x, y: -relay.concatenate([x, -y, x], 1), X, X[:, :3])
+    np.testing.assert_equal(outputs, [np.concatenate([-X, X[:, :3], -X], 1)])
+    assert ("tvm.contrib.thrust.concat" in text) == requested
+
+
+@pytest.mark.parametrize("flags", ["", " -libs=thrust"])
+def test_a_cuda_target_selects_ours(flags):
+    x, target = relay.var("x", shape=X.shape), tvm.target.Target("cuda -arch=sm_80" + flags)
+    boxes = [relay.var("b", shape=a.shape, dtype=a.dtype.name) for a in detections()]
+    for call in (relay.sort(x), relay.argsort(x), relay.topk(x, 3), nms(*boxes)):
+        call = call.astuple() if isinstance(call, relay.TupleWrapper) else call
+        call = relay.transform.InferType()(tvm.IRModule.from_expr(call))["main"].body
+        inputs = [tvm.te.placeholder(a.checked_type.shape, a.checked_type.dtype) for a in call.args]
+        with target:
+            chosen, outputs = te_compiler.select_implementation(
+                call.op, call.attrs, inputs, call.checked_type, target, use_autotvm=False
+            )
+            assert chosen.name.endswith(".tvm_thrust") == bool(flags)
+            if flags:
+                schedule = chosen.schedule(call.attrs, outputs, target)
+                assert "tvm.contrib.thrust." in str(tvm.lower(schedule, [*inputs, *outputs]))
+
+
+def test_errors_are_that_tvms_own():
+    sort = tvm.get_global_func("tvm.contrib.thrust.sort")
+    with pytest.raises(tvm.TVMError, match="values_out has shape") as caught:
+        sort(tvm.nd.array(X), tvm.nd.empty((1,)), None, True)
+    assert "ValueError" in repr(caught.value) or isinstance(caught.value, ValueError)
+    assert tvm.get_global_func("tvm.contrib.thrust.workspace_size")(0, 4) > 0

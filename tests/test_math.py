@@ -1,0 +1,189 @@
+import itertools
+
+import numpy as np
+import pytest
+from devices import packed
+from processes import run_python
+from reference import FLOATS, INTEGERS, assert_same_bits, make
+
+from tvm_thrust import math
+
+TOLERANCE = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-5, "float64": 1e-12}
+SHAPES = [(1, 1, 1), (3, 0, 2), (5, 7, 3), (2, 70_001, 1), (1, 40_000, 24), (300, 8, 1), (2, 9, 4104)]
+
+
+def call(device, name, shape, dtype, *arguments, skew=0):
+    """Put the arrays on the device, and append the output."""
+    out = device.poisoned(shape, dtype)
+    placed = [device.put(a, skew) if isinstance(a, np.ndarray) else a for a in arguments]
+    packed(f"math.{name}")(*placed, out)
+    return out.numpy()
+
+
+def assert_close(actual, expected, scale=1.0):
+    tolerance = TOLERANCE[actual.dtype.name]
+    np.testing.assert_allclose(actual.astype("f8"), expected, tolerance, tolerance * scale)
+
+
+@pytest.mark.tiers
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_float_reductions(device, shape, dtype):
+    x = make("normal", shape, dtype)
+    for axis in range(3):
+        near_one = (1 + x.astype("f8") / (1 + shape[axis])).astype(dtype)
+        for name, data in (("sum", x), ("mean", x), ("prod", near_one)):
+            expected = getattr(np, name)(data.astype("f8"), axis)
+            actual = call(device, name, expected.shape, dtype, data, axis)
+            assert_close(actual, expected, scale=1 + np.sqrt(shape[axis]))
+            assert_same_bits(call(device, name, expected.shape, dtype, data, axis), actual)
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
+@pytest.mark.parametrize("shape", SHAPES[2:5])
+def test_integer_reductions_wrap(device, shape, dtype):
+    x = make("bits", shape, dtype) | np.ones((), dtype)
+    for name, axis in itertools.product(("sum", "prod"), range(3)):
+        expected = getattr(np, name)(x, axis, keepdims=True)
+        assert_same_bits(call(device, name, expected.shape, expected.dtype, x, axis), expected)
+
+
+def test_halves_accumulate_in_float32(device):
+    assert call(device, "sum", (), "float16", np.ones(20_000, "float16"), 0, skew=1) == 20_000
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [0.5, 1, 2, 3.5, np.inf])
+def test_renorm(device, dtype, p):
+    for shape in ((6, 5, 16), (7, 3), (9, 24)):
+        x = make("normal", shape, dtype)
+        for axis in range(len(shape)):
+            slices = np.moveaxis(x.astype("f8"), axis, 0).reshape(shape[axis], -1)
+            norms = np.linalg.norm(slices, p, 1)
+            limit = float(np.mean(norms))
+            factors = np.where(norms > limit, limit / (norms + 1e-7), 1)
+            expected = x.astype("f8") * factors.reshape(-1, *[1] * (len(shape) - 1 - axis))
+            assert_close(call(device, "renorm", shape, dtype, x, float(p), axis, limit), expected)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("shape", [(131, 67), (3, 2000, 2), (70, 4, 64), (2, 3, 5, 7, 3, 4)])
+def test_transpose(device, shape, dtype):
+    x = make("bits", shape, dtype)
+    for axes in list(itertools.permutations(range(len(shape))))[:: 1 if len(shape) < 6 else 29]:
+        expected = x.transpose(axes)
+        assert_same_bits(call(device, "transpose", expected.shape, dtype, x, *axes), expected)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "int64", *FLOATS])
+@pytest.mark.parametrize(("shape", "skew"), [((33, 48), 0), ((7, 13), 0), ((9, 16), 1), ((0, 3), 0)])
+def test_elementwise(device, shape, dtype, skew):
+    x, y = (make("normal", shape, "int8", seed).astype(dtype) for seed in (0, 1))
+    vector = np.arange(shape[1]).astype(dtype)
+    assert_same_bits(call(device, "add_rowwise", shape, dtype, x, vector, skew=skew), x + vector)
+    assert_same_bits(call(device, "axpy", shape, dtype, 2, x, y, skew=skew), x + x + y)
+    out = device.poisoned(shape, dtype, skew)
+    packed("math.fill")(out, 7)
+    assert_same_bits(out.numpy(), np.full(shape, 7, dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("transposes", itertools.product([False, True], repeat=2))
+def test_gemm_with_leading_dimensions_and_batches(blas, device, dtype, transposes):
+    a, b, c = (make("normal", (3, 20, 24), dtype, seed) for seed in range(3))
+    m, n, k = 5, 7, 16
+    shapes = [(3, *size[:: -1 if t else 1]) for size, t in zip([(m, k), (k, n)], transposes, strict=True)]
+    out = device.put(c)
+    views = [device.put(a).view(shapes[0], (480, 24, 1)), device.put(b).view(shapes[1][1:], (24, 1))]
+    packed("math.gemm")(*views, out.view((3, m, n), (480, 24, 1)), *transposes, 0.5, -2.0)
+
+    left = (a.swapaxes(1, 2) if transposes[0] else a)[:, :m, :k].astype("f8")
+    right = (b[0].T if transposes[1] else b[0])[:k, :n].astype("f8")
+    expected = c.astype("f8")
+    expected[:, :m, :n] = 0.5 * left @ right - 2 * expected[:, :m, :n]
+    assert_close(out.numpy(), expected, scale=4)
+
+
+@pytest.mark.parametrize("k", [0, 1, 9])
+def test_gemv_ignores_the_output_when_beta_is_zero(blas, device, k):
+    a, x = make("normal", (k, 6), "float32"), make("normal", (k,), "float32")
+    out = device.put(np.full(6, np.nan, "float32"))
+    packed("math.gemv")(device.put(a), device.put(x), out, True)
+    assert_close(out.numpy(), a.T @ x)
+
+
+@pytest.mark.needs("scipy_openblas32")
+@pytest.mark.parametrize(
+    "shapes", [[(4,), (4,)], [(4,), (2, 4, 3)], [(2, 3, 4), (4,)], [(2, 1, 3, 4), (5, 4, 2)]]
+)
+def test_matmul_follows_numpy(shapes):
+    a, b = (make("normal", shape, "float64")[..., ::-1] for shape in shapes)
+    assert math.matmul(a, b).shape == (a @ b).shape
+    assert_close(math.matmul(a, b), a @ b)
+
+
+def test_fill_writes_in_place_and_checks_its_value():
+    x = np.zeros((3, 4), "uint64")
+    assert math.fill(x, 2**64 - 1) is x
+    math.fill(x[:, ::2], np.int8(5))
+    assert x.tolist() == [[5, 2**64 - 1] * 2] * 3
+    with pytest.raises(ValueError, match="expected one that uint64 holds"):
+        math.fill(x, -1)
+    x.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        math.fill(x, 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: math.mean(x.astype(int), 0), TypeError, "x has dtype int64"),
+        (lambda x: math.renorm(x, 0, 0, 1), ValueError, "p is 0"),
+        (lambda x: math.renorm(x, 2, 0, -1), ValueError, "maxnorm is -1"),
+        (lambda x: math.renorm(x[0], 2, 0, 1), ValueError, "at least 2 dimensions"),
+        (lambda x: math.transpose(x, (0, 0)), ValueError, "each of the 2 axes once"),
+        (lambda x: math.add_rowwise(x, x[:, 0]), ValueError, r"vector has shape \(2,\)"),
+        (lambda x: math.matmul(x, x), ValueError, "expected m x k, k x n and m x n"),
+        (lambda x: math.gemm(x, x.T, beta=1), ValueError, "nothing to add"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call(np.ones((2, 3)))
+
+
+def test_a_missing_blas_says_what_to_install():
+    code = """
+        import numpy as np, tvm_thrust.math
+        assert "scipy_openblas.so" not in open("/proc/self/maps").read()
+        try:
+            tvm_thrust.math.matmul(np.eye(2), np.eye(2))
+        except RuntimeError as error:
+            print(error)
+    """
+    assert "pip install scipy-openblas32" in run_python(code, TVM_THRUST_OPENBLAS="/nonexistent.so")
+
+
+@pytest.mark.needs("torch")
+def test_agrees_with_pytorch(blas, device):
+    import torch
+
+    x = torch.randn(37, 64, generator=torch.manual_seed(0)).to(device.name)
+    for ours, theirs in [
+        (math.sum(x.T, 0), x.T.sum(0)),
+        (math.prod(x, 0, keepdims=True), x.prod(0, keepdim=True)),
+        (math.mean(x, -1), x.mean(-1)),
+        (math.renorm(x, 2, 0, 8.0), torch.renorm(x, 2, 0, 8.0)),
+        (math.transpose(x), x.T),
+        (math.fill(x.clone(), 3), torch.full_like(x, 3)),
+        (math.add_rowwise(x, x[0]), x + x[0]),
+        (math.axpy(0.5, x, -x), -0.5 * x),
+        (math.matmul(x, x.T), x @ x.T),
+        (math.gemm(x, x, x.T @ x, 2, -1, transpose_a=True), x.T @ x),
+        (math.gemv(x, x[0], x[:, 0], beta=1), x @ x[0] + x[:, 0]),
+    ]:
+        torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
