@@ -1,4 +1,7 @@
-"""The CPU back end, through the Python API, beside NumPy, PyTorch, TVM and ONNX Runtime."""
+"""The CPU back end beside NumPy, PyTorch, TVM and ONNX Runtime.
+
+Argsort and top-k are timed as packed calls into ready outputs, as TVM's are, and from Python.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,10 +11,10 @@ import onnx
 import onnxruntime
 import torch
 import tvm
-
 import tvm_thrust
 
 from . import timing
+from .ranking import packed
 from .workloads import CASES, make_scene
 
 SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
@@ -38,6 +41,7 @@ def _ranking(rows: int, length: int) -> Iterator[timing.Result]:
     indices = tvm.runtime.empty(x.shape, "int64")
     best = [tvm.runtime.empty((rows, k), dtype) for dtype in ("float32", "int64")]
     argsort, topk = (tvm.get_global_func(f"tvm.contrib.sort.{f}") for f in ("argsort", "topk"))
+    our_sort, our_topk = packed("sort"), packed("topk")
 
     def numpy_topk() -> tuple[np.ndarray, np.ndarray]:
         some = np.argpartition(x, k - 1)[:, :k]
@@ -45,14 +49,16 @@ def _ranking(rows: int, length: int) -> Iterator[timing.Result]:
         return np.take_along_axis(x, chosen, 1), chosen
 
     sorts = {
-        "ours": lambda: tvm_thrust.argsort(x),
+        "ours": lambda: our_sort(as_tvm, None, indices, True),
+        "ours from Python": lambda: tvm_thrust.argsort(x),
         "NumPy": lambda: np.argsort(x),
         "PyTorch": lambda: torch.argsort(as_torch),
         "TVM": lambda: argsort(as_tvm, indices, -1, True),
     }
     yield _time("argsort", f"{rows} x {length}", sorts)
     topks = {
-        "ours": lambda: tvm_thrust.topk(x, k, largest=False),
+        "ours": lambda: our_topk(as_tvm, *best, True),
+        "ours from Python": lambda: tvm_thrust.topk(x, k, largest=False),
         "NumPy": numpy_topk,
         "PyTorch": lambda: torch.topk(as_torch, k, largest=False),
         "TVM": lambda: topk(as_tvm, *best, k, -1, "both", True),

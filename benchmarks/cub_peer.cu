@@ -11,9 +11,9 @@ extern "C" int cub_sort(int which, void* scratch, size_t bytes, const float* key
                                                      indices_out, items, 0, 32, stream);
   }
   if (which == 1) {
-    return cub::DeviceSegmentedRadixSort::SortPairsDescending(
-        scratch, bytes, keys, keys_out, indices, indices_out, items, rows, begins, ends, 0, 32,
-        stream);
+    return cub::DeviceSegmentedRadixSort::SortPairsDescending(scratch, bytes, keys, keys_out,
+                                                              indices, indices_out, items, rows,
+                                                              begins, ends, 0, 32, stream);
   }
   return cub::DeviceSegmentedSort::StableSortPairsDescending(
       scratch, bytes, keys, keys_out, indices, indices_out, items, rows, begins, ends, stream);

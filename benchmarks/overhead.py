@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import torch
-
 import tvm_thrust
 
 from . import timing

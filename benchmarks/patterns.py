@@ -9,7 +9,13 @@ from .ranking import Ranking, make_data
 
 KINDS = ["normal", "equal", "few", "ascending", "descending", "masked", "softmax"]
 SORTS = [(65536, 256), (4096, 4096), (1024, 16384), (1, 128256), (64, 128256), (1, 1 << 24)]
-TOPKS = [(16384, 256, 8), (4096, 4096, 64), (64, 128256, 50), (64, 131072, 2048), (1, 1 << 26, 1000)]
+TOPKS = [
+    (16384, 256, 8),
+    (4096, 4096, 64),
+    (64, 128256, 50),
+    (64, 131072, 2048),
+    (1, 1 << 26, 1000),
+]
 
 
 def _savings() -> Iterator[timing.Result]:

@@ -2,7 +2,6 @@
 
 import torch
 import tvm_ffi
-
 import tvm_thrust  # noqa: F401 (registers the packed functions)
 
 from . import timing

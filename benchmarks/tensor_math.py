@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import torch
-
 from tvm_thrust import math
 
 from . import timing
@@ -15,13 +14,16 @@ def _case(name: str, ours: Callable, theirs: Callable, *inputs: torch.Tensor) ->
     atol = tolerance * float(expected.abs().max())
     torch.testing.assert_close(ours(*inputs), expected, rtol=tolerance, atol=atol)
     # Eager, with enough calls queued that the GPU never waits for the host.
-    times = {"ours": timing.eager(ours, [inputs] * 16), "PyTorch": timing.eager(theirs, [inputs] * 16)}
+    times = {
+        "ours": timing.eager(ours, [inputs] * 16),
+        "PyTorch": timing.eager(theirs, [inputs] * 16),
+    }
     return {"op": "math", "case": f"{name}, {str(inputs[0].dtype)[6:]}", "us": times}
 
 
 def _cases(dtype: torch.dtype) -> Iterator[timing.Result]:
     x, y = torch.randn(2, 8192, 8192, device="cuda", dtype=dtype)
-    for name, data in (("sum", x), ("mean", x), ("prod", 1 + x / 8192)):
+    for name, data in (("sum", x), ("mean", x), ("prod", torch.where(x < 0, -1, 1).to(dtype))):
         for shape, axis in (((8192, 8192), 1), ((8192, 8192), 0), ((-1,), 0), ((-1, 16), 1)):
             view = data.view(shape)
             yield _case(

@@ -91,7 +91,9 @@ def _nms(case: Case) -> Measured:
         nms(boxes, scores, indices, count, iou, -torch.inf, workspace)
 
     def theirs(boxes: torch.Tensor, scores: torch.Tensor) -> list[torch.Tensor]:
-        return [torchvision.ops.nms(b, s[0], iou)[:limit] for b, s in zip(boxes, scores, strict=True)]
+        return [
+            torchvision.ops.nms(b, s[0], iou)[:limit] for b, s in zip(boxes, scores, strict=True)
+        ]
 
     ours(boxes, scores)
     for image, kept in enumerate(theirs(boxes, scores)):

@@ -6,9 +6,10 @@ import os
 import hypothesis
 import numpy as np
 import pytest
+import tvm_thrust
 from devices import CPU, CUDA, tuned
 
-import tvm_thrust
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take most of the GPU.
 
 collect_ignore = ["relay"]  # It needs an environment of its own.
 

@@ -3,11 +3,11 @@
 import contextlib
 import ctypes
 import functools
+from types import SimpleNamespace
 
 import ml_dtypes  # noqa: F401 (teaches NumPy the name bfloat16)
 import numpy as np
 import tvm_ffi
-
 from tvm_thrust._native import library
 
 POISON = 0xA5
@@ -116,6 +116,8 @@ class Host(Device):
     fill = staticmethod(ctypes.memset)
     copy = staticmethod(ctypes.memmove)
 
+    side_stream = staticmethod(contextlib.nullcontext)
+
     def synchronize(self):
         pass
 
@@ -173,17 +175,26 @@ class Gpu(Device):
             yield stream
 
     def capture(self, work):
-        """Capture `work` in the strictest mode. Returns the graph's node count and a replayer."""
-        graph, nodes = ctypes.c_uint64(), ctypes.c_size_t()
+        """Capture `work` in the strictest mode."""
+        graph, count = ctypes.c_uint64(), ctypes.c_size_t(1024)
         with self.side_stream() as stream:
             self.call("cuStreamBeginCapture_v2", stream, 0)
             try:
                 work()
             finally:
                 self.call("cuStreamEndCapture", stream, ctypes.byref(graph))
-        self.call("cuGraphGetNodes", graph, None, ctypes.byref(nodes))
+        nodes, kind, kinds = (ctypes.c_uint64 * count.value)(), ctypes.c_int(), set()
+        self.call("cuGraphGetNodes", graph, nodes, ctypes.byref(count))
+        for node in nodes[: count.value]:
+            self.call("cuGraphNodeGetType", node, ctypes.byref(kind))
+            kinds.add(kind.value)
         executable = self.create("cuGraphInstantiateWithFlags", graph, 0)
-        return nodes.value, lambda: self.call("cuGraphLaunch", executable, stream)
+        return SimpleNamespace(
+            nodes=count.value,
+            only_kernels=kinds == {0},
+            replay=lambda: self.call("cuGraphLaunch", executable, stream),
+            work=work,  # Keeps its tensors alive.
+        )
 
 
 CPU, CUDA = Host(), Gpu()

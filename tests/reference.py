@@ -12,6 +12,7 @@ PATTERNS = [
     "normal",
     "bits",
     "few",
+    "rounded",
     "equal",
     "ascending",
     "descending",
@@ -44,6 +45,8 @@ def make(pattern, shape, dtype, seed=0):
     else:
         data = (rng.standard_normal(shape) * 40).astype(np.int64).astype(dtype)
         special = np.array([np.iinfo(dtype).max, 0, 1, np.iinfo(dtype).min], dtype)
+    if pattern == "rounded":
+        return data.astype(np.float64).round().astype(dtype)
     if pattern == "masked":
         return np.where(rng.random(shape) < 0.9, special[3], data)
     if pattern == "special":

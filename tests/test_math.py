@@ -5,11 +5,18 @@ import pytest
 from devices import packed
 from processes import run_python
 from reference import FLOATS, INTEGERS, assert_same_bits, make
-
 from tvm_thrust import math
 
 TOLERANCE = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 1e-5, "float64": 1e-12}
-SHAPES = [(1, 1, 1), (3, 0, 2), (5, 7, 3), (2, 70_001, 1), (1, 40_000, 24), (300, 8, 1), (2, 9, 4104)]
+SHAPES = [
+    (1, 1, 1),
+    (3, 0, 2),
+    (5, 7, 3),
+    (2, 70_001, 1),
+    (1, 40_000, 24),
+    (300, 8, 1),
+    (2, 9, 4104),
+]
 
 
 def call(device, name, shape, dtype, *arguments, skew=0):
@@ -80,7 +87,9 @@ def test_transpose(device, shape, dtype):
 
 @pytest.mark.tiers
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "int64", *FLOATS])
-@pytest.mark.parametrize(("shape", "skew"), [((33, 48), 0), ((7, 13), 0), ((9, 16), 1), ((0, 3), 0)])
+@pytest.mark.parametrize(
+    ("shape", "skew"), [((33, 48), 0), ((7, 13), 0), ((9, 16), 1), ((0, 3), 0)]
+)
 def test_elementwise(device, shape, dtype, skew):
     x, y = (make("normal", shape, "int8", seed).astype(dtype) for seed in (0, 1))
     vector = np.arange(shape[1]).astype(dtype)
@@ -92,13 +101,18 @@ def test_elementwise(device, shape, dtype, skew):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("transposes", itertools.product([False, True], repeat=2))
+@pytest.mark.parametrize("transposes", list(itertools.product([False, True], repeat=2)))
 def test_gemm_with_leading_dimensions_and_batches(blas, device, dtype, transposes):
     a, b, c = (make("normal", (3, 20, 24), dtype, seed) for seed in range(3))
     m, n, k = 5, 7, 16
-    shapes = [(3, *size[:: -1 if t else 1]) for size, t in zip([(m, k), (k, n)], transposes, strict=True)]
+    shapes = [
+        (3, *size[:: -1 if t else 1]) for size, t in zip([(m, k), (k, n)], transposes, strict=True)
+    ]
     out = device.put(c)
-    views = [device.put(a).view(shapes[0], (480, 24, 1)), device.put(b).view(shapes[1][1:], (24, 1))]
+    views = [
+        device.put(a).view(shapes[0], (480, 24, 1)),
+        device.put(b).view(shapes[1][1:], (24, 1)),
+    ]
     packed("math.gemm")(*views, out.view((3, m, n), (480, 24, 1)), *transposes, 0.5, -2.0)
 
     left = (a.swapaxes(1, 2) if transposes[0] else a)[:, :m, :k].astype("f8")

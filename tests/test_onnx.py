@@ -65,7 +65,9 @@ def test_nms_agrees_with_onnx_runtime(device, seed):
         nms (float[B, N, 4] boxes, float[B, C, N] scores, float[1] iou) => (int64[K, 3] kept)
             <int64[1] limit = {150}, float[1] floor = {-0.1}>
         { kept = NonMaxSuppression(boxes, scores, limit, iou, floor) }""")
-    session = onnxruntime.InferenceSession(model.SerializeToString(), None, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), None, ["CPUExecutionProvider"]
+    )
     (expected,) = session.run(None, {"boxes": boxes, "scores": scores, "iou": np.float32([iou])})
     indices, _ = run_nms(device, boxes, scores, iou, -0.1, 150)
     np.testing.assert_array_equal(np.argwhere(indices >= 0)[:, :2], expected[:, :2])
@@ -77,7 +79,6 @@ def test_nms_agrees_with_onnx_runtime(device, seed):
 def test_nms_agrees_with_torchvision(cuda, seed):
     import torch
     import torchvision
-
     import tvm_thrust
 
     boxes, scores, iou = random_scene(seed)

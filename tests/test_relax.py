@@ -8,7 +8,6 @@ tvm = pytest.importorskip("tvm", reason="needs TVM")
 from programs import calls_in, compile_for, machine_for, program, target_for  # noqa: E402
 from tvm import relax  # noqa: E402
 from tvm.relax import op  # noqa: E402
-
 from tvm_thrust.relax import DispatchThrust  # noqa: E402
 
 
@@ -99,15 +98,17 @@ def test_concat_where_it_pays_or_on_request(compiled, dynamic):
     assert_same_bits(compiled(joined(16), ["concat_axis"])(*arrays), np.concatenate(arrays, 1))
     for module in (joined(2), joined(16, op.negative)):
         tvm.ir.assert_structural_equal(DispatchThrust()(module), module)
-    run = compiled(joined(2), ["concat_axis"], relax_pipeline=relax.get_pipeline("thrust", concat=True))
+    run = compiled(
+        joined(2), ["concat_axis"], relax_pipeline=relax.get_pipeline("thrust", concat=True)
+    )
     assert_same_bits(run(*arrays[:2]), np.concatenate(arrays[:2], 1))
 
 
 def test_what_we_cannot_take_goes_to_tvm(compiled):
     x = np.float32([[1.5, 2, 3], [4, 5, 6]])
-    module = program(lambda _, x: (op.cumsum(x, 1, "int32"), op.cumprod(x, 1)), x)
+    module = program(lambda _, x: (op.cumsum(x, 0, "int32"), op.cumprod(x, 1)), x)
     sums, products = compiled(module, [])(x)
-    assert sums.tolist() == [[1, 3, 6], [4, 9, 15]]
+    assert sums.tolist() == [[1, 2, 3], [5, 7, 9]]
     assert_same_bits(products, np.cumprod(x, 1))
 
 
@@ -145,7 +146,12 @@ def test_a_pipeline_that_calls_dispatch_sort_scan_itself():
 def test_memory_planning_reuses_the_workspace():
     x = np.zeros((4, 90_000), "float32")
     module = DispatchThrust()(program(lambda _, x: op.sort(op.cumsum(op.sort(x), 1)), x))
-    for name in ("ToNonDataflow", "RemovePurityChecking", "CallTIRRewrite", "StaticPlanBlockMemory"):
+    for name in (
+        "ToNonDataflow",
+        "RemovePurityChecking",
+        "CallTIRRewrite",
+        "StaticPlanBlockMemory",
+    ):
         module = getattr(relax.transform, name)()(module)
     size = tvm.get_global_func("tvm.contrib.thrust.workspace_size")(x.size, 4)
     lines = [line for line in module.script().splitlines() if str(size) in line]

@@ -1,6 +1,8 @@
+import itertools
+
 import numpy as np
 import pytest
-from devices import packed
+from devices import packed, tuned
 from reference import FLOATS, INTEGERS, assert_same_bits, make
 
 
@@ -18,19 +20,19 @@ def expected(data, dtype, exclusive=False):
 @pytest.mark.tiers
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
 @pytest.mark.parametrize(
-    "length", [1, 15, 16, 17, 256, 511, 513, 2048, 4095, 4096, 4097, 131_072, 140_001]
+    "length", [1, 8, 16, 17, 256, 511, 513, 1025, 2048, 4095, 4096, 8193, 131_072, 270_001]
 )
 def test_boundary_lengths(device, length, dtype):
     # Small whole numbers add up exactly in any order.
     data = np.random.default_rng(0).integers(-9, 10, (3 + 9000 // length, length)).astype(dtype)
-    for exclusive in (False, True):
-        np.testing.assert_array_equal(
-            scan(device, data, dtype, exclusive), expected(data, dtype, exclusive)
-        )
+    for exclusive, idle in itertools.product((False, True), (0, 1 << 30)):
+        with tuned(latency_elements_per_sm=idle):
+            sums = scan(device, data, dtype, exclusive)
+        np.testing.assert_array_equal(sums, expected(data, dtype, exclusive))
 
 
 def test_a_row_of_three_tree_levels(device):
-    data = make("bits", (2, 4096 * 1024 + 140_000), "uint32")
+    data = make("bits", (2, 8192 * 1024 + 280_000), "uint32")
     assert_same_bits(scan(device, data), expected(data, "uint32"))
 
 

@@ -5,9 +5,8 @@ from devices import CUDA
 from reference import assert_same_bits, make
 
 tvm = pytest.importorskip("tvm", reason="needs TVM")
-from programs import target_for  # noqa: E402
-
 import tvm_thrust.te  # noqa: E402
+from programs import target_for  # noqa: E402
 
 
 def run(device, make_outputs, *arrays):

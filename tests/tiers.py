@@ -44,9 +44,10 @@ TOPK_TIERS = [
     tier("tournament-16", 9, 500, 6),
     tier("sort-block", 5, 900, 700),
     tier("select", 5, 3000, 100),
+    tier("select-many", 5, 6000, 900),
     tier("groups", 3, 40001, 50),
     tier("recursion", 2, 300000, 2000, groups_recurse_min_elements=0, shared_bytes=56 << 10),
     tier("sort-partition", 2, 30000, 12000, **PARTITION),
-    tier("threshold", 2, 70000, 20000, **RADIX),
+    tier("threshold", 2, 70000, 5500, **RADIX),
     tier("sort-radix", 2, 21000, 20000, **RADIX),
 ]

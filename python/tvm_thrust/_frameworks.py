@@ -177,7 +177,7 @@ class JAX(Framework):
 
     def __init__(self, jax: Any) -> None:
         self._jax = jax
-        self._x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
+        self._x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
     def adopt(self, x: Any) -> Array:
         if isinstance(x, self._jax.core.Tracer):

@@ -88,10 +88,9 @@ def _nms(attrs: Any, inputs: Any, out_type: Any) -> Any:
 
 
 def _schedule(_attrs: Any, outputs: Any, target: Any) -> Any:
+    # NMS's schedule leaves extern calls alone and handles what is around them, which suits all.
     with target:
-        if "gpu" in target.keys:
-            return topi.cuda.schedule_nms(outputs)  # It schedules whatever is not an extern.
-        return topi.generic.schedule_extern(outputs)
+        return (topi.cuda if "gpu" in target.keys else topi.generic).schedule_nms(outputs)
 
 
 def _can_take(name: str, attrs: Any, inputs: Any, target: Any) -> bool:
@@ -114,8 +113,9 @@ def _extend_strategy(name: str, compute: Callable[[Any, Any, Any], Any]) -> None
             choices.add_implementation(compute, _schedule, f"{name}.tvm_thrust", _PRIORITY)
         return choices
 
-    operator.reset_attr("FTVMStrategy")
-    relay.op.register_strategy(name, strategy)
+    generic = tvm.target.get_native_generic_func(f"tvm_thrust.{name}")
+    generic.set_default(strategy, allow_override=True)
+    _replace_attribute(operator, "FTVMStrategy", generic)
 
 
 if not _native.is_disabled():

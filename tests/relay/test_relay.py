@@ -1,15 +1,16 @@
 """Runs under a Relay-era TVM, in an environment of its own: see `.ci/run`."""
 
 import contextlib
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tvm
+import tvm_thrust.relay
 from tvm import relay
 from tvm.contrib import graph_executor
 from tvm.relay.backend import te_compiler
-
-import tvm_thrust.relay
 
 LLVM = "llvm -mtriple=x86_64-linux-gnu"
 X = np.random.default_rng(0).standard_normal((5, 40)).round(1).astype("float32")
@@ -123,7 +124,13 @@ def test_a_cuda_target_selects_ours(flags):
 
 def test_errors_are_that_tvms_own():
     sort = tvm.get_global_func("tvm.contrib.thrust.sort")
-    with pytest.raises(tvm.TVMError, match="values_out has shape") as caught:
+    with pytest.raises(ValueError, match=r"thrust\.sort: values_out has shape"):
         sort(tvm.nd.array(X), tvm.nd.empty((1,)), None, True)
-    assert "ValueError" in repr(caught.value) or isinstance(caught.value, ValueError)
     assert tvm.get_global_func("tvm.contrib.thrust.workspace_size")(0, 4) > 0
+
+
+def test_the_manuals_example(capsys):
+    page = (Path(__file__).parents[2] / "docs/tvm.md").read_text()
+    (code,) = (b for b in re.findall(r"```python\n(.*?)```", page, re.S) if "tvm_thrust.relay" in b)
+    exec(code, {})
+    assert capsys.readouterr().out == "[1 3 0]\n"

@@ -40,14 +40,16 @@ struct Bool {
 #define TC_SWITCH
 #endif
 
-TC_SWITCH template <class F>
+TC_SWITCH
+template <class F>
 TC_BOTH inline auto with_float(DType type, F&& f) {
   if (type.bytes == 4) return f(float{});
   if (type.bytes == 8) return f(double{});
   return type.kind == DType::kFloat ? f(Half{}) : f(BrainFloat{});
 }
 
-TC_SWITCH template <class F>
+TC_SWITCH
+template <class F>
 TC_BOTH inline auto with_unsigned(int bytes, F&& f) {
   if (bytes == 4) return f(uint32_t{});
   if (bytes == 8) return f(uint64_t{});
@@ -55,7 +57,8 @@ TC_BOTH inline auto with_unsigned(int bytes, F&& f) {
 }
 
 /// Bool counts as an integer here.
-TC_SWITCH template <class F>
+TC_SWITCH
+template <class F>
 TC_BOTH inline auto with_integer(DType type, F&& f) {
   if (type.kind == DType::kBool) return f(Bool{});
   if (type.kind == DType::kUnsigned) return with_unsigned(type.bytes, f);
@@ -64,12 +67,14 @@ TC_BOTH inline auto with_integer(DType type, F&& f) {
   return type.bytes == 2 ? f(int16_t{}) : f(int8_t{});
 }
 
-TC_SWITCH template <class F>
+TC_SWITCH
+template <class F>
 TC_BOTH inline auto with_number(DType type, F&& f) {
   return type.is_float() ? with_float(type, f) : with_integer(type, f);
 }
 
-TC_SWITCH template <class F>
+TC_SWITCH
+template <class F>
 TC_BOTH inline auto with_index(DType type, F&& f) {
   if (type.kind == DType::kSigned) return type.bytes == 4 ? f(int32_t{}) : f(int64_t{});
   return type.bytes == 4 ? f(float{}) : f(double{});
@@ -83,7 +88,8 @@ auto with_accumulator(DType type, F&& f) {
 }
 
 /// The stored types that convert to `Accumulator`.
-TC_SWITCH template <class Accumulator, class F>
+TC_SWITCH
+template <class Accumulator, class F>
 TC_BOTH inline auto with_source_of(DType type, F&& f) {
   if constexpr (std::is_floating_point_v<Accumulator>) {
     return with_number(type, f);
@@ -93,7 +99,8 @@ TC_BOTH inline auto with_source_of(DType type, F&& f) {
 }
 
 /// The stored types that `Accumulator` converts to.
-TC_SWITCH template <class Accumulator, class F>
+TC_SWITCH
+template <class Accumulator, class F>
 TC_BOTH inline auto with_result_of(DType type, F&& f) {
   if constexpr (std::is_floating_point_v<Accumulator>) {
     return with_float(type, f);

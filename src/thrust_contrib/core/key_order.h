@@ -71,7 +71,8 @@ auto with_key(DType type, F&& f) {
 }
 
 /// Calls `f` with a zero of the unsigned type that elements of `bytes` are stored as.
-TC_SWITCH template <class Key, class F>
+TC_SWITCH
+template <class Key, class F>
 TC_BOTH inline auto with_storage(int bytes, F&& f) {
   if constexpr (sizeof(Key) == 8) {
     return f(uint64_t{});

@@ -15,8 +15,11 @@ struct Rows {
   uint32_t length;
   int64_t pitch;
 
+  int64_t size() const { return count * length; }
+
   /// Calls `f(at)`, where `at(i)` is the raw element `i` of `row`.
-  TC_SWITCH template <class Key, class F>
+  TC_SWITCH
+  template <class Key, class F>
   TC_BOTH auto read(int64_t row, F&& f) const {
     return with_storage<Key>(type.bytes, [&](auto zero) {
       const auto* first = static_cast<const decltype(zero)*>(data) + row * pitch;
@@ -48,7 +51,8 @@ struct SortedRows {
   uint32_t keep;
 
   /// Calls `store(array, value_at)` for each output that is wanted, with both in its own type.
-  TC_SWITCH template <class Key, class Store, class RawAt, class PositionAt>
+  TC_SWITCH
+  template <class Key, class Store, class RawAt, class PositionAt>
   TC_BOTH void scatter(Store store, RawAt raw_at, PositionAt position_at) const {
     if (values != nullptr) {
       with_storage<Key>(value_bytes, [&](auto zero) {
@@ -67,7 +71,8 @@ struct SortedRows {
   }
 
   /// Writes `raw_at(i)` and `position_at(i)` to column `first + i`, for the kept `i` in `span`.
-  TC_SWITCH template <class Key, class RawAt, class PositionAt>
+  TC_SWITCH
+  template <class Key, class RawAt, class PositionAt>
   TC_BOTH void write(int64_t row, uint32_t first, Span span, RawAt raw_at,
                      PositionAt position_at) const {
     if (first >= keep) return;
@@ -84,7 +89,8 @@ struct SortedRows {
   }
 
  private:
-  TC_SWITCH template <class T, class At>
+  TC_SWITCH
+  template <class T, class At>
   TC_BOTH static void fill(T* __restrict__ to, Span span, At at) {
 #ifdef __CUDA_ARCH__
     // Reading a batch before writing it keeps several loads in flight.

@@ -12,7 +12,7 @@ constexpr auto valid_count_lambda(const void* counts, int64_t count_bytes, int64
   return [=](int64_t row) constexpr -> uint32_t {
     if (counts == nullptr) return static_cast<uint32_t>(length);
     const int64_t count = count_bytes == 8 ? static_cast<const int64_t*>(counts)[row]
-                                   : static_cast<const int32_t*>(counts)[row];
+                                           : static_cast<const int32_t*>(counts)[row];
     return static_cast<uint32_t>(count < 0 ? 0 : count > length ? length : count);
   };
 }
@@ -26,7 +26,9 @@ struct ValidCount : decltype(valid_count_lambda(nullptr, 0, 0)) {
 static_assert(sizeof(ValidCount) == 32);
 
 /// Every element of every row is valid.
-inline ValidCount whole_rows(int64_t length) { return {valid_count_lambda(nullptr, 0, length), false}; }
+inline ValidCount whole_rows(int64_t length) {
+  return {valid_count_lambda(nullptr, 0, length), false};
+}
 
 /// Row `r` has `counts[r]` valid elements, clamped to [0, length].
 inline ValidCount counted_rows(const void* counts, int count_bytes, int64_t length) {

@@ -39,9 +39,9 @@ void copy_rows(const ConcatTask& task, int64_t begin, int64_t end) {
       const int64_t width = task.pieces[piece + 1].begin - task.pieces[piece].begin;
       const char* from = task.pieces[piece].data + first * width;
       char* to = task.out + first * pitch + task.pieces[piece].begin;
-      static constexpr decltype(&copy_narrow<1>) kByWidth[] = {
-          copy_narrow<1>, copy_narrow<2>,  copy_narrow<4>,
-          copy_narrow<8>, copy_narrow<16>, copy_narrow<32>};
+      static constexpr decltype(&copy_narrow<1>) kByWidth[] = {copy_narrow<1>,  copy_narrow<2>,
+                                                               copy_narrow<4>,  copy_narrow<8>,
+                                                               copy_narrow<16>, copy_narrow<32>};
       if (width < 64) {
         kByWidth[bit_width(width) - 1](to, pitch, from, width, rows);
         continue;

@@ -15,7 +15,8 @@ template <class Sum>
 }
 
 template <class Sum>
-[[gnu::noinline]] void narrow(const Sum* from, int64_t count, void* data, DType type, int64_t first) {
+[[gnu::noinline]] void narrow(const Sum* from, int64_t count, void* data, DType type,
+                              int64_t first) {
   with_result_of<Sum>(type, [&]<class T>(T) {
     T* to = static_cast<T*>(data) + first;
     for (int64_t i = 0; i < count; ++i) to[i] = static_cast<T>(from[i]);

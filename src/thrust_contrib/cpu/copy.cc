@@ -34,7 +34,8 @@ void run(const StridedCopy& task) {
       to_stride *= extent;
     }
     for (int64_t y = 0; y < height; ++y, to += to_y_stride, from += y_stride) {
-      for (int64_t x = 0; x < width; ++x) __builtin_memcpy(to + x, from + x * x_stride, sizeof(Unit));
+      for (int64_t x = 0; x < width; ++x)
+        __builtin_memcpy(to + x, from + x * x_stride, sizeof(Unit));
     }
   };
   parallel_ranges(workers_for(task.size() * 2 * kPassCost), tiles,

@@ -64,7 +64,8 @@ void suppress(const NmsTask& task, int64_t row, const uint32_t* positions, const
 void nms(Context& context, const NmsTask& task) {
   const Rows& scores = task.scores;
   const int64_t length = scores.length, elements = scores.count * length;
-  const int workers = lesser<int64_t>(workers_for(elements * kSortCost), greater<int64_t>(scores.count, 1));
+  const int workers =
+      lesser<int64_t>(workers_for(elements * kSortCost), greater<int64_t>(scores.count, 1));
   uint32_t* positions = context.take<uint32_t>(elements);
   uint32_t* ranking = context.take<uint32_t>(elements);
   uint32_t* counts = context.take<uint32_t>(scores.count);

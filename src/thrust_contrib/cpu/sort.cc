@@ -97,7 +97,8 @@ struct RowSorter {
 
     parallel_for(workers, buckets, [&](int64_t bucket, int) {
       const uint32_t first = starts[bucket], size = starts[bucket + 1] - first;
-      if (size > 0 && first < task.out.keep) finish(row, first, size, spare + (workers > 1 ? first : 0));
+      if (size > 0 && first < task.out.keep)
+        finish(row, first, size, spare + (workers > 1 ? first : 0));
     });
   }
 };
@@ -116,8 +117,8 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
   Part<Key>* parts = context.take<Part<Key>>(length > kInCacheMax / 4 ? sorters * workers : 0);
   parallel_ranges(sorters, rows, [&](int64_t begin, int64_t end, int worker) {
     Entry<Key>* mine = buffers + worker * pitch;
-    const RowSorter<Key> sorter{task,          task.order<Key>(),                  mine,
-                                mine + length, parts ? parts + worker : nullptr, workers};
+    const RowSorter<Key> sorter{
+        task, task.order<Key>(), mine, mine + length, parts ? parts + worker : nullptr, workers};
     for (int64_t row = begin; row < end; ++row) sorter.sort(row, valid_count(row));
   });
 }

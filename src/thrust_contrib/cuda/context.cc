@@ -75,6 +75,10 @@ int64_t Context::shared_bytes() const {
   return lesser<int64_t>(shared_bytes_, tuning.shared_bytes) - kStaticSharedBytes;
 }
 
+bool Context::is_latency_bound(int64_t elements) const {
+  return elements < multiprocessors_ * tuning.latency_elements_per_sm;
+}
+
 void* Context::allocate(size_t bytes) {
   void* memory = nullptr;
   check(cudaMallocFromPoolAsync(&memory, bytes, pool_of(device_), stream_),

@@ -36,6 +36,9 @@ class Context final : public Scratch {
   /// The dynamic shared memory that a block may ask for.
   int64_t shared_bytes() const;
 
+  /// Whether `elements` are too few to fill the GPU, so that threads should each do less.
+  bool is_latency_bound(int64_t elements) const;
+
   /// Whether a kernel of this call went before. Counts the launch that asks.
   bool follows_a_launch() { return launches_++ > 0; }
 

@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(kThreads)
     units[i] = reinterpret_cast<const Unit*>(task.from)[offset];
   }
   for (int i = 0; i < kLoadsInFlight; ++i) {
-    if (first + i * kThreads < size) reinterpret_cast<Unit*>(task.to)[first + i * kThreads] = units[i];
+    if (first + i * kThreads < size)
+      reinterpret_cast<Unit*>(task.to)[first + i * kThreads] = units[i];
   }
 }
 
@@ -59,7 +60,8 @@ __global__ void __launch_bounds__(kThreads)
     from += start * stride;
     to += start * to_stride;
     if (axis == x_axis) width = lesser<int64_t>(extent - start, 1 << bits);
-    if (axis == y_axis) height = lesser<int64_t>(extent - start, 1 << bits), to_y_stride = to_stride;
+    if (axis == y_axis)
+      height = lesser<int64_t>(extent - start, 1 << bits), to_y_stride = to_stride;
     to_stride *= extent;
   }
 
@@ -69,7 +71,8 @@ __global__ void __launch_bounds__(kThreads)
   const auto along_y = [&](auto f) {
 #pragma unroll
     for (uint32_t i = 0; i < kItems; ++i) {
-      const uint32_t slot = i * kThreads + threadIdx.x, x = slot >> y_bits, y = slot - (x << y_bits);
+      const uint32_t slot = i * kThreads + threadIdx.x, x = slot >> y_bits,
+                     y = slot - (x << y_bits);
       if (x < width && y < height) f(units[i], x, y);
     }
   };

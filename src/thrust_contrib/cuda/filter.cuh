@@ -54,7 +54,8 @@ __global__ void __launch_bounds__(kFilterThreads)
     uint32_t votes[kFilterItems], in_warp = 0;
     for (uint32_t i = 0; i < kFilterItems; ++i) {
       const uint32_t position = first + 32 * i;
-      votes[i] = __ballot_sync(kAllLanes, position < end && (keep_all || passes(raws[i], position)));
+      votes[i] =
+          __ballot_sync(kAllLanes, position < end && (keep_all || passes(raws[i], position)));
       in_warp += __popc(votes[i]);
     }
     const Prefix<uint32_t> prefix = block_prefix(lane_id() == 31 ? in_warp : 0);

@@ -58,7 +58,7 @@ template <auto kKernel, class... Arguments>
 void launch(Context& context, Grid grid, const Arguments&... arguments) {
   if (grid.blocks == 0) return;
   if (grid.blocks > 0x7fffffff) fail(kValueError, "the input is too large for one launch");
-  const bool can_overlap = prepare_kernel<kKernel>(context.device()) && tuning.overlap_launches;
+  const bool can_overlap = prepare_kernel<kKernel>(context.device());
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;

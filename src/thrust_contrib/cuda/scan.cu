@@ -10,7 +10,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kTreeLevels = 4;
+constexpr int kTreeLevels = 5;
 
 /// Each 32 bits of a sum sit beside their own ready flag, so that no fence is needed.
 template <class Sum>
@@ -173,7 +173,7 @@ void run(Context& context, const ScanTask& task) {
 
 void scan(Context& context, const ScanTask& task) {
   with_accumulator(task.out_type, [&]<class Sum>(Sum) {
-    if (task.in.length >= tuning.scan_long_min_length) {
+    if (task.in.length > kScanShortMaxLength && !context.is_latency_bound(task.in.size())) {
       run<Sum, kScanLongBytes / sizeof(Sum)>(context, task);
     } else {
       run<Sum, kScanShortBytes / sizeof(Sum)>(context, task);

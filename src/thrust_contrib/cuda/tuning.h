@@ -11,49 +11,49 @@ namespace thrust_contrib::cuda {
 #define TC_CUDA_TUNING(X)                                                                          \
   /* A cap on a block's shared memory, below the device's own. */                                  \
   X(shared_bytes, 1 << 30)                                                                         \
-  /* Let each kernel of a call start while the one before it drains (sm_90 and later). */          \
-  X(overlap_launches, 1)                                                                           \
+  /* Under this many elements per multiprocessor, latency rules: threads take few items. */        \
+  X(latency_elements_per_sm, 4096)                                                                 \
                                                                                                    \
   /* Counting ranks costs `length` comparisons per element; past this the network is cheaper. */   \
   X(rank_max_length, 16)                                                                           \
   /* The longest row for one block: 14 position bits leave 18 for the key's prefix. */             \
   X(block_max_length, 16384)                                                                       \
   /* With under a quarter of a block per multiprocessor, longer rows than this are split. */       \
-  X(block_max_length_when_few, 6144)                                                              \
-  /* Under this many elements per multiprocessor, latency rules: threads take few items. */        \
-  X(latency_elements_per_sm, 4096)                                                                 \
-  /* Rows up to this long take few items per thread too, so that loads stay coalesced. */          \
+  X(block_max_length_when_few, 6144)                                                               \
+  /* Rows up to this long take few items per thread, so that their loads stay coalesced. */        \
   X(few_items_max_length, 32)                                                                      \
   /* Longer rows take the most items, unless valid counts may leave one warp a whole row. */       \
-  X(many_items_max_length, 512)                                                                          \
+  X(many_items_max_length, 512)                                                                    \
                                                                                                    \
-  /* Small buckets need fewer network stages, and more of them fit a multiprocessor. */            \
+  /* Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks. */      \
   X(bucket_min_capacity, 4096)                                                                     \
   /* More buckets than this cost more in the partition than larger buckets cost in the sort. */    \
   X(bucket_preferred_count, 256)                                                                   \
   /* Past this, a bucket's share of a tile is under one memory sector. */                          \
   X(bucket_max_count, 2048)                                                                        \
-  /* The mean bucket as a share of its capacity. Fuller buckets need more samples. */              \
-  X(bucket_fill_percent, 40)                                                                       \
+  /* The mean bucket as a share of its capacity. Emptier buckets need fewer samples. */            \
+  X(bucket_fill_percent, 33)                                                                       \
+  /* Fuller buckets waste less of a block, which repays the samples from this many elements. */    \
+  X(bucket_full_percent, 50)                                                                       \
+  X(bucket_full_min_elements, 1 << 22)                                                             \
   /* Samples are drawn so that a bucket overflows with probability under e to the minus this. */   \
   X(bucket_overflow_exponent, 18)                                                                  \
-  X(force_partition_threads, 0)                                                                    \
-  /* Keys of one or two bytes need so few radix passes that those win on rows this long. */  \
-  X(narrow_radix_min_length, 1 << 19)                                                            \
+  /* Keys of one or two bytes need so few radix passes that those win on rows this long. */        \
+  X(narrow_radix_min_length, 1 << 21)                                                              \
                                                                                                    \
-  /* The tournament takes k rounds, so it pays while k is at most the length over this. */         \
-  X(tournament_length_per_k, 4)                                                                    \
-  /* Selecting first pays while k is at most the length over this. */                              \
-  X(select_length_per_k, 4)                                                                        \
+  /* Selecting beats sorting while k is at most the length over this. */                           \
+  X(select_length_per_k, 6)                                                                        \
+  /* With the GPU mostly idle, a sort over many blocks beats one block that keeps this many. */    \
+  X(select_max_k_when_idle, 1024)                                                                  \
   /* Shorter rows are selected straight from the input, which saves a launch. */                   \
   X(groups_min_length, 8192)                                                                       \
-  /* Group minima pay while the candidates that they leave are at most the length over this. */         \
+  /* Group minima pay while the candidates that they leave are at most the length over this. */    \
   X(groups_min_shrink, 4)                                                                          \
   /* Recursing on groups takes six launches or more, which only this much input repays. */         \
   X(groups_recurse_min_elements, 1 << 22)                                                          \
+  /* Filtering costs two gathers per kept element, so it needs this much row to save on. */        \
+  X(threshold_bytes_per_k, 12)                                                                     \
                                                                                                    \
-  /* Rows this long are scanned in the larger tiles. */                                            \
-  X(scan_long_min_length, 1 << 20)                                                                 \
   /* Pieces that average this many bytes seldom split a vector, so the output is tiled flat. */    \
   X(concat_wide_piece_bytes, 2048)
 // clang-format on
@@ -74,9 +74,16 @@ inline constexpr int kMostItems = 32;
 /// Items per thread when a tile is ranked, by the partition and by the radix passes.
 inline constexpr int kTileItems = 16;
 
-/// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory.
+/// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory, and
+/// leaves 64-bit keys the registers for two blocks at once.
 inline constexpr int kRadixThreads = 512;
 inline constexpr int kMinRadixThreads = 256;
+
+/// The fullest that buckets are made, for rows that would otherwise need too many of them.
+inline constexpr int kBucketMaxPercent = 60;
+
+/// A block orders what top-k kept by counting ranks while that takes at most this many steps.
+inline constexpr int kRankStepsInBlock = 128;
 
 /// The longest row whose lanes can each sort their share in registers for the tournament.
 inline constexpr int kTournamentMaxLength = 512;
@@ -86,10 +93,11 @@ inline constexpr int kLoadsInFlight = 4;
 
 inline constexpr int kScanThreads = 256;
 
-/// Bytes per thread of a scan. A block holds its tile while it waits for those before it, so long
-/// rows need large tiles to keep memory busy.
-inline constexpr int kScanShortBytes = 64;
+/// Bytes per thread of a scan. A block holds its tile while it waits for those before it, so only
+/// large tiles keep memory busy. Small ones suit tiny rows, and an idle GPU.
+inline constexpr int kScanShortBytes = 32;
 inline constexpr int kScanLongBytes = 128;
+inline constexpr int kScanShortMaxLength = 16;
 
 /// Inputs whose descriptors travel as kernel parameters. Large parameters slow every launch.
 inline constexpr int kFewPieces = 32;

@@ -1,7 +1,7 @@
 // Checks on one tensor argument, and their messages.
-#include "thrust_contrib/ffi/call.h"
-
 #include <algorithm>
+
+#include "thrust_contrib/ffi/call.h"
 
 namespace thrust_contrib::ffi {
 
@@ -41,7 +41,8 @@ void Argument::require_contiguous() const {
 }
 
 void Argument::require_type(bool is_right, const char* expected) const {
-  if (!is_right) fail(kTypeError, name, " has dtype ", describe(exact_type), ", expected ", expected);
+  if (!is_right)
+    fail(kTypeError, name, " has dtype ", describe(exact_type), ", expected ", expected);
 }
 
 void Argument::require_type_of(const Argument& other) const {

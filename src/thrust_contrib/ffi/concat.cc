@@ -25,7 +25,8 @@ void join(Call& call, int out_at, int axis_at, bool takes_strides) {
     input.require_shape(shape);
     if (!takes_strides) input.require_contiguous();
     if (!input.is_contiguous()) strided.emplace_back(task.pieces.size(), input);
-    if (input.size() > 0 && total < out.shape[axis]) task.pieces.push_back({input.data, total * step});
+    if (input.size() > 0 && total < out.shape[axis])
+      task.pieces.push_back({input.data, total * step});
     total = lesser(total + shape[axis], int64_t{1} << 62);
   }
   shape[axis] = total;

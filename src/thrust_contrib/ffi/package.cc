@@ -15,8 +15,8 @@ namespace {
 namespace tf = tvm::ffi;
 
 /// A tensor over memory that the caller keeps alive, for arrays that DLPack will not export.
-tf::Tensor view(int64_t address, tf::String type_name, int device_type, int device_id, tf::Shape shape,
-                tf::Shape strides) {
+tf::Tensor view(int64_t address, tf::String type_name, int device_type, int device_id,
+                tf::Shape shape, tf::Shape strides) {
   // tvm-ffi has no names for the complex types.
   const DLDataType type = type_name == "complex64"    ? DLDataType{kDLComplex, 64, 1}
                           : type_name == "complex128" ? DLDataType{kDLComplex, 128, 1}

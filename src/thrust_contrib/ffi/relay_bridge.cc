@@ -16,7 +16,15 @@ union OldValue {
   void* handle;
 };
 
-enum OldCode { kInt = 0, kUnsigned = 1, kFloat = 2, kNull = 4, kDLTensor = 7, kNDArray = 13, kBool = 15 };
+enum OldCode {
+  kInt = 0,
+  kUnsigned = 1,
+  kFloat = 2,
+  kNull = 4,
+  kDLTensor = 7,
+  kNDArray = 13,
+  kBool = 15
+};
 
 using OldBody = int(OldValue* values, int* codes, int count, void* result, void* resource);
 
@@ -36,14 +44,25 @@ TVMFFIAny convert(OldValue value, int code) {
   any.v_int64 = code == kNull ? 0 : value.integer;
   switch (code) {
     case kInt:
-    case kUnsigned: any.type_index = kTVMFFIInt; break;
-    case kBool: any.type_index = kTVMFFIBool, any.v_int64 &= 0xff; break;
-    case kFloat: any.type_index = kTVMFFIFloat; break;
-    case kNull: any.type_index = kTVMFFINone; break;
+    case kUnsigned:
+      any.type_index = kTVMFFIInt;
+      break;
+    case kBool:
+      any.type_index = kTVMFFIBool, any.v_int64 &= 0xff;
+      break;
+    case kFloat:
+      any.type_index = kTVMFFIFloat;
+      break;
+    case kNull:
+      any.type_index = kTVMFFINone;
+      break;
     // An NDArray's handle points at its DLTensor.
     case kDLTensor:
-    case kNDArray: any.type_index = kTVMFFIDLTensorPtr; break;
-    default: any.type_index = kTVMFFIOpaquePtr;
+    case kNDArray:
+      any.type_index = kTVMFFIDLTensorPtr;
+      break;
+    default:
+      any.type_index = kTVMFFIOpaquePtr;
   }
   return any;
 }
@@ -58,7 +77,8 @@ class BorrowedStream {
       if (device.device_type != kDLCUDA) return;
       OldValue stream{};
       int code = kNull;
-      if (old.get_cuda_stream && old.call(old.get_cuda_stream, nullptr, nullptr, 0, &stream, &code)) {
+      if (old.get_cuda_stream &&
+          old.call(old.get_cuda_stream, nullptr, nullptr, 0, &stream, &code)) {
         fail(kRuntimeError, "could not ask TVM for its CUDA stream");
       }
       device_ = device.device_id;

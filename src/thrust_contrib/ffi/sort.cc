@@ -76,11 +76,17 @@ void sort_or_topk(Call& call, const Layout& at, bool is_topk) {
 }
 
 constexpr Layout kSort{.is_ascend = 3, .values = 1, .indices = 2, .workspace = 4};
-constexpr Layout kSortNms{.is_ascend = 4, .values = 2, .indices = 3, .workspace = 5, .valid_count = 1, .needs_valid_count = true};
+constexpr Layout kSortNms{.is_ascend = 4,
+                          .values = 2,
+                          .indices = 3,
+                          .workspace = 5,
+                          .valid_count = 1,
+                          .needs_valid_count = true};
 constexpr Layout kTopk{.is_ascend = 3, .values = 1, .indices = 2, .workspace = 4, .valid_count = 5};
 
 // Relax passes outputs last, and cannot pass None among them.
-constexpr Layout kBoth{.axis = 1, .is_ascend = 2, .values = 3, .indices = 4, .workspace = 5, .valid_count = 6};
+constexpr Layout kBoth{
+    .axis = 1, .is_ascend = 2, .values = 3, .indices = 4, .workspace = 5, .valid_count = 6};
 constexpr Layout kValues{.axis = 1, .is_ascend = 2, .values = 3, .workspace = 4};
 constexpr Layout kIndices{.axis = 1, .is_ascend = 2, .indices = 3, .workspace = 4};
 

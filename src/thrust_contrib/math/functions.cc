@@ -22,8 +22,9 @@ void reduction(Call& call, ReduceTask::Combine combine, bool is_mean) {
   shape[axis] = 1;
   if (out.ndim() != x.ndim()) shape.erase(shape.begin() + axis);
   out.require_shape(shape);
-  ReduceTask task{x.data,   x.type,   x.extent(0, axis), x.shape[axis], x.extent(axis + 1, x.ndim()),
-                  out.data, out.type, combine};
+  ReduceTask task{
+      x.data,   x.type, x.extent(0, axis), x.shape[axis], x.extent(axis + 1, x.ndim()), out.data,
+      out.type, combine};
   if (is_mean) task.divisor = task.length;
   call.workspace(3);
   call.run([&](auto& context) { reduce(context, task); });
@@ -39,7 +40,8 @@ Argument output_like(Call& call, int i, const Argument& x) {
 void renorm(Call& call) {
   const Argument x = call.input(0, "x"), out = output_like(call, 4, x);
   x.require_float();
-  if (x.ndim() < 2) fail(kValueError, "x has shape ", describe(x.shape), ", expected at least 2 dimensions");
+  if (x.ndim() < 2)
+    fail(kValueError, "x has shape ", describe(x.shape), ", expected at least 2 dimensions");
   const double p = call.real(1, "p"), limit = call.real(3, "maxnorm");
   if (!(p > 0)) fail(kValueError, "p is ", p, ", expected more than 0");
   if (!(limit >= 0)) fail(kValueError, "maxnorm is ", limit, ", expected 0 or more");
@@ -51,7 +53,9 @@ void renorm(Call& call) {
   call.run([&](auto& context) {
     if (x.size() == 0) return;
     // A slice is spread over the axes on both sides of `axis`, which are reduced in turn.
-    ReduceTask task{x.data, x.type, 0, 0, 0, nullptr, real, std::isinf(p) ? ReduceTask::kMax : ReduceTask::kSum, p};
+    ReduceTask task{x.data, x.type,  0,    0,
+                    0,      nullptr, real, std::isinf(p) ? ReduceTask::kMax : ReduceTask::kSum,
+                    p};
     const auto reduce_over = [&](int64_t before, int64_t length, int64_t after) {
       task.outer = before, task.length = length, task.inner = after;
       task.out = context.take(before * after * real.bytes);
@@ -61,8 +65,9 @@ void renorm(Call& call) {
     if (inner > 1) reduce_over(outer * slices, inner, 1);
     if (outer > 1 || inner == 1) reduce_over(1, outer, slices);
     renorm_factors(context, task.out, real, slices, p, limit);
-    elementwise(context, {ElementwiseTask::kScale, x.type, x.size(), out.data, x.data, task.out, {},
-                          slices, inner});
+    elementwise(
+        context,
+        {ElementwiseTask::kScale, x.type, x.size(), out.data, x.data, task.out, {}, slices, inner});
   });
 }
 
@@ -114,8 +119,14 @@ void add_rowwise(Call& call) {
   x.require_some_axis();
   vector.require_type_of(x);
   vector.require_shape({x.shape.back()});
-  run_elementwise(call, {ElementwiseTask::kAddRowwise, x.type, x.size(), output_like(call, 2, x).data,
-                         x.data, vector.data, {1, 1}, x.shape.back()});
+  run_elementwise(call, {ElementwiseTask::kAddRowwise,
+                         x.type,
+                         x.size(),
+                         output_like(call, 2, x).data,
+                         x.data,
+                         vector.data,
+                         {1, 1},
+                         x.shape.back()});
 }
 
 void axpy(Call& call) {
@@ -132,7 +143,8 @@ constexpr const char* kReduction = "x, axis, out[, workspace]";
 const Define kFunctions{
     {ours("math.sum"), kReduction, 3, 4, [](Call& c) { reduction(c, ReduceTask::kSum, false); }},
     {ours("math.mean"), kReduction, 3, 4, [](Call& c) { reduction(c, ReduceTask::kSum, true); }},
-    {ours("math.prod"), kReduction, 3, 4, [](Call& c) { reduction(c, ReduceTask::kProduct, false); }},
+    {ours("math.prod"), kReduction, 3, 4,
+     [](Call& c) { reduction(c, ReduceTask::kProduct, false); }},
     {ours("math.renorm"), "x, p, axis, maxnorm, out[, workspace]", 5, 6, renorm},
     {ours("math.transpose"), "x, axis_0, ..., axis_n, out", 2, kAnyCount, transpose},
     {ours("math.fill"), "x, value", 2, 2, fill},

@@ -22,7 +22,8 @@ struct ReduceTask {
   double divisor = 1;  ///< Of the result. Floats only.
 
   /// Calls `f(identity, combine, prepare)` with the operations as functions on `Sum`.
-  TC_SWITCH template <class Sum, class F>
+  TC_SWITCH
+  template <class Sum, class F>
   TC_BOTH void with_operations(F&& f) const {
     const auto add = [](Sum a, Sum b) { return a + b; };
     const auto same = [](Sum x) { return x; };

@@ -139,7 +139,8 @@ template <class T, class Context>
 void sort_and_suppress(Context& context, const RecordNmsTask& task) {
   using Real = typename Image<T>::Real;
   const Records& records = task.records;
-  const uint32_t keep = task.top_k > 0 ? lesser<int64_t>(task.top_k, records.length) : records.length;
+  const uint32_t keep =
+      task.top_k > 0 ? lesser<int64_t>(task.top_k, records.length) : records.length;
   Real* scores = context.template take<Real>(records.images * records.length);
   Real* sorted = context.template take<Real>(records.images * keep);
   uint32_t* sources = context.template take<uint32_t>(records.images * keep);

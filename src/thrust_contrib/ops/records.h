@@ -31,8 +31,8 @@ struct RecordNmsTask {
   ValidCount valid_count;
   IndexArray indices;  ///< [images, length]: what `indices_out` reports for each record.
   int64_t corner_field;
-  int64_t top_k;       ///< Only this many of the best compete, if positive.
-  int64_t max_output;  ///< If positive.
+  int64_t top_k;           ///< Only this many of the best compete, if positive.
+  int64_t max_output;      ///< If positive.
   double iou_threshold;    ///< An overlap that reaches this suppresses.
   double score_threshold;  ///< A record lives while its score is above this.
   double sigma;            ///< If positive, smaller overlaps lower scores (soft NMS).

@@ -18,7 +18,7 @@ struct Selection {
 /// The block's size is a power of two.
 template <class Key>
 struct BlockSelect {
-  Key* keys;  ///< With room for a multiple of four.
+  Key* keys;            ///< With room for a multiple of four.
   uint32_t* histogram;  ///< `kBinsPerThread` per thread.
   uint32_t length = 0;
 

@@ -25,9 +25,9 @@ __device__ __forceinline__ void settle_windows(Team team, uint32_t* buffer) {
   }
 }
 
-/// Thread `r` holds words `r`, `r + size` and so on, of which the first `count` are real and at most
-/// `largest`. Leaves word `i` of the order in `buffer[padded(i)]`, or returns false if the words
-/// are too crowded. For a team of whole warps.
+/// Thread `r` holds words `r`, `r + size` and so on, of which the first `count` are real and at
+/// most `largest`. Leaves word `i` of the order in `buffer[padded(i)]`, or returns false if the
+/// words are too crowded. For a team of whole warps.
 template <int kItems>
 __device__ __forceinline__ bool spread_words(const uint32_t (&words)[kItems], uint32_t count,
                                              uint32_t largest, Team team, uint32_t* buffer) {
@@ -49,7 +49,8 @@ __device__ __forceinline__ bool spread_words(const uint32_t (&words)[kItems], ui
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     const uint32_t half = bin_of(i) % 2 * 16;
-    if (is_real(i)) slots[i] = atomicAdd(&buffer[padded(bin_of(i) / 2)], 1u << half) >> half & 0xffff;
+    if (is_real(i))
+      slots[i] = atomicAdd(&buffer[padded(bin_of(i) / 2)], 1u << half) >> half & 0xffff;
   }
   for (uint32_t slot : slots) fullest = max(fullest, slot);
   if (team.any(fullest >= kCrowded)) return false;
@@ -71,8 +72,8 @@ __device__ __forceinline__ bool spread_words(const uint32_t (&words)[kItems], ui
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     const uint16_t* starts = reinterpret_cast<const uint16_t*>(buffer);
-    slots[i] = is_real(i) ? slots[i] + starts[bin_of(i) + bin_of(i) / 64 * 2]
-                          : i * team.size + team.rank;
+    slots[i] =
+        is_real(i) ? slots[i] + starts[bin_of(i) + bin_of(i) / 64 * 2] : i * team.size + team.rank;
   }
   team.sync();
   for (int i = 0; i < kItems; ++i) buffer[padded(slots[i])] = words[i];

@@ -111,8 +111,13 @@ class TeamSort {
     low = minima[0];
     high = ~minima[1];
     const Key upper_first = minima[2] ^ kSign, lower_last = minima[3] ^ ~kSign;
-    const bool both_halves = low < kSign && high >= kSign;
-    const Key gap = both_halves ? upper_first - lower_last - (Key{1} << order_.padding) : 0;
+    Key gap = 0;
+    if (low < kSign && high >= kSign) {
+      // Enough of it stays that no prefix spans both halves.
+      const Key unit = Key{1} << order_.padding, whole = upper_first - lower_last;
+      const Key stays = (((high - low - whole) >> 16) & ~(unit - 1)) + unit;
+      gap = whole - lesser(whole, stays);
+    }
     return {low, low + gap, high - low - gap};
   }
 

@@ -1,7 +1,7 @@
 // Rows that fit shared memory: read once, sorted on chip, written once.
 #include "thrust_contrib/cuda/block/team_sort.cuh"
-#include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/cuda/items.h"
+#include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/cuda/sort/tiers.h"
 
 namespace thrust_contrib::cuda {
@@ -46,12 +46,13 @@ uint32_t block_capacity(const Context& context, DType type) {
   const int64_t warp_bytes =
       with_key(type, []<class Key>(Key) { return TeamSort<Key, kManyItems>::bytes(32); });
   // Whole pairs of warps, so that the widest teams fit too.
-  return lesser(context.shared_bytes() / (2 * warp_bytes) * 64 * kManyItems, tuning.block_max_length);
+  return lesser(context.shared_bytes() / (2 * warp_bytes) * 64 * kManyItems,
+                tuning.block_max_length);
 }
 
 void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count) {
   const uint32_t length = task.in.length;
-  const bool is_idle = is_latency_bound(context, task.in);
+  const bool is_idle = context.is_latency_bound(task.in.size());
   int items = kManyItems;
   if (length <= tuning.few_items_max_length || (is_idle && length <= 1024 * kFewItems)) {
     items = kFewItems;

@@ -114,8 +114,8 @@ __global__ void __launch_bounds__(kMaxTeamThreads<kItems>)
         const Key raw = source.raw<Key>(row, place);
         uint32_t rank = 0;
         fragments.visit(lane_id(), 32, [&](uint32_t other) {
-          rank += Entry<Key>{other, order(source.raw<Key>(row, other))} <
-                  Entry<Key>{place, order(raw)};
+          rank +=
+              Entry<Key>{other, order(source.raw<Key>(row, other))} < Entry<Key>{place, order(raw)};
         });
         rank = warp_sum(rank);
         if (lane_id() == 0) task.out.write_one(row, first + rank, raw, position_of(place));

@@ -14,10 +14,6 @@ bool suits_one_block(const Context& context, const Rows& rows) {
 
 }  // namespace
 
-bool is_latency_bound(const Context& context, const Rows& rows) {
-  return rows.count * rows.length < context.multiprocessors() * tuning.latency_elements_per_sm;
-}
-
 bool takes_radix_passes(const Context& context, const Rows& rows) {
   return !suits_one_block(context, rows) && !plan_partition(context, rows);
 }

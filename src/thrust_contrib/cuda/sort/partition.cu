@@ -1,8 +1,8 @@
 // Plans and launches the partition tier: splitters, tiles, buckets.
 #include <cmath>
 
-#include "thrust_contrib/cuda/sort/bucket.cuh"
 #include "thrust_contrib/cuda/items.h"
+#include "thrust_contrib/cuda/sort/bucket.cuh"
 #include "thrust_contrib/cuda/sort/splitters.h"
 
 namespace thrust_contrib::cuda {
@@ -18,37 +18,35 @@ uint32_t oversample_for(uint32_t capacity, uint32_t mean) {
 
 template <class Key>
 std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) {
-  const auto fits = [&](uint32_t capacity) {
-    return capacity <= 1024 * kManyItems &&
-           bucket_bytes<Key, kManyItems>(capacity) <= context.shared_bytes();
-  };
-  const auto mean_of = [](uint32_t capacity) -> uint32_t {
-    return capacity * tuning.bucket_fill_percent / 100;
-  };
+  const int64_t warp_capacity = 32 * kManyItems;
+  const int64_t warps = context.shared_bytes() / bucket_bytes<Key, kManyItems>(warp_capacity);
+  const uint32_t largest = lesser<int64_t>(warps, 32) * warp_capacity;
+  const bool is_large = rows.size() >= tuning.bucket_full_min_elements;
+  const int64_t percent = is_large ? tuning.bucket_full_percent : tuning.bucket_fill_percent;
+
   PartitionPlan plan{};
-  plan.capacity = tuning.bucket_min_capacity;
-  while (!fits(plan.capacity)) plan.capacity /= 2;
-  while (rows.length / mean_of(plan.capacity) >= tuning.bucket_preferred_count &&
-         fits(2 * plan.capacity)) {
-    plan.capacity *= 2;
+  for (uint32_t wanted = tuning.bucket_min_capacity;; wanted *= 2) {
+    plan.capacity = lesser(wanted, largest);
+    plan.mean_bucket = plan.capacity * percent / 100;
+    if (wanted >= largest || rows.length / plan.mean_bucket < tuning.bucket_preferred_count) break;
   }
-  plan.mean_bucket = mean_of(plan.capacity);
-  if (ceil_div(rows.length, plan.mean_bucket) > tuning.bucket_max_count) {
-    plan.mean_bucket = plan.capacity / 2;
+  if (rows.length > tuning.bucket_max_count * plan.mean_bucket) {
+    if (rows.length > tuning.bucket_max_count * (plan.capacity * kBucketMaxPercent / 100)) {
+      return std::nullopt;
+    }
+    plan.mean_bucket = ceil_div(rows.length, tuning.bucket_max_count);
   }
   plan.buckets = ceil_div(rows.length, plan.mean_bucket);
-  if (plan.buckets > tuning.bucket_max_count) return std::nullopt;
   plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
 
   // A tile grows with the buckets, to keep fragments a few memory sectors long.
   const int bucket_bits = ceil_log2(plan.buckets);
   plan.tile = lesser(greater(16u << bucket_bits, 256u * kTileItems), 1024u * kTileItems);
-  if (tuning.force_partition_threads) plan.tile = tuning.force_partition_threads * kTileItems;
   plan.tiles = ceil_div(rows.length, plan.tile);
   if (partition_bytes<Key>(plan.tile, bucket_bits) > context.shared_bytes()) return std::nullopt;
   if (plan.tiles >= plan.capacity) return std::nullopt;
 
-  const bool few_items = is_latency_bound(context, rows) && plan.capacity <= 1024 * kFewItems;
+  const bool few_items = context.is_latency_bound(rows.size()) && plan.capacity <= 1024 * kFewItems;
   plan.items = few_items ? kFewItems : kManyItems;
   return plan;
 }

@@ -19,9 +19,9 @@ struct Partitioned {
 /// The splitters and the ranking share their memory with the staged tile that follows them.
 template <class Key>
 constexpr int64_t partition_bytes(uint32_t tile, int bucket_bits) {
-  return greater<int64_t>(
-      tile_rank_bytes(tile / kTileItems, bucket_bits) + ((sizeof(Entry<Key>) + sizeof(Key)) << bucket_bits),
-      tile * (sizeof(Key) + sizeof(uint16_t)));
+  return greater<int64_t>(tile_rank_bytes(tile / kTileItems, bucket_bits) +
+                              ((sizeof(Entry<Key>) + sizeof(Key)) << bucket_bits),
+                          tile * (sizeof(Key) + sizeof(uint16_t)));
 }
 
 template <class Key>
@@ -116,7 +116,8 @@ __global__ void __launch_bounds__(1024)
   };
   with_storage<Key>(task.in.type.bytes, [&](auto zero) {
     using Stored = decltype(zero);
-    flush(static_cast<Stored*>(to.values), [&](uint32_t i) { return to_stored<Stored>(staged[i]); });
+    flush(static_cast<Stored*>(to.values),
+          [&](uint32_t i) { return to_stored<Stored>(staged[i]); });
   });
   if (to.offsets != nullptr) flush(to.offsets, [&](uint32_t i) { return offsets[i]; });
 }

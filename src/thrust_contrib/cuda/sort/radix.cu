@@ -17,8 +17,8 @@ __device__ uint32_t tile_size() { return blockDim.x * kTileItems; }
 
 template <class Key>
 struct Pass {
-  SortTask step;               ///< From this pass's input to its output.
-  const uint32_t* positions;   ///< Of the input's elements; null in the first pass.
+  SortTask step;              ///< From this pass's input to its output.
+  const uint32_t* positions;  ///< Of the input's elements; null in the first pass.
   KeyOrder<Key> order;
   ValidCount valid_count;
   int shift;
@@ -84,7 +84,7 @@ __global__ void __launch_bounds__(1024)
 
 /// `whole` is the caller's task, whose tail the last pass copies.
 template <class Key>
-__global__ void __launch_bounds__(kRadixThreads, sizeof(Key) == 4 ? 1024 / kRadixThreads : 1)
+__global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixThreads, 2)
     scatter_kernel(Pass<Key> pass, SortTask whole, bool is_last) {
   begin_kernel();
   const int64_t row = blockIdx.x / pass.tiles;
@@ -92,7 +92,8 @@ __global__ void __launch_bounds__(kRadixThreads, sizeof(Key) == 4 ? 1024 / kRadi
   const uint32_t count = pass.valid_count(row);
   const SortedRows& out = pass.step.out;
   if (is_last) {
-    whole.copy_tail<Key>(row, {greater(first, count) + threadIdx.x, first + tile_size(), blockDim.x});
+    whole.copy_tail<Key>(row,
+                         {greater(first, count) + threadIdx.x, first + tile_size(), blockDim.x});
   }
   if (first >= count) return;
   const uint32_t size = lesser(tile_size(), count - first);
@@ -157,9 +158,10 @@ template <class Key>
 void run_passes(Context& context, const SortTask& task, ValidCount valid_count) {
   const Rows& in = task.in;
   const int passes = in.type.bytes;
-  const int64_t elements = in.count * in.length;
+  const int64_t elements = in.size();
   constexpr int64_t kBytesPerThread = kTileItems * (sizeof(Key) + sizeof(uint32_t));
-  const bool is_wide = kRadixThreads * kBytesPerThread <= context.shared_bytes();
+  const bool is_wide =
+      sizeof(Key) == 4 && kRadixThreads * kBytesPerThread <= context.shared_bytes();
   const uint32_t threads = is_wide ? kRadixThreads : kMinRadixThreads, tile = threads * kTileItems;
   const uint32_t tiles = ceil_div(in.length, tile);
   SortedRows buffers[2];
@@ -185,8 +187,8 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
     const bool is_last = i == passes - 1;
     pass.step.out = is_last ? task.out : buffers[i % 2];
     launch<count_kernel<Key>>(context, {in.count * tiles, threads}, pass);
-    launch<scan_kernel>(context, scan_grid, pass.counts, pass.totals, tiles, valid_count,
-                        tile, scan_width);
+    launch<scan_kernel>(context, scan_grid, pass.counts, pass.totals, tiles, valid_count, tile,
+                        scan_width);
     launch<scatter_kernel<Key>>(context, {in.count * tiles, threads, threads * kBytesPerThread},
                                 pass, task, is_last);
     pass.step.in = dense_rows(pass.step.out.values, in.type, in.count, in.length);

@@ -52,7 +52,8 @@ __global__ void __launch_bounds__(1024)
   sort.template sort<true>();
   for (uint32_t bucket = team.rank + 1; bucket < buckets; bucket += team.size) {
     const uint32_t rank = bucket * plan.oversample;
-    splitters[row * plan.buckets + bucket] = splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
+    splitters[row * plan.buckets + bucket] =
+        splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
   }
 }
 
@@ -76,7 +77,8 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
     keys[slot] = order(in.raw<Key>(row, positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
-  sort_in_tiers(context, positions_of(sample, false, ranking, length), counted_rows(counts, length));
+  sort_in_tiers(context, positions_of(sample, false, ranking, length),
+                counted_rows(counts, length));
   for_each(context, in.count * plan.buckets, [=] __device__(int64_t slot) {
     const int64_t row = slot / plan.buckets;
     const uint32_t rank = slot % plan.buckets * plan.oversample;

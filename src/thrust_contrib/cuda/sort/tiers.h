@@ -16,9 +16,6 @@ void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count
 void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count);
 uint32_t block_capacity(const Context& context, DType type);
 
-/// Whether there is too little work to fill the GPU, so that threads should each do less.
-bool is_latency_bound(const Context& context, const Rows& rows);
-
 struct PartitionPlan {
   uint32_t capacity;     ///< The most elements that a bucket's block sorts on chip.
   uint32_t mean_bucket;  ///< The size that the splitters aim at.

@@ -29,7 +29,8 @@ Plan make_plan(const Context& context, const SortTask& task, int group_bits) {
   const int64_t keys_per_thread = task.in.count > 2 * context.multiprocessors() ? 16 : 4;
   const int64_t wanted = greater<int64_t>(greater(keys / keys_per_thread, room / kFewItems), 64);
   const uint32_t threads = lesser<int64_t>(ceil_pow2(wanted), 1024);
-  const int64_t selecting = threads * kBinsPerThread * sizeof(uint32_t) + round_up(keys, 4) * sizeof(Key);
+  const int64_t selecting =
+      threads * kBinsPerThread * sizeof(uint32_t) + round_up(keys, 4) * sizeof(Key);
   const int64_t sorting = TeamSort<Key, kFewItems>::bytes(room / kFewItems);
   const int64_t bytes = (group_room + room) * sizeof(uint32_t) + greater(selecting, sorting);
   return {threads, uint32_t(group_room), uint32_t(room), bytes, bytes <= context.shared_bytes()};
@@ -46,8 +47,8 @@ __global__ void __launch_bounds__(1024)
   if (count == 0) return;
 
   uint32_t* groups = reinterpret_cast<uint32_t*>(shared_memory());
-  uint32_t* positions = groups + plan.group_room;
-  uint32_t* rest = positions + plan.room;
+  uint32_t* chosen = groups + plan.group_room;
+  uint32_t* rest = chosen + plan.room;
   BlockSelect<Key> select{reinterpret_cast<Key*>(rest + blockDim.x * kBinsPerThread), rest};
 
   const int bits = minima.group_bits;
@@ -70,19 +71,35 @@ __global__ void __launch_bounds__(1024)
     select.load(candidates, bound, [&](uint32_t i) { return order(at(position_of(i))); });
   });
   const uint32_t kept =
-      select
-          .select(k, plan.room, [&](uint32_t slot, uint32_t i) { positions[slot] = position_of(i); })
-          .count;
+      select.select(k, plan.room, [&](uint32_t slot, uint32_t i) { chosen[slot] = i; }).count;
+  if (kept <= blockDim.x && kept * kept <= kRankStepsInBlock * blockDim.x) {
+    Key* keys = reinterpret_cast<Key*>(select.histogram);
+    if (threadIdx.x < kept) keys[threadIdx.x] = select.keys[chosen[threadIdx.x]];
+    __syncthreads();
+    // A few lanes share the counting of the keys that precede each one.
+    const uint32_t lanes = lesser(1u << (bit_width(blockDim.x / kept) - 1), 32u);
+    const uint32_t mine = lesser(threadIdx.x / lanes, kept - 1),
+                   position = position_of(chosen[mine]);
+    const Key raw = task.in.raw<Key>(row, position);
+    uint32_t rank = 0;
+    for (uint32_t other = threadIdx.x % lanes; other < kept; other += lanes) {
+      rank += Entry<Key>{other, keys[other]} < Entry<Key>{mine, keys[mine]};
+    }
+    for (uint32_t d = 1; d < lanes; d *= 2) rank += __shfl_xor_sync(kAllLanes, rank, d);
+    if (threadIdx.x == mine * lanes) task.out.write_one(row, rank, raw, position);
+    return;
+  }
 
   const Team team{team_threads(kept, kFewItems), threadIdx.x};
   if (team.rank >= team.size) return;
   TeamSort<Key, kFewItems> sort(team, reinterpret_cast<char*>(rest), order);
-  task.in.read<Key>(
-      row, [&](auto at) { sort.load(kept, [&](uint32_t i) { return at(positions[i]); }); });
+  task.in.read<Key>(row, [&](auto at) {
+    sort.load(kept, [&](uint32_t i) { return at(position_of(chosen[i])); });
+  });
   sort.template sort<true>();
   task.out.write<Key>(
       row, 0, {team.rank, kept, team.size}, [&](uint32_t i) { return sort.raw(i); },
-      [&](uint32_t i) { return positions[sort.source(i)]; });
+      [&](uint32_t i) { return position_of(chosen[sort.source(i)]); });
 }
 
 }  // namespace

@@ -92,7 +92,8 @@ struct UpToSample {
       bound.position = position(count, ranking[row * kSamples + static_cast<uint32_t>(rank)]);
       bound.key = order(in.raw<Key>(row, bound.position));
     }
-    return [bound, order = order](Key raw, uint32_t at) { return Entry<Key>{at, order(raw)} < bound; };
+    return
+        [bound, order = order](Key raw, uint32_t at) { return Entry<Key>{at, order(raw)} < bound; };
   }
 };
 

@@ -23,27 +23,28 @@ int choose_group_bits(const SortTask& task) {
 
 void select_and_sort(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t length = task.in.length, k = task.out.keep;
+  const bool is_small_share = k * tuning.select_length_per_k <= length;
+  const bool suits_one_block =
+      k < tuning.select_max_k_when_idle || !context.is_latency_bound(task.in.size());
   const int group_bits = choose_group_bits(task);
+
   if (length <= kTournamentMaxLength) {
-    if (length > tuning.rank_max_length && k <= 32 &&
-        k * tuning.tournament_length_per_k <= length) {
-      topk_by_tournament(context, task, valid_count);
-    } else {
-      sort_in_tiers(context, task, valid_count);
+    if (length > tuning.rank_max_length && k <= 32 && is_small_share) {
+      return topk_by_tournament(context, task, valid_count);
     }
-  } else if (group_bits > 0 && topk_fits_block(context, task, group_bits)) {
+  } else if (suits_one_block && group_bits > 0 && topk_fits_block(context, task, group_bits)) {
     const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
-    topk_in_block(context, task, valid_count, &minima);
-  } else if (k * tuning.select_length_per_k <= length && topk_fits_block(context, task, 0)) {
-    topk_in_block(context, task, valid_count, nullptr);
-  } else if (group_bits > 0 && task.in.count * length >= tuning.groups_recurse_min_elements) {
-    topk_of_groups(context, task, valid_count,
-                   find_group_minima(context, task, valid_count, group_bits));
-  } else if (k * 2 <= length && task.in.type.bytes > 2 && takes_radix_passes(context, task.in)) {
-    topk_by_threshold(context, task, valid_count);
-  } else {
-    sort_in_tiers(context, task, valid_count);
+    return topk_in_block(context, task, valid_count, &minima);
+  } else if (suits_one_block && is_small_share && topk_fits_block(context, task, 0)) {
+    return topk_in_block(context, task, valid_count, nullptr);
+  } else if (group_bits > 0 && task.in.size() >= tuning.groups_recurse_min_elements) {
+    const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
+    return topk_of_groups(context, task, valid_count, minima);
+  } else if (k * tuning.threshold_bytes_per_k <= length * lesser(task.in.type.bytes, 4) &&
+             takes_radix_passes(context, task.in)) {
+    return topk_by_threshold(context, task, valid_count);
   }
+  sort_in_tiers(context, task, valid_count);
 }
 
 }  // namespace thrust_contrib::cuda

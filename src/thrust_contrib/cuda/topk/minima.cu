@@ -47,7 +47,8 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int i = 0; i < kLoadsInFlight; ++i) {
     best[i] = ~Key{0};
-    for (Stored element : vectors[i].elements) best[i] = lesser(best[i], order(to_raw<Key>(element)));
+    for (Stored element : vectors[i].elements)
+      best[i] = lesser(best[i], order(to_raw<Key>(element)));
   }
   const uint32_t lanes = (1u << group_bits) / kPerVector;
   for (uint32_t distance = 1; distance < lanes; distance *= 2) {

@@ -14,9 +14,10 @@ using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int,
 
 struct OpenBlas {
   OpenBlas() {
-    const LoadedLibrary library(
-        "TVM_THRUST_OPENBLAS", {"scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0"},
-        "Matrix products on the CPU need OpenBLAS: pip install scipy-openblas32 (the extra [blas])");
+    const LoadedLibrary library("TVM_THRUST_OPENBLAS",
+                                {"scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0"},
+                                "Matrix products on the CPU need OpenBLAS: pip install "
+                                "scipy-openblas32 (the extra [blas])");
     library.bind(sgemm, {"scipy_cblas_sgemm", "cblas_sgemm"});
     library.bind(dgemm, {"scipy_cblas_dgemm", "cblas_dgemm"});
   }
@@ -53,7 +54,8 @@ struct Widened {
   }
 
   void load() const {
-    for (int64_t i = 0; i < batch * lines; ++i) widen(from.data, type, start(i), width, data + i * width);
+    for (int64_t i = 0; i < batch * lines; ++i)
+      widen(from.data, type, start(i), width, data + i * width);
   }
 
   void store() const {
@@ -62,7 +64,9 @@ struct Widened {
     }
   }
 
-  int64_t start(int64_t i) const { return i / lines * from.batch_stride + i % lines * from.leading; }
+  int64_t start(int64_t i) const {
+    return i / lines * from.batch_stride + i % lines * from.leading;
+  }
 
   Matrices from;
   DType type;

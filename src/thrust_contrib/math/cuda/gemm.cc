@@ -21,11 +21,10 @@ constexpr int64_t kWorkspaceBytes = 32 << 20;
 
 struct Cublas {
   Cublas() {
-    const LoadedLibrary library(
-        "TVM_THRUST_CUBLAS",
-        {"libcublas.so.13", "nvidia/cu13/lib/libcublas.so.13", "libcublas.so.12",
-         "nvidia/cublas/lib/libcublas.so.12"},
-        "Matrix products on CUDA need cuBLAS: pip install nvidia-cublas");
+    const LoadedLibrary library("TVM_THRUST_CUBLAS",
+                                {"libcublas.so.13", "nvidia/cu13/lib/libcublas.so.13",
+                                 "libcublas.so.12", "nvidia/cublas/lib/libcublas.so.12"},
+                                "Matrix products on CUDA need cuBLAS: pip install nvidia-cublas");
     library.bind(create, {"cublasCreate_v2"});
     library.bind(set_math_mode, {"cublasSetMathMode"});
     library.bind(set_stream, {"cublasSetStream_v2"});
@@ -81,13 +80,13 @@ void gemm(Context& context, const GemmTask& task) {
   const bool is_double = task.type == kFloat64;
   const float alpha = task.alpha, beta = task.beta;
   const int type = cuda_type(task.type);
-  cublas.require(cublas.gemm(
-      handle, task.b.is_transposed, task.a.is_transposed, task.n, task.m, task.k,
-      is_double ? static_cast<const void*>(&task.alpha) : &alpha, task.b.data, type, task.b.leading,
-      task.b.batch_stride, task.a.data, type, task.a.leading, task.a.batch_stride,
-      is_double ? static_cast<const void*>(&task.beta) : &beta, task.c.data,
-      cuda_type(task.out_type), task.c.leading, task.c.batch_stride, task.batch,
-      is_double ? kCompute64F : kCompute32F, kDefaultAlgorithm));
+  cublas.require(cublas.gemm(handle, task.b.is_transposed, task.a.is_transposed, task.n, task.m,
+                             task.k, is_double ? static_cast<const void*>(&task.alpha) : &alpha,
+                             task.b.data, type, task.b.leading, task.b.batch_stride, task.a.data,
+                             type, task.a.leading, task.a.batch_stride,
+                             is_double ? static_cast<const void*>(&task.beta) : &beta, task.c.data,
+                             cuda_type(task.out_type), task.c.leading, task.c.batch_stride,
+                             task.batch, is_double ? kCompute64F : kCompute32F, kDefaultAlgorithm));
 }
 
 }  // namespace thrust_contrib::cuda

@@ -17,8 +17,8 @@ struct Plan {
 };
 
 template <class T>
-using SumOf = std::conditional_t<kIsFloat<T>, std::conditional_t<sizeof(T) == 8, double, float>,
-                                 uint64_t>;
+using SumOf =
+    std::conditional_t<kIsFloat<T>, std::conditional_t<sizeof(T) == 8, double, float>, uint64_t>;
 
 template <class T, int kCount>
 __global__ void __launch_bounds__(kThreads) reduce_kernel(ReduceTask task, Plan plan) {
@@ -87,7 +87,8 @@ void run(Context& context, const ReduceTask& task) {
   constexpr int64_t kEnoughBlocks = 4096;
   const int64_t most = plan.length / (4 * kLoadsInFlight << plan.y_bits);
   plan.splits = greater<int64_t>(lesser(kEnoughBlocks / blocks, most), 1);
-  if (plan.splits == 1) return launch<reduce_kernel<T, kCount>>(context, {blocks, kThreads}, task, plan);
+  if (plan.splits == 1)
+    return launch<reduce_kernel<T, kCount>>(context, {blocks, kThreads}, task, plan);
 
   ReduceTask first = task, second = task;
   second.in = first.out = context.take<SumOf<T>>(task.outer * plan.splits * task.inner);

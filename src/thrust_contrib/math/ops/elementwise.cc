@@ -67,8 +67,8 @@ void apply(device::Context& context, const ElementwiseTask& task) {
   constexpr int kCount = 16 / sizeof(T);
   const bool is_periodic = task.kind == task.kAddRowwise || task.kind == task.kScale;
   const uintptr_t addresses = uintptr_t(task.out) | uintptr_t(task.x) | uintptr_t(task.other);
-  const bool fits_packs =
-      addresses % 16 == 0 && (!is_periodic || (task.run > 1 ? task.run : task.period) % kCount == 0);
+  const bool fits_packs = addresses % 16 == 0 &&
+                          (!is_periodic || (task.run > 1 ? task.run : task.period) % kCount == 0);
   const int64_t packs = fits_packs ? task.size / kCount : 0;
   for_range(context, 0, packs, Apply<T, kCount>{task});
   for_range(context, packs * kCount, task.size, Apply<T, 1>{task});
@@ -97,7 +97,8 @@ void elementwise(Context& context, const ElementwiseTask& task) {
 }
 
 template <class Context>
-void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p, double limit) {
+void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p,
+                    double limit) {
   with_real(type, [&]<class Real>(Real) {
     for_each(context, count, Factor<Real>{static_cast<Real*>(sums), Real(p), Real(limit)});
   });

@@ -33,6 +33,7 @@ void elementwise(Context& context, const ElementwiseTask& task);
 
 /// Turns sums of p-th powers, of float32 or float64, into the factors that cap each norm.
 template <class Context>
-void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p, double limit);
+void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p,
+                    double limit);
 
 }  // namespace thrust_contrib

@@ -1,0 +1,64 @@
+"""Exported models and the examples, in processes of their own."""
+
+import sys
+
+import numpy as np
+import pytest
+from processes import ROOT, run_command, run_python
+
+tvm = pytest.importorskip("tvm", reason="needs TVM")
+from programs import compile_for, program  # noqa: E402
+
+X = np.float32([5, 9, 5, 9, 5])
+
+
+@pytest.fixture
+def model(device, tmp_path):
+    module = program(lambda _, x: tvm.relax.op.topk(x, 3, ret_type="indices"), X)
+    compile_for(device, module).export_library(path := str(tmp_path / "model.so"))
+    return path
+
+
+def test_a_new_process_needs_only_import_tvm(device, model):
+    code = f"""
+        import numpy as np, tvm
+        place = tvm.device("{device.name}")
+        machine = tvm.relax.VirtualMachine(tvm.runtime.load_module("{model}"), place)
+        print(machine["main"](tvm.runtime.tensor(np.float32({X.tolist()}), place)).numpy())
+    """
+    assert run_python(code) == "[1 3 0]\n"
+
+
+@pytest.mark.needs("cloudpickle", "psutil")
+def test_rpc_on_loopback(device, model):
+    from tvm import rpc
+
+    server = rpc.Server(host="127.0.0.1", port=9300, port_end=9400)
+    try:
+        remote = rpc.connect("127.0.0.1", server.port)
+        remote.upload(model)
+        place = remote.device(device.name)
+        machine = tvm.relax.VirtualMachine(remote.load_module("model.so"), place)
+        machine.set_input("main", tvm.runtime.tensor(X, place))
+        machine.invoke_stateful("main")
+        assert machine.get_outputs("main").numpy().tolist() == [1, 3, 0]
+    finally:
+        server.terminate()
+
+
+def test_a_cpp_host():
+    output = run_command(ROOT / "examples/cpp_host/run.sh", PYTHON=sys.executable)
+    assert output == "top 3: 1 3 0\n"
+
+
+@pytest.mark.parametrize(
+    ("example", "says"), [("disco_topk.py", "top 20 is exact"), ("tvmscript_sort.py", "winners")]
+)
+def test_examples(example, says):
+    assert says in run_command(sys.executable, ROOT / "examples" / example)
+
+
+def test_the_sampler_example_on_saved_logits(tmp_path):
+    np.save(path := tmp_path / "logits.npy", np.random.default_rng(0).random((2, 50_257), "f4"))
+    output = run_command(sys.executable, ROOT / "examples/sample_gpt2.py", "--logits", path)
+    assert "equalled the stable reference" in output

@@ -1,0 +1,27 @@
+"""Runs the Python blocks of each page, in order, as one program."""
+
+import re
+
+import pytest
+from processes import ROOT, run_python
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code_of(page):
+    # A block that needs a Relay-era TVM is run by tests/relay instead.
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    return "\n".join(block for block in blocks if "tvm_thrust.relay" not in block)
+
+
+@pytest.mark.needs("tvm", "scipy_openblas32")
+@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
+def test_code_prints_what_its_comments_say(page):
+    expected = re.findall(r"^print\(.*\)  # (.*)$", code_of(page), re.MULTILINE)
+    assert run_python(code_of(page)).splitlines() == expected
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        assert (page.parent / link).exists(), link
