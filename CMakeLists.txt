@@ -15,6 +15,10 @@ endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import sys; print(';'.join(sys.path))"
+  OUTPUT_VARIABLE python_path
+  OUTPUT_STRIP_TRAILING_WHITESPACE)
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
 

@@ -1,30 +1,33 @@
 # Decides whether to build CUDA and for which GPUs, and adds the CUDA sources to a target.
 #
 #   TVM_THRUST_CUDA=ON|OFF  forces the choice; otherwise CUDA is built when nvcc is found.
+#   TVM_THRUST_CUDA=wheels  takes nvcc from NVIDIA's wheels, which pyproject.toml then asks for.
 #   CUDAARCHS               CMake's own variable, such as "80;90" or "75-virtual".
 
 string(TOUPPER "$ENV{TVM_THRUST_CUDA}" want_cuda)
-if(NOT want_cuda MATCHES "^(|AUTO|ON|OFF|1|0)$")
-  message(FATAL_ERROR "TVM_THRUST_CUDA is '$ENV{TVM_THRUST_CUDA}', expected ON or OFF")
+if(NOT want_cuda MATCHES "^(|AUTO|ON|OFF|1|0|WHEELS)$")
+  message(FATAL_ERROR "TVM_THRUST_CUDA is '$ENV{TVM_THRUST_CUDA}', expected ON, OFF or wheels")
 endif()
 
 if(want_cuda MATCHES "^(OFF|0)$")
   set(CMAKE_CUDA_COMPILER "")
 elseif(NOT CMAKE_CUDA_COMPILER)
-  # NVIDIA's nvcc wheel comes last, after any toolkit.
-  execute_process(
-    COMMAND ${Python_EXECUTABLE} -c
-            "import sys; print(';'.join(p + '/nvidia/cu13/bin' for p in sys.path))"
-    OUTPUT_VARIABLE wheel_bins
-    OUTPUT_STRIP_TRAILING_WHITESPACE)
-  find_program(
-    nvcc NAMES $ENV{CUDACXX} nvcc
-    PATHS $ENV{CUDA_HOME}/bin $ENV{CUDA_PATH}/bin /usr/local/cuda/bin ${wheel_bins} NO_CACHE)
+  if(want_cuda STREQUAL WHEELS)
+    find_program(nvcc nvcc PATHS ${python_path} PATH_SUFFIXES nvidia/cu13/bin
+                 NO_DEFAULT_PATH NO_CACHE REQUIRED)
+    # The wheels have lib where nvcc expects lib64.
+    get_filename_component(libraries ${nvcc}/../../lib ABSOLUTE)
+    string(APPEND CMAKE_CUDA_FLAGS_INIT " -L${libraries}")
+    link_directories(${libraries})
+  else()
+    find_program(nvcc NAMES $ENV{CUDACXX} nvcc
+                 PATHS $ENV{CUDA_HOME}/bin $ENV{CUDA_PATH}/bin /usr/local/cuda/bin NO_CACHE)
+  endif()
   if(nvcc)
     set(CMAKE_CUDA_COMPILER ${nvcc} CACHE FILEPATH "The CUDA compiler")
   elseif(want_cuda MATCHES "^(ON|1)$")
     message(FATAL_ERROR "TVM_THRUST_CUDA is ON, but nvcc was not found: put it on PATH, set "
-                        "CUDACXX, or see docs/install.md for NVIDIA's nvcc wheels")
+                        "CUDACXX, or use TVM_THRUST_CUDA=wheels to download one")
   endif()
 endif()
 

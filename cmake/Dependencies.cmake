@@ -6,10 +6,6 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(tvm_ffi CONFIG REQUIRED)
 
-execute_process(
-  COMMAND ${Python_EXECUTABLE} -c "import sys; print(';'.join(sys.path))"
-  OUTPUT_VARIABLE python_path
-  OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_path(
   CCCL_INCLUDE_DIR thrust/version.h
   PATHS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${python_path}

@@ -39,8 +39,8 @@ def postprocessor(queries: int, classes: int, min_score: float) -> tvm.IRModule:
         with builder.dataflow():
             best = builder.emit(op.topk(op.max(scores, 1), CANDIDATES, ret_type="indices"))
             kept = op.vision.all_class_non_max_suppression(
-                op.expand_dims(op.take(corners, best, 0), 0),
-                op.expand_dims(op.permute_dims(op.take(scores, best, 0)), 0),
+                op.expand_dims(op.take(corners, best, 0, "clip"), 0),
+                op.expand_dims(op.permute_dims(op.take(scores, best, 0, "clip")), 0),
                 relax.const(CANDIDATES, "int64"),
                 relax.const(0.5, "float32"),
                 relax.const(min_score, "float32"),

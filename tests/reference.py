@@ -30,7 +30,7 @@ def make(pattern, shape, dtype, seed=0):
     def bits(size):
         return rng.integers(0, np.iinfo(unsigned).max, size, unsigned, endpoint=True)
 
-    if dtype == bool:
+    if dtype.kind == "b":
         return rng.random(shape) < {"equal": 1, "masked": 0.02}.get(pattern, 0.5)
     if pattern == "bits":
         return bits(shape).view(dtype)

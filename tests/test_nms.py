@@ -71,7 +71,7 @@ def test_rounding_at_the_threshold(device):
     """With a fused multiply-add, some of these pairs would land on the other side."""
     rng = np.random.default_rng(0)
     for _ in range(100):
-        a, b = np.float32([0, 0, 3, 3] + rng.random((2, 4)))
+        a, b = np.float32(np.add([0, 0, 3, 3], rng.random((2, 4))))
         shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).prod()
         iou = shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared)
         assert kept(device, [a, b], [2, 1], iou) == [0, 1]

@@ -67,7 +67,7 @@ def _describe_gpus(has_cuda: bool) -> str:
     if count := library.cuda_device_count():
         return ", ".join(f"cuda:{i} {library.cuda_device_name(i)}" for i in range(count))
     if not has_cuda and os.path.exists("/dev/nvidiactl"):
-        return "present, but this build cannot use it: reinstall with nvcc and TVM_THRUST_CUDA=ON"
+        return "present, but this build cannot use it: reinstall with TVM_THRUST_CUDA=wheels"
     return "none"
 
 

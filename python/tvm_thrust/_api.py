@@ -27,7 +27,7 @@ class NMSResult(NamedTuple):
     """The kept boxes' indices, best first and padded with -1, and how many there are."""
 
     indices: Array
-    count: Array  # type: ignore[assignment]
+    count: Array
 
 
 def _index_dtype(name: str, dtype: Any) -> str:

@@ -11,9 +11,8 @@ from ._rules import Rule
 
 def _constant(value: Any) -> Any:
     """The number in a constant tensor, or None."""
-    if isinstance(value, getattr(tvm.ir, "GenericConst", ())):
-        return value.value.numpy().item()
-    return value.data.numpy().item() if isinstance(value, getattr(relax, "Constant", ())) else None
+    field = {"GenericConst": "value", "Constant": "data"}.get(type(value).__name__)  # 0.27, 0.26
+    return getattr(value, field).numpy().item() if field else None
 
 
 def _all_class_nms(emit: Emitter, call: Any) -> Any:

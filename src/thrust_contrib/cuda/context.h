@@ -39,9 +39,6 @@ class Context final : public Scratch {
   /// Whether `elements` are too few to fill the GPU, so that threads should each do less.
   bool is_latency_bound(int64_t elements) const;
 
-  /// Whether a kernel of this call went before. Counts the launch that asks.
-  bool follows_a_launch() { return launches_++ > 0; }
-
  private:
   void* allocate(size_t bytes) override;
 
@@ -50,7 +47,6 @@ class Context final : public Scratch {
   cudaStream_t stream_;
   int multiprocessors_;
   int shared_bytes_;
-  int launches_ = 0;
 };
 
 }  // namespace thrust_contrib::cuda

@@ -68,7 +68,7 @@ void launch(Context& context, Grid grid, const Arguments&... arguments) {
   config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
   config.stream = context.stream();
   config.attrs = &overlap;
-  config.numAttrs = context.follows_a_launch() && can_overlap;
+  config.numAttrs = can_overlap;
   check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
 }
 

@@ -10,7 +10,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kTreeLevels = 5;
+constexpr int kTreeLevels = 4;
 
 /// Each 32 bits of a sum sit beside their own ready flag, so that no fence is needed.
 template <class Sum>

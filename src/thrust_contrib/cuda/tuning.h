@@ -35,7 +35,7 @@ namespace thrust_contrib::cuda {
   X(bucket_fill_percent, 33)                                                                       \
   /* Fuller buckets waste less of a block, which repays the samples from this many elements. */    \
   X(bucket_full_percent, 50)                                                                       \
-  X(bucket_full_min_elements, 1 << 22)                                                             \
+  X(bucket_full_min_elements, 1 << 21)                                                             \
   /* Samples are drawn so that a bucket overflows with probability under e to the minus this. */   \
   X(bucket_overflow_exponent, 18)                                                                  \
   /* Keys of one or two bytes need so few radix passes that those win on rows this long. */        \
@@ -83,7 +83,7 @@ inline constexpr int kMinRadixThreads = 256;
 inline constexpr int kBucketMaxPercent = 60;
 
 /// A block orders what top-k kept by counting ranks while that takes at most this many steps.
-inline constexpr int kRankStepsInBlock = 128;
+inline constexpr int kRankStepsInBlock = 24;
 
 /// The longest row whose lanes can each sort their share in registers for the tournament.
 inline constexpr int kTournamentMaxLength = 512;
@@ -95,7 +95,7 @@ inline constexpr int kScanThreads = 256;
 
 /// Bytes per thread of a scan. A block holds its tile while it waits for those before it, so only
 /// large tiles keep memory busy. Small ones suit tiny rows, and an idle GPU.
-inline constexpr int kScanShortBytes = 32;
+inline constexpr int kScanShortBytes = 64;
 inline constexpr int kScanLongBytes = 128;
 inline constexpr int kScanShortMaxLength = 16;
 

@@ -66,6 +66,12 @@ __device__ T block_reduce(T value, T identity, Combine combine) {
   return warp_reduce(lane_id() < warp_count() ? partial[lane_id()] : identity, combine);
 }
 
+template <class T>
+__device__ __forceinline__ Prefix<T> warp_prefix(T value) {
+  const T inclusive = warp_inclusive_sum(value);
+  return {inclusive - value, __shfl_sync(kAllLanes, inclusive, 31)};
+}
+
 /// Is a barrier too.
 template <class T>
 __device__ Prefix<T> block_prefix(T value) {
@@ -74,10 +80,8 @@ __device__ Prefix<T> block_prefix(T value) {
   __syncthreads();
   if (lane_id() == 31) partial[warp_id()] = inclusive;
   __syncthreads();
-  const T mine = lane_id() < warp_count() ? partial[lane_id()] : T{};
-  const T warps = warp_inclusive_sum(mine);
-  return {__shfl_sync(kAllLanes, warps - mine, warp_id()) + inclusive - value,
-          __shfl_sync(kAllLanes, warps, 31)};
+  const Prefix<T> warps = warp_prefix(lane_id() < warp_count() ? partial[lane_id()] : T{});
+  return {__shfl_sync(kAllLanes, warps.before, warp_id()) + inclusive - value, warps.total};
 }
 
 }  // namespace thrust_contrib::cuda

@@ -1,0 +1,172 @@
+"""Rewrites the tables and charts of docs/performance.md from benchmarks/results."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import geometric_mean
+
+import matplotlib.pyplot as plt
+
+HERE = Path(__file__).parent
+DOCS = HERE.parent / "docs"
+BYTES_PER_US = 3.04e6
+"""An H100's measured copy bandwidth."""
+CASES = json.loads((HERE / "workloads.json").read_text())
+
+
+def load(suite: str, op: str | None = None) -> list[dict]:
+    results = json.loads((HERE / "results" / f"{suite}.json").read_text())["results"]
+    return [result for result in results if op in (None, result["op"])]
+
+
+def table(header: list[str], rows: Iterable[list]) -> str:
+    def cell(value: object) -> str:
+        if not isinstance(value, float):
+            return "" if value is None else str(value)
+        return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+
+    lines = [header, ["---"] * len(header), *([cell(value) for value in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def best_known(result: dict) -> dict:
+    return next(c["best_known"] for c in CASES[result["op"]] if c["name"] == result["case"])
+
+
+def speedup(result: dict) -> float:
+    return best_known(result)["us"] / result["us"]["ours"]
+
+
+def over(result: dict, *peers: str) -> float:
+    """The speed-up over the fastest of `peers`, or of all that ran."""
+    times = result["us"]
+    names = peers or [name for name in times if not name.startswith("our")]
+    return min(times[name] for name in names if name in times) / times["ours"]
+
+
+def spread(ratios: Iterable[float]) -> list[str]:
+    ratios = list(ratios)
+    return [f"{value:.2f}x" for value in (geometric_mean(ratios), min(ratios))]
+
+
+def summary() -> str:
+    groups = {op: load("workloads", op) for op in CASES}
+    return table(
+        ["operation", "over the best peer", "worst case", "over PyTorch", "worst case"],
+        (
+            [op, *spread(map(speedup, rs)), *spread(over(r, "PyTorch", "torchvision") for r in rs)]
+            for op, rs in groups.items()
+        ),
+    )
+
+
+def workloads() -> str:
+    def row(result: dict) -> list:
+        times, known = result["us"], best_known(result)
+        return [
+            *(result[key] for key in ("op", "case", "shape")),
+            result["bytes"] / BYTES_PER_US,
+            times["ours"],
+            times.get("PyTorch") or times["torchvision"],
+            times.get("CUB"),
+            f"{known['us']:,g} ({known['peer']})",
+            f"{speedup(result):.2f}x",
+        ]
+
+    header = ["op", "case", "shape", "floor", "ours", "PyTorch", "CUB", "best peer", "speed-up"]
+    return table(header, map(row, load("workloads")))
+
+
+def plain(results: list[dict]) -> str:
+    """Every time of every case."""
+    names = list(dict.fromkeys(name for result in results for name in result["us"]))
+    rows = ([r["op"], r["case"], *(r["us"].get(name) for name in names)] for r in results)
+    return table(["op", "case", *names], rows)
+
+
+def sweeps() -> str:
+    def row(op: str, peer: str) -> list:
+        results = load("sweep", op)
+        worst = min(results, key=lambda result: over(result, peer))
+        return [op, peer, len(results), *spread(over(r, peer) for r in results), worst["case"]]
+
+    rows = [row("sort", "PyTorch"), row("topk", "PyTorch"), row("topk", "our sort")]
+    return table(["op", "against", "cases", "speed-up", "worst", "where"], rows)
+
+
+def cpu_summary() -> str:
+    rows = (
+        [op, *spread(map(over, load("cpu", op)))] for op in ("argsort", "topk", "concat", "nms")
+    )
+    return table(["operation", "over the fastest peer", "worst case"], rows)
+
+
+def machines() -> str:
+    files = (HERE / "results" / f"{suite}.json" for suite in ("workloads", "cpu"))
+    gpu, cpu = (json.loads(file.read_text())["machine"] for file in files)
+    return f"- GPU: {gpu}.\n- CPU: {cpu}."
+
+
+def draw_workloads() -> None:
+    results = load("workloads")[::-1]
+    _, axes = plt.subplots(figsize=(8, 9), layout="constrained")
+    colours = [f"C{list(CASES).index(result['op'])}" for result in results]
+    names = [f"{result['op']} {result['case']}" for result in results]
+    bars = axes.barh(names, [speedup(result) - 1 for result in results], left=1, color=colours)
+    axes.bar_label(bars, [f"{speedup(result):.2f}" for result in results], padding=2)
+    axes.set(xscale="log", xlim=(0.8, 150), xlabel="speed-up over the best peer, H100")
+    axes.margins(y=0.01)
+    plt.savefig(DOCS / "workloads.svg", metadata={"Date": None})
+
+
+def draw_sweep() -> None:
+    _, panels = plt.subplots(1, 3, figsize=(13, 4), sharey=True, layout="constrained")
+    sorts, topks = load("sweep", "sort"), load("sweep", "topk")
+    for panel, batch in zip(panels, ("small", "large"), strict=False):
+        for dtype in ("float16", "float32", "float64"):
+            line = [r for r in sorts if (r["dtype"], r["batch"]) == (dtype, batch)]
+            panel.loglog([r["length"] for r in line], [over(r) for r in line], label=dtype)
+        title = "sort, one row" if batch == "small" else "sort, 16M elements or two rows"
+        panel.set(title=title, xlabel="row length")
+    for dtype in ("float16", "float32"):
+        points = [r for r in topks if r["dtype"] == dtype]
+        panels[2].loglog([r["k"] / r["length"] for r in points], [over(r) for r in points], ".")
+    panels[2].set(title="top-k, rows of 8 to 64M", xlabel="k / row length")
+    for panel in panels:
+        panel.axhline(1, color="black", linewidth=0.8)
+    panels[0].set(ylabel="speed-up over PyTorch, H100")
+    panels[0].legend()
+    plt.savefig(DOCS / "sweep.svg", metadata={"Date": None})
+
+
+def main() -> None:
+    sections = {
+        "summary": summary(),
+        "workloads": workloads(),
+        "sweeps": sweeps(),
+        "patterns": plain(load("patterns", "sort") + load("patterns", "topk")),
+        "savings": plain(load("patterns", "outputs")) + "\n\n" + plain(load("patterns", "counts")),
+        "compiled": plain(load("compiled")),
+        "overhead": plain(load("overhead")),
+        "math": plain(load("tensor_math")),
+        "cpu summary": cpu_summary(),
+        "cpu": plain(load("cpu")),
+        "machines": machines(),
+    }
+    for page in (DOCS / "performance.md", HERE.parent / "README.md"):
+        page.write_text(
+            re.sub(
+                r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)",
+                lambda match: f"{match[1]}{sections[match[2]]}\n{match[3]}",
+                page.read_text(),
+                flags=re.DOTALL,
+            )
+        )
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed"})
+    draw_workloads()
+    draw_sweep()
+
+
+if __name__ == "__main__":
+    main()
