@@ -1,6 +1,6 @@
 """Top-k and top-p sampling from distilgpt2, through ``tvm.get_global_func``.
 
-Needs ``pip install torch transformers``, unless ``--logits`` names a file that an earlier run saved.
+Needs ``pip install torch transformers``, unless ``--logits`` names a file from an earlier run.
 Every sort and top-k is checked, bit for bit, against NumPy's stable sort.
 """
 

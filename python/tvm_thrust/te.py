@@ -21,8 +21,8 @@ def _extern(
     target = tvm.target.Target.current(allow_none=True)
     if str(inputs[0].dtype) == "bfloat16" and (target is None or target.kind.name != "cuda"):
         raise TypeError(
-            f"{name}: TVM labels bfloat16 as float32 in an extern call on the CPU. Cast to float32, "
-            "use the Relax operator, or make this call inside `with` a cuda target"
+            f"{name}: TVM labels bfloat16 as float32 in an extern call on the CPU. Cast to "
+            "float32, use the Relax operator, or make this call inside `with` a cuda target"
         )
     tir = getattr(tvm, "tirx", None) or tvm.tir
     return tvm.te.extern(
