@@ -77,8 +77,9 @@ def test_bfloat16_is_refused_where_tvm_would_mislabel_it():
 def test_tvms_own_blas_operators(blas, device, batch):
     from tvm.contrib import cblas, cublas
 
-    library = cublas if device is CUDA else cblas
+    # TVM 0.27's cublas operators fail to infer their own type.
+    library, options = (cublas, {"dtype": "float32"}) if device is CUDA else (cblas, {})
     product = library.batch_matmul if batch else library.matmul
     a, b = make("normal", (*batch, 5, 7), "float32"), make("normal", (*batch, 4, 7), "float32", 1)
-    (out,) = run(device, lambda a, b: [product(a, b, False, True)], a, b)
+    (out,) = run(device, lambda a, b: [product(a, b, False, True, **options)], a, b)
     np.testing.assert_allclose(out, a @ b.swapaxes(-1, -2), atol=1e-5)

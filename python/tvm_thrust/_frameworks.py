@@ -3,6 +3,7 @@
 No library is imported here. One that the program has not imported cannot have made its arrays.
 """
 
+import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,8 +29,9 @@ def dtype_name(dtype: Any) -> str:
     return np.dtype(str(dtype) if isinstance(dtype, str) else dtype).name
 
 
-def _numpy_dtype(dtype: Any) -> np.dtype[Any]:
-    if isinstance(dtype, str) and dtype == "bfloat16":
+@functools.cache
+def _numpy_dtype(dtype: str) -> np.dtype[Any]:
+    if dtype == "bfloat16":
         __import__("ml_dtypes")  # Teaches NumPy the name.
     result: np.dtype[Any] = np.dtype(dtype)
     return result
@@ -95,12 +97,14 @@ class NumPy(Framework):
         return np.empty(shape, like.dtype if dtype is None else _numpy_dtype(dtype))
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> None:
-        function(*[self._export(a) if type(a) is np.ndarray else a for a in arguments])
+        try:
+            function(*arguments)
+        except BufferError:
+            # DLPack will not export read-only arrays, or types that it does not know.
+            function(*[self._view(a) if type(a) is np.ndarray else a for a in arguments])
 
     @staticmethod
-    def _export(x: Array) -> Any:
-        if x.dtype.char in "?bBhHiIlLqQefd" and x.dtype.isbuiltin == 1 and x.flags.writeable:
-            return x
+    def _view(x: Array) -> Any:
         return _strided_view(x, x.__array_interface__["data"][0], _CPU, 0)
 
 

@@ -30,6 +30,7 @@ struct Grid {
   int64_t blocks;
   int64_t threads;
   int64_t shared_bytes = 0;
+  bool may_overlap = true;  ///< Whether it may be scheduled while the previous kernel drains.
 };
 
 /// Opens the device's shared memory to `kKernel`, once. Returns whether the code that the device
@@ -68,7 +69,7 @@ void launch(Context& context, Grid grid, const Arguments&... arguments) {
   config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
   config.stream = context.stream();
   config.attrs = &overlap;
-  config.numAttrs = can_overlap;
+  config.numAttrs = can_overlap && grid.may_overlap;
   check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
 }
 

@@ -26,6 +26,8 @@ void Function::operator()(std::span<const TVMFFIAny> arguments, TVMFFIAny* resul
     throw Error(error.kind, name + ": " + error.what());
   } catch (const std::bad_alloc&) {
     throw Error(kMemoryError, name + ": out of host memory");
+  } catch (const std::exception& error) {
+    throw Error(kRuntimeError, name + ": " + error.what());
   }
 }
 

@@ -9,7 +9,7 @@ namespace thrust_contrib::cuda {
 /// Where a bucket's elements lie in the partitioned row.
 struct Fragments {
   uint32_t* ordinals;  ///< [tiles + 1]: how many of the bucket's elements precede each fragment.
-  uint32_t* sources;   ///< [tiles + 1]: where in the row each fragment starts, then `first`.
+  uint32_t* sources;   ///< [tiles]: where in the row each fragment starts.
   uint32_t tiles;
   uint32_t size = 0;   ///< Elements in the bucket.
   uint32_t first = 0;  ///< Elements in earlier buckets.
@@ -19,29 +19,20 @@ struct Fragments {
       : ordinals(reinterpret_cast<uint32_t*>(shared)),
         sources(ordinals + plan.tiles + 1),
         tiles(ceil_div(count, plan.tile)) {
-    const auto add_up = [&](uint32_t threads, auto prefix_of) {
-      for (uint32_t base = 0; base < tiles; base += threads) {
-        const uint32_t tile = base + threadIdx.x;
-        const uint32_t begin = tile < tiles ? starts[tile] : 0;
-        const uint32_t end = tile < tiles ? starts[plan.tiles + tile] : 0;
-        const Prefix<uint64_t> prefix = prefix_of(uint64_t{begin} << 32 | (end - begin));
-        if (tile < tiles) {
-          ordinals[tile] = size + static_cast<uint32_t>(prefix.before);
-          sources[tile] = tile * plan.tile + begin;
-        }
-        size += static_cast<uint32_t>(prefix.total);
-        first += prefix.total >> 32;
+    for (uint32_t base = 0; base < tiles; base += blockDim.x) {
+      const uint32_t tile = base + threadIdx.x;
+      const uint32_t begin = tile < tiles ? starts[tile] : 0;
+      const uint32_t end = tile < tiles ? starts[plan.tiles + tile] : 0;
+      const Prefix<uint64_t> prefix = block_prefix(uint64_t{begin} << 32 | (end - begin));
+      if (tile < tiles) {
+        ordinals[tile] = size + static_cast<uint32_t>(prefix.before);
+        sources[tile] = tile * plan.tile + begin;
       }
-    };
-    // A short table is not worth every warp's instructions.
-    if (tiles > 64) {
-      add_up(blockDim.x, [](uint64_t value) { return block_prefix(value); });
-    } else if (warp_id() == 0) {
-      add_up(32, [](uint64_t value) { return warp_prefix(value); });
+      size += static_cast<uint32_t>(prefix.total);
+      first += prefix.total >> 32;
     }
-    if (threadIdx.x == 0) ordinals[tiles] = size, sources[tiles] = first;
+    if (threadIdx.x == 0) ordinals[tiles] = size;
     __syncthreads();
-    size = ordinals[tiles], first = sources[tiles];
   }
 
   /// Writes each element's place in the partitioned row. Sorted input makes a few long fragments

@@ -96,7 +96,8 @@ const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCo
                                  const PartitionPlan& plan) {
   Entry<Key>* splitters = context.take<Entry<Key>>(task.in.count * plan.buckets);
   const uint32_t threads = team_threads(plan.buckets * plan.oversample, kFewItems);
-  const Grid grid{task.in.count, threads, TeamSort<Key, kFewItems>::bytes(threads)};
+  // Sorts that overlap end to end, so that the GPU never drains, were measured up to 20% slower.
+  const Grid grid{task.in.count, threads, TeamSort<Key, kFewItems>::bytes(threads), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
     launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
                                  splitters);
