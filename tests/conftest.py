@@ -4,7 +4,6 @@ import importlib.util
 import os
 
 import hypothesis
-import numpy as np
 import pytest
 import tvm_thrust
 from devices import CPU, CUDA, tuned
@@ -103,7 +102,7 @@ def compiled(device):
 
     Every program is also compiled for CUDA. On a GPU it runs with and without CUDA graphs.
     """
-    from programs import calls_in, compile_for, machine_for
+    from programs import bits_of, calls_in, compile_for, machine_for
 
     def build(module, calls, **options):
         executables = [compile_for(CUDA, module, graph, **options) for graph in (False, True)]
@@ -117,7 +116,7 @@ def compiled(device):
             # The second run of a graph is its first replay.
             first, *others = (machine(*arrays) for machine in machines for _ in range(2))
             for other in others:
-                np.testing.assert_equal(other, first)
+                assert bits_of(other) == bits_of(first)
             return first
 
         return run

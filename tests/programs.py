@@ -44,6 +44,10 @@ def to_numpy(result):
     return result.numpy() if hasattr(result, "numpy") else [to_numpy(item) for item in result]
 
 
+def bits_of(result):
+    return list(map(bits_of, result)) if isinstance(result, list) else result.tobytes()
+
+
 def machine_for(executable, device):
     place = tvm.device(device.name)
     main = relax.VirtualMachine(executable, place)["main"]

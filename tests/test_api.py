@@ -20,7 +20,7 @@ class Library:
     """Moves NumPy arrays into one library on one device, and back."""
 
     def __init__(self, name, device):
-        self.name, self.device = name, device.name
+        self.name, self.device, self.stream = name, device.name, None
         self.module = pytest.importorskip(name, reason=f"needs {name}")
 
     def put(self, x):
@@ -35,6 +35,8 @@ class Library:
 
     def get(self, y, like):
         assert type(y) is type(like) and y.device == like.device
+        if self.name == "tvm":
+            y.device.sync(self.stream)  # Its copies to the host ignore the current stream.
         if self.name == "cupy":
             return y.get()
         return (
@@ -49,8 +51,8 @@ class Library:
     def side_stream(self):
         module = self.module
         if self.name == "tvm":
-            stream = module.cuda().create_raw_stream()
-            module.cuda().set_raw_stream(stream)
+            self.stream = module.cuda().create_raw_stream()
+            module.cuda().set_raw_stream(self.stream)
             yield
             module.cuda().set_raw_stream(0)
         elif self.name == "torch":
