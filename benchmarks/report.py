@@ -115,7 +115,7 @@ def draw_workloads() -> None:
     names = [f"{result['op']} {result['case']}" for result in results]
     bars = axes.barh(names, [speedup(result) - 1 for result in results], left=1, color=colours)
     axes.bar_label(bars, [f"{speedup(result):.2f}" for result in results], padding=2)
-    axes.set(xscale="log", xlim=(0.8, 150), xlabel="speed-up over the best peer, H100")
+    axes.set(xscale="log", xlim=(0.65, 150), xlabel="speed-up over the best peer, H100")
     axes.margins(y=0.01)
     plt.savefig(DOCS / "workloads.svg", metadata={"Date": None})
 

@@ -30,9 +30,11 @@ def test_a_new_process_needs_only_import_tvm(device, model):
 
 
 @pytest.mark.needs("cloudpickle", "psutil")
-def test_rpc_on_loopback(device, model):
+def test_rpc_on_loopback(device, model, monkeypatch):
     from tvm import rpc
 
+    # Where PyTorch is installed, tvm-ffi starts the CUDA driver, which breaks the server's forks.
+    monkeypatch.setenv("TVM_FFI_DISABLE_TORCH_C_DLPACK", "1")
     server = rpc.Server(host="127.0.0.1", port=9300, port_end=9400)
     try:
         remote = rpc.connect("127.0.0.1", server.port)

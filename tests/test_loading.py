@@ -80,6 +80,15 @@ def test_the_self_check(device):
     assert "sort_nms" in output
 
 
+def test_a_cpu_only_build_beside_a_gpu_says_so():
+    code = """
+        import os, tvm_thrust.__main__ as check
+        os.path.exists = lambda path: True
+        print(check._describe_gpus(has_cuda=False))
+    """
+    assert "this build cannot use it" in run_python(code, CUDA_VISIBLE_DEVICES="")
+
+
 def test_relay_points_to_relax_where_there_is_none():
     with pytest.raises(ImportError, match="use the Relax pass"):
         import tvm_thrust.relay  # noqa: F401

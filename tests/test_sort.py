@@ -129,13 +129,17 @@ def test_boundary_lengths(device, length, dtype):
         check_ranking(device, make("normal", (35, length), dtype))
 
 
-@pytest.mark.parametrize("length", [17, 33, 64, 65, 128, 129, 512, 513, 8191, 8192, 65536, 140001])
+@pytest.mark.parametrize(
+    "length", [17, 33, 64, 65, 128, 129, 512, 513, 4097, 8191, 8192, 16384, 65536, 140001]
+)
 def test_boundary_k(device, length):
     data = make("normal", (3, length), "float32").round(2)
-    near = [length // share + d for share in (1, 2, 4, 6, 16) for d in (0, 1)]
+    near = [length // share + d for share in (1, 2, 3, 6, 16) for d in (0, 1)]
     for k in {1, 2, 31, 32, 33, 207, 208, 2048, 6819, 6820, 6821, length - 1, *near}:
         if k <= length:
             check_ranking(device, data, k, descending=True)
+            with tuned(**THROUGHPUT):
+                check_ranking(device, data, k)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ TOPK_TIERS = [
     tier("tournament-16", 9, 500, 6),
     tier("sort-block", 5, 900, 700),
     tier("select", 5, 3000, 100),
-    tier("select-many", 5, 6000, 900),
+    tier("select-many", 5, 6000, 1900, **THROUGHPUT),
     tier("groups", 3, 40001, 50),
     tier("recursion", 2, 300000, 2000, groups_recurse_min_elements=0, shared_bytes=56 << 10),
     tier("sort-partition", 2, 30000, 12000, **PARTITION),

@@ -85,6 +85,11 @@ inline constexpr int kBucketMaxPercent = 60;
 /// A block orders what top-k kept by counting ranks while that takes at most this many steps.
 inline constexpr int kRankStepsInBlock = 24;
 
+/// The network costs more per element as rows grow, so past this length selecting pays up to a
+/// larger share of the row.
+inline constexpr int kSelectLongLength = 4096;
+inline constexpr int kSelectLongLengthPerK = 3;
+
 /// The longest row whose lanes can each sort their share in registers for the tournament.
 inline constexpr int kTournamentMaxLength = 512;
 
