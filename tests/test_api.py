@@ -164,7 +164,7 @@ def test_concat_takes_what_sort_refuses(dtype):
     x = np.arange(6 * np.dtype(dtype).itemsize, dtype="uint8").view(dtype).reshape(2, 3)
     expected = np.concatenate([x.view(f"V{x.itemsize}")] * 2, 1).view(dtype)
     assert_same_bits(tvm_thrust.concat((x, x), 1), expected)
-    with pytest.raises(TypeError, match="data has dtype"):
+    with pytest.raises(TypeError, match=re.escape(f"data has dtype {x.dtype},")):
         tvm_thrust.sort(x)
 
 
@@ -177,6 +177,21 @@ def test_pytorch_views_and_gradients(device):
     assert torch.equal(ours.values, theirs.values) and torch.equal(ours.indices, theirs.indices)
     z = torch.randn(3, dtype=torch.complex64, device=device.name).conj()
     assert torch.equal(tvm_thrust.concat([z, z]), torch.cat([z, z]))
+
+
+@pytest.mark.needs("torch")
+def test_pytorch_tensors_without_dense_data_are_refused():
+    import torch
+
+    for x in (torch.ones(2, device="meta"), torch.ones(2).to_sparse()):
+        with pytest.raises(TypeError, match="expected dense data"):
+            tvm_thrust.sort(x)
+    with pytest.raises(TypeError, match="expected one that PyTorch has"):
+        tvm_thrust.cumsum(torch.ones(2), dtype="S3")
+
+
+def test_a_huge_unsigned_count_is_the_whole_row():
+    assert tvm_thrust.argsort([3, 1, 2], valid_count=np.uint64(2**63)).tolist() == [1, 2, 0]
 
 
 def test_numpy_scalars_as_options():

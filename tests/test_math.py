@@ -156,6 +156,7 @@ def test_fill_writes_in_place_and_checks_its_value():
     ("call", "error", "message"),
     [
         (lambda x: math.mean(x.astype(int), 0), TypeError, "x has dtype int64"),
+        (lambda x: math.fill(x.tolist(), 1), TypeError, "x is a list"),
         (lambda x: math.renorm(x, 0, 0, 1), ValueError, "p is 0"),
         (lambda x: math.renorm(x, 2, 0, -1), ValueError, "maxnorm is -1"),
         (lambda x: math.renorm(x[0], 2, 0, 1), ValueError, "at least 2 dimensions"),

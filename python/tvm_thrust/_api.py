@@ -53,7 +53,7 @@ def _rank(
     if type(index_dtype) is not str or index_dtype != "int64":
         index_dtype = _index_dtype(name, index_dtype)
     if counts is not None:
-        counts = adopt_integers(name, framework, counts, x)
+        counts = adopt_integers(name, framework, counts, x, saturate=True)
     if k is not None:
         if not 0 <= k <= shape[axis]:
             raise ValueError(f"{name}: k is {k}, expected 0 to {shape[axis]}")

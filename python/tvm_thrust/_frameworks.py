@@ -101,11 +101,23 @@ class NumPy(Framework):
             function(*arguments)
         except BufferError:
             # DLPack will not export read-only arrays, or types that it does not know.
-            function(*[self._view(a) if type(a) is np.ndarray else a for a in arguments])
+            self._call_on_views(function, arguments)
 
     @staticmethod
-    def _view(x: Array) -> Any:
-        return _strided_view(x, x.__array_interface__["data"][0], _CPU, 0)
+    def _call_on_views(function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        views = [
+            _strided_view(a, a.__array_interface__["data"][0], _CPU, 0)
+            if type(a) is np.ndarray
+            else a
+            for a in arguments
+        ]
+        try:
+            function(*views)
+        except TypeError as error:
+            message = str(error)
+            for array in (a for a in arguments if type(a) is np.ndarray):
+                message = message.replace(f" {_ffi_dtype(array.dtype)},", f" {array.dtype},")
+            raise TypeError(message) from None
 
 
 def _ffi_dtype(dtype: np.dtype[Any]) -> str:
@@ -130,6 +142,10 @@ class PyTorch(Framework):
         self._torch = torch
 
     def adopt(self, x: Any) -> Array:
+        if x.is_meta or x.layout is not self._torch.strided:
+            raise TypeError(
+                f"tvm_thrust got a {x.layout} tensor on {x.device}, expected dense data"
+            )
         if x.requires_grad:
             x = x.detach()
         return x.resolve_conj().resolve_neg() if x.is_neg() or x.is_conj() else x
@@ -140,7 +156,9 @@ class PyTorch(Framework):
     def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
         if dtype is None:
             return like.new_empty(shape)
-        return like.new_empty(shape, dtype=getattr(self._torch, dtype))
+        if (known := getattr(self._torch, dtype, None)) is None:
+            raise TypeError(f"tvm_thrust got the dtype {dtype}, expected one that PyTorch has")
+        return like.new_empty(shape, dtype=known)
 
     def contiguous(self, x: Array) -> Array:
         return x.contiguous()
@@ -297,10 +315,14 @@ def adopt_all(function: str, *arrays: Any) -> tuple[Framework, list[Array]]:
     return framework, [framework.adopt(array) for array in arrays]
 
 
-def adopt_integers(function: str, framework: Framework, x: Any, like: Array) -> Array:
-    """Adopt counts or ids, which may also be given on the host."""
+def adopt_integers(
+    function: str, framework: Framework, x: Any, like: Array, saturate: bool = False
+) -> Array:
+    """Adopt counts or ids, which may also be given on the host. Ids wrap, to stay distinct."""
     if isinstance(framework_of(x), NumPy):
         host = NumPy().adopt(x)
+        if saturate and host.dtype == np.uint64:
+            host = np.asarray(np.minimum(host, np.uint64(2**63 - 1)))
         if host.dtype.kind in "iu" or host.size == 0:
             host = host.astype(np.int64)
         x = framework.from_host(host, like)

@@ -82,6 +82,8 @@ def _scalar_for(name: str, argument: str, value: Any, x: Array) -> int | float:
 
 def fill(x: Array, value: float) -> Array:
     """Set every element of `x`, and return it. A JAX array cannot change, so gives a new one."""
+    if isinstance(x, np.generic) or not hasattr(x, "shape"):
+        raise TypeError(f"fill: x is a {type(x).__name__}, expected an array")
     framework = framework_of(x)
     adopted = framework.adopt(x)
     number = _scalar_for("fill", "value", value, adopted)
