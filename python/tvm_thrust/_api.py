@@ -32,7 +32,7 @@ class NMSResult(NamedTuple):
 
 def _index_dtype(name: str, dtype: Any) -> str:
     found = dtype_name(dtype)
-    if found not in ("int64", "int32", "float32", "float64"):
+    if found not in _options.INDEX_TYPES:
         raise TypeError(
             f"{name}: index_dtype is {found}, expected int32, int64, float32 or float64"
         )

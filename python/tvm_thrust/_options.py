@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+INDEX_TYPES = ("int32", "int64", "float32", "float64")
+
 
 def integer(function: str, name: str, value: Any) -> int:
     try:

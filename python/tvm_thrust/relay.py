@@ -19,12 +19,11 @@ except ImportError as error:
         "Relax pass tvm_thrust.relax.DispatchThrust or a target with libs=['thrust']."
     ) from error
 
-from . import _native, te
+from . import _native, _options, te
 
 __all__ = ["offload_concatenate"]
 
 _PRIORITY = 20  # TVM's own Thrust implementations have 15.
-_INDEX_TYPES = ("int32", "int64", "float32", "float64")
 _concatenate_requests = 0
 
 
@@ -98,7 +97,7 @@ def _can_take(name: str, attrs: Any, inputs: Any, target: Any) -> bool:
         "thrust" in target.libs
         and target.kind.name in ("cuda", "nvptx", "llvm")
         and (str(inputs[0].dtype) != "bfloat16" or target.kind.name == "cuda")
-        and (name not in ("argsort", "topk") or str(attrs.dtype) in _INDEX_TYPES)
+        and (name not in ("argsort", "topk") or str(attrs.dtype) in _options.INDEX_TYPES)
         and (name != "concatenate" or _concatenate_requests > 0)
     )
 

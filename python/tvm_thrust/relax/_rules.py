@@ -6,6 +6,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
+from .._options import INDEX_TYPES
 from ._emitter import FLOATS, NUMBERS, Emitter, bytes_of, dtype_name, dtype_of, product, static
 
 Rule = Callable[[Emitter, Any], Any]
@@ -33,9 +34,8 @@ def _rank(emit: Emitter, call: Any, descending: bool, wanted: str, k: int = 0) -
     if k > 0:
         kept[axis] = k if length is None else min(k, length)
 
-    is_native = index_dtype in ("int32", "int64", "float64") or (
-        index_dtype == "float32" and (length or 0) <= 1 << 24
-    )
+    is_too_narrow = index_dtype == "float32" and (length or 0) > 1 << 24
+    is_native = index_dtype in INDEX_TYPES and not is_too_narrow
     values, indices = (kept, dtype), (kept, index_dtype if is_native else "int32")
     results = emit.call(
         ("topk" if k > 0 else "sort") + ("_axis" if wanted == "both" else f"_axis_{wanted}"),
