@@ -1,4 +1,4 @@
-// Sorts words that are spread about evenly over their range, at a third of the network's cost.
+// Sorts words that are spread about evenly over their range, in fewer steps than the network.
 //
 // Interpolation gives each word one of two bins per slot, and a counting pass puts the bins in
 // order. What disorder is left lies within bins, so merging neighbouring windows soon ends it.

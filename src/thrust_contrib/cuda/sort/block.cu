@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kMaxTeamThreads<kItems>)
 
   Sort sort(team, shared_memory() + slot * Sort::bytes(row_threads), order);
   task.in.read<Key>(row, [&](auto at) { sort.load(count, at); });
-  // Rows of a few values would defeat spreading, and take twice as long as random ones.
+  // Rows of a few values would defeat spreading, and be much slower than random ones.
   sort.template sort<false>();
   task.out.write<Key>(
       row, 0, {team.rank, count, team.size}, [&](uint32_t i) { return sort.raw(i); },
