@@ -32,6 +32,7 @@ struct KeyOrder {
     }
     if (type.is_float() || type.kind == DType::kSigned) flip = kSign;
     if (descending) flip ^= ~(unit - 1);
+    last = type.is_float() && descending ? kSign + largest - unit : ~flip & ~(unit - 1);
   }
 
   /// Raw bits to a key. The low `padding` bits of both are zero.
@@ -45,6 +46,7 @@ struct KeyOrder {
   Key largest = ~Key{0};                               ///< Every NaN, or every true, becomes this.
   Signed negative_below = static_cast<Signed>(kSign);  ///< Leaves out NaNs with the sign set.
   Key flip = 0;
+  Key last;  ///< Raw bits that nothing sorts after.
 };
 
 /// A key with its position. No two in a row are equal, and their order is the stable one.

@@ -54,6 +54,18 @@ TC_BOTH inline T ceil_pow2(T x) {
   return T{1} << ceil_log2(x);
 }
 
+/// `data + offset`, for global memory. The device compiler would otherwise redo this 64-bit sum for
+/// every element that is reached from it.
+template <class T>
+TC_BOTH inline T* advanced(T* data, int64_t offset) {
+  data += offset;
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(data));
+  __builtin_assume(__isGlobal(data));
+#endif
+  return data;
+}
+
 /// The sum of the values of the threads before this one, and of all.
 template <class T>
 struct Prefix {

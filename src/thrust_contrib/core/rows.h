@@ -22,7 +22,7 @@ struct Rows {
   template <class Key, class F>
   TC_BOTH auto read(int64_t row, F&& f) const {
     return with_storage<Key>(type.bytes, [&](auto zero) {
-      const auto* first = static_cast<const decltype(zero)*>(data) + row * pitch;
+      const auto* first = advanced(static_cast<const decltype(zero)*>(data), row * pitch);
       return f([first](auto i) { return to_raw<Key>(first[i]); });
     });
   }
@@ -77,8 +77,9 @@ struct SortedRows {
                      PositionAt position_at) const {
     if (first >= keep) return;
     span.end = lesser(span.end, keep - first);
-    scatter<Key>([&](auto* to, auto value_at) { fill(to + row * keep + first, span, value_at); },
-                 raw_at, position_at);
+    scatter<Key>(
+        [&](auto* to, auto value_at) { fill(advanced(to, row * keep + first), span, value_at); },
+        raw_at, position_at);
   }
 
   template <class Key>

@@ -22,8 +22,6 @@ namespace thrust_contrib::cuda {
   X(block_max_length_when_few, 6144)                                                               \
   /* Rows up to this long take few items per thread, so that their loads stay coalesced. */        \
   X(few_items_max_length, 32)                                                                      \
-  /* Longer rows take the most items, unless valid counts may leave one warp a whole row. */       \
-  X(many_items_max_length, 512)                                                                    \
                                                                                                    \
   /* Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks. */      \
   X(bucket_min_capacity, 4096)                                                                     \
@@ -43,6 +41,7 @@ namespace thrust_contrib::cuda {
                                                                                                    \
   /* Selecting beats sorting while k is at most the length over this. */                           \
   X(select_length_per_k, 6)                                                                        \
+  X(select_long_length_per_k, 3)                                                                   \
   /* With the GPU mostly idle, a sort over many blocks beats one block that keeps this many. */    \
   X(select_max_k_when_idle, 1024)                                                                  \
   /* Shorter rows are selected straight from the input, which saves a launch. */                   \
@@ -66,13 +65,30 @@ struct Tuning {
 
 inline Tuning tuning;
 
-/// Items per thread in the sorting network. More items mean fewer shuffles and less parallelism.
+/// Items per thread of an on-chip sort. More items mean less overhead and less parallelism.
 inline constexpr int kFewItems = 8;
 inline constexpr int kManyItems = 16;
-inline constexpr int kMostItems = 32;
 
-/// Items per thread when a tile is ranked, by the partition and by the radix passes.
+/// Up to this length, a network within a warp beats spreading the row.
+inline constexpr uint32_t kWarpMaxLength = 32 * kFewItems;
+
+/// Evenly spread keys seldom put more than this in a bin, so a fuller one calls for new
+/// coordinates.
+inline constexpr uint32_t kSpreadUnevenBin = 11;
+/// Merging sorts a bin of up to this many ties for less than another counting pass costs.
+inline constexpr uint32_t kSpreadTiedBin = 24;
+/// After this many merges the network would have been cheaper, and takes over.
+inline constexpr int kSpreadMaxMerges = 24;
+
+/// Items per thread when a tile is ranked. Short tiles let a small input use every multiprocessor.
 inline constexpr int kTileItems = 16;
+inline constexpr int kShortTileItems = 4;
+
+/// A partition's block has a thread for each bucket, and at least this many.
+inline constexpr uint32_t kMinTileThreads = 256;
+
+/// The partition's search is unrolled for this many levels, which caps `bucket_max_count`.
+inline constexpr int kMaxBucketBits = 11;
 
 /// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory, and
 /// leaves 64-bit keys the registers for two blocks at once.
@@ -88,7 +104,6 @@ inline constexpr int kRankStepsInBlock = 24;
 /// The network costs more per element as rows grow, so past this length selecting pays up to a
 /// larger share of the row.
 inline constexpr int kSelectLongLength = 4096;
-inline constexpr int kSelectLongLengthPerK = 3;
 
 /// The longest row whose lanes can each sort their share in registers for the tournament.
 inline constexpr int kTournamentMaxLength = 512;

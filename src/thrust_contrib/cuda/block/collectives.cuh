@@ -15,17 +15,42 @@ __device__ __forceinline__ uint32_t lane_id() { return threadIdx.x % 32; }
 __device__ __forceinline__ uint32_t warp_id() { return threadIdx.x / 32; }
 __device__ __forceinline__ uint32_t warp_count() { return blockDim.x / 32; }
 __device__ __forceinline__ uint32_t lanes_below() { return (1u << lane_id()) - 1; }
+__device__ __forceinline__ uint32_t lanes_above() { return ~1u << lane_id(); }
+
+/// This thread's first slot, when each warp holds a contiguous part of the block's elements. Its
+/// other `kItems` follow 32 apart. The value is opaque, or each of those would keep a register.
+template <int kItems>
+__device__ __forceinline__ uint32_t first_slot() {
+  uint32_t slot = warp_id() * 32 * kItems + lane_id();
+  asm volatile("" : "+r"(slot));
+  return slot;
+}
+
+/// `array[word >> 16]` in shared memory, by one instruction that stays off the busy integer pipe.
+/// `kAgain` spells it differently, so that the compiler does not keep an earlier address alive.
+template <bool kAgain = false, class T>
+__device__ __forceinline__ T& at_upper_half(T* array, uint32_t word) {
+  constexpr uint32_t kSize = sizeof(T);
+  const uint32_t base = __cvta_generic_to_shared(array);
+  return *static_cast<T*>(__cvta_shared_to_generic(kAgain ? __dp2a_hi(word, kSize << 24, base)
+                                                          : __dp2a_lo(word, kSize << 8, base)));
+}
 
 /// A one that the compiler cannot see through. Sorting is bound by the integer pipe, which runs at
 /// half the issue rate; a move written as a multiplication by this goes to an idle pipe instead.
 __device__ __forceinline__ uint32_t opaque_one() { return gridDim.z; }
 
-/// The minimum over each aligned group of `width` lanes, in all of them.
+/// The unsigned minimum over each aligned group of `width` lanes, in all of them.
 template <class T>
 __device__ __forceinline__ T warp_min(T value, int width = 32) {
 #if __CUDA_ARCH__ >= 800
-  if constexpr (sizeof(T) == 4) {
-    if (width == 32) return __reduce_min_sync(kAllLanes, value);
+  if (width == 32) {
+    if constexpr (sizeof(T) == 4) {
+      return __reduce_min_sync(kAllLanes, value);
+    } else {
+      const uint32_t high = value >> 32, least = __reduce_min_sync(kAllLanes, high);
+      return T{least} << 32 | __reduce_min_sync(kAllLanes, high == least ? uint32_t(value) : ~0u);
+    }
   }
 #endif
   for (int distance = 1; distance < width; distance *= 2) {

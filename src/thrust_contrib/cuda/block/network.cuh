@@ -1,46 +1,9 @@
 // A bitonic sorting network over 32-bit words that a team of threads holds in registers.
 #pragma once
 
-#include "thrust_contrib/cuda/block/collectives.cuh"
+#include "thrust_contrib/cuda/block/team.cuh"
 
 namespace thrust_contrib::cuda {
-
-/// The threads that sort one row: an aligned power of two of a warp's lanes, or the first whole
-/// warps of a block. Teams that share a warp run in step.
-struct Team {
-  uint32_t size, rank;
-
-  __device__ void sync() const {
-    if (size <= 32) {
-      __syncwarp();
-    } else {
-      asm volatile("bar.sync 1, %0;" ::"r"(size) : "memory");
-    }
-  }
-
-  /// Synchronises too. Teams that share a warp all get the same answer.
-  __device__ bool any(bool vote) const {
-    if (size <= 32) {
-      __syncwarp();
-      return __any_sync(kAllLanes, vote);
-    }
-    uint32_t result;
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %1, 0; bar.red.or.pred p, 1, %2, p; selp.u32 %0, 1, 0, p; }"
-        : "=r"(result)
-        : "r"(uint32_t{vote}), "r"(size)
-        : "memory");
-    return result;
-  }
-};
-
-/// The whole warps that hold `count` elements at `items` each.
-TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
-  return 32 * ceil_div(greater(count, 1u), 32 * items);
-}
-
-/// One spare word in every 32 keeps both blocked and striped accesses free of bank conflicts.
-TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32; }
 
 template <class T>
 __device__ __forceinline__ void put_in_order(T& a, T& b) {
@@ -134,21 +97,22 @@ __device__ __forceinline__ void exchange_in_block(uint32_t (&words)[kItems], Tea
   }
 }
 
-/// Leaves word `rank * kItems + i` of the ascending order in `words[i]`. `buffer` holds as many
-/// words as the team does, and other threads may still be reading it on return.
+/// Leaves word `i` of the order in `buffer[padded(i)]`, and this thread's run of it in `words`.
 template <int kItems>
 __device__ __forceinline__ void sort_words(uint32_t (&words)[kItems], Team team, uint32_t* buffer) {
   sort_registers<0, kItems>(words);
 #pragma unroll 1
   for (uint32_t half = 1; half < team.size; half *= 2) {
-    if (half < 32) {
+    if (team.is_in_warp || half < 32) {
       exchange_in_warp<true>(words, team, 2 * half - 1);
     } else {
       exchange_in_block<true>(words, team, 2 * half - 1, buffer);
     }
     uint32_t distance = half / 2;
 #pragma unroll 1
-    for (; distance >= 32; distance /= 2) exchange_in_block<false>(words, team, distance, buffer);
+    for (; !team.is_in_warp && distance >= 32; distance /= 2) {
+      exchange_in_block<false>(words, team, distance, buffer);
+    }
 #pragma unroll 1
     for (; distance > 0; distance /= 2) exchange_in_warp<false>(words, team, distance);
 #pragma unroll
@@ -159,6 +123,9 @@ __device__ __forceinline__ void sort_words(uint32_t (&words)[kItems], Team team,
       }
     }
   }
+  team.sync();
+  write_run<kItems>(words, buffer, team.rank * kItems);
+  team.sync();
 }
 
 }  // namespace thrust_contrib::cuda

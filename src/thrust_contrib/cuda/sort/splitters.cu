@@ -42,15 +42,14 @@ __global__ void __launch_bounds__(1024)
   if (threadIdx.x == 0) seed = static_cast<uint32_t>(clock64());
   __syncthreads();
   const uint32_t samples = buckets * plan.oversample;
-  const Team team{team_threads(samples, kFewItems), threadIdx.x};
-  if (team.rank >= team.size) return;
+  const uint32_t threads = team_threads(samples, kFewItems);
+  if (threadIdx.x >= threads) return;
 
   const Sampler position(count, samples, seed);
-  TeamSort<Key, kFewItems> sort(team, shared_memory(), order);
-  in.read<Key>(row,
-               [&](auto at) { sort.load(samples, [&](uint32_t i) { return at(position(i)); }); });
-  sort.template sort<true>();
-  for (uint32_t bucket = team.rank + 1; bucket < buckets; bucket += team.size) {
+  TeamSort<Key, kFewItems> sort(threads, samples, shared_memory(), order);
+  in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });
+  sort.sort();
+  for (uint32_t bucket = threadIdx.x + 1; bucket < buckets; bucket += threads) {
     const uint32_t rank = bucket * plan.oversample;
     splitters[row * plan.buckets + bucket] =
         splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
@@ -97,7 +96,7 @@ const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCo
   Entry<Key>* splitters = context.take<Entry<Key>>(task.in.count * plan.buckets);
   const uint32_t threads = team_threads(plan.buckets * plan.oversample, kFewItems);
   // Sorts that overlap end to end, so that the GPU never drains, were measured up to 20% slower.
-  const Grid grid{task.in.count, threads, TeamSort<Key, kFewItems>::bytes(threads), false};
+  const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
     launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
                                  splitters);

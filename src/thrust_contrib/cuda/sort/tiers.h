@@ -23,11 +23,17 @@ struct PartitionPlan {
   uint32_t oversample;   ///< Samples per bucket.
   uint32_t tile;         ///< Elements that a block partitions; a power of two.
   uint32_t tiles;        ///< Per full row.
-  int items;             ///< Per thread when a bucket is sorted.
+  int tile_items;        ///< Per thread when a tile is partitioned.
+  int bucket_items;      ///< Per thread when a bucket is sorted.
 
   /// The buckets of a row with `count` valid elements. One means that it needs no partition.
   TC_BOTH uint32_t buckets_for(uint32_t count) const {
     return count <= capacity ? 1 : ceil_div(count, mean_bucket);
+  }
+
+  /// Whether `bucket` is among those, and the row is not empty. Saves the division.
+  TC_BOTH bool has_bucket(uint32_t count, uint32_t bucket) const {
+    return bucket * mean_bucket < count && (bucket == 0 || count > capacity);
   }
 };
 

@@ -31,7 +31,7 @@ Plan make_plan(const Context& context, const SortTask& task, int group_bits) {
   const uint32_t threads = lesser<int64_t>(ceil_pow2(wanted), 1024);
   const int64_t selecting =
       threads * kBinsPerThread * sizeof(uint32_t) + round_up(keys, 4) * sizeof(Key);
-  const int64_t sorting = TeamSort<Key, kFewItems>::bytes(room / kFewItems);
+  const int64_t sorting = team_sort_bytes<Key>(room / kFewItems, kFewItems);
   const int64_t bytes = (group_room + room) * sizeof(uint32_t) + greater(selecting, sorting);
   return {threads, uint32_t(group_room), uint32_t(room), bytes, bytes <= context.shared_bytes()};
 }
@@ -90,16 +90,14 @@ __global__ void __launch_bounds__(1024)
     return;
   }
 
-  const Team team{team_threads(kept, kFewItems), threadIdx.x};
-  if (team.rank >= team.size) return;
-  TeamSort<Key, kFewItems> sort(team, reinterpret_cast<char*>(rest), order);
-  task.in.read<Key>(row, [&](auto at) {
-    sort.load(kept, [&](uint32_t i) { return at(position_of(chosen[i])); });
-  });
-  sort.template sort<true>();
-  task.out.write<Key>(
-      row, 0, {team.rank, kept, team.size}, [&](uint32_t i) { return sort.raw(i); },
-      [&](uint32_t i) { return position_of(chosen[sort.source(i)]); });
+  const uint32_t threads = team_threads(kept, kFewItems);
+  if (threadIdx.x >= threads) return;
+  TeamSort<Key, kFewItems> sort(threads, kept, reinterpret_cast<char*>(rest), order);
+  task.in.read<Key>(
+      row, [&](auto at) { sort.load([&](uint32_t i) { return at(position_of(chosen[i])); }); });
+  sort.sort();
+  sort.write(task.out, row, 0,
+             [&](uint32_t i) { return position_of(chosen[lesser(i, kept - 1)]); });
 }
 
 }  // namespace

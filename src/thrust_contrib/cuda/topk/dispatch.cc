@@ -23,9 +23,9 @@ int choose_group_bits(const SortTask& task) {
 
 void select_and_sort(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t length = task.in.length, k = task.out.keep;
-  const bool is_small_share =
-      k * (length > kSelectLongLength ? kSelectLongLengthPerK : tuning.select_length_per_k) <=
-      length;
+  const bool is_small_share = k * (length > kSelectLongLength ? tuning.select_long_length_per_k
+                                                              : tuning.select_length_per_k) <=
+                              length;
   const bool suits_one_block =
       k < tuning.select_max_k_when_idle || !context.is_latency_bound(task.in.size());
   const int group_bits = choose_group_bits(task);
