@@ -23,8 +23,6 @@ namespace thrust_contrib::cuda {
   /* Rows up to this long take few items per thread, so that their loads stay coalesced. */        \
   X(few_items_max_length, 32)                                                                      \
                                                                                                    \
-  /* Not zero: the blocks of a cluster that sorts each long row, in the race of designs. */        \
-  X(cluster_blocks, 0)                                                                             \
   /* Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks. */      \
   X(bucket_min_capacity, 4096)                                                                     \
   /* More buckets than this cost more in the partition than larger buckets cost in the sort. */    \

@@ -23,8 +23,6 @@ void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_coun
     sort_by_rank(context, task, valid_count);
   } else if (suits_one_block(context, task.in)) {
     sort_in_block(context, task, valid_count);
-  } else if (tuning.cluster_blocks) {
-    sort_in_cluster(context, task, valid_count);
   } else if (const auto plan = plan_partition(context, task.in)) {
     sort_by_partition(context, task, valid_count, *plan);
   } else {

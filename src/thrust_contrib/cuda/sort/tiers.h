@@ -44,8 +44,6 @@ void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_
 /// Nothing if the radix tier should take these rows.
 std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows);
 
-void sort_in_cluster(Context& context, const SortTask& task, ValidCount valid_count);
-
 /// Huge rows, and long rows of narrow keys: a stable pass per byte.
 void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count);
 
