@@ -20,13 +20,15 @@ def tier(name, rows, length, k=None, **thresholds):
 
 
 THROUGHPUT = {"latency_elements_per_sm": 0}
-PARTITION = {"narrow_radix_min_length": 1 << 60}
+PARTITION = {"byte_radix_min_length": 1 << 60, "half_radix_min_length": 1 << 60}
 RADIX = {"bucket_max_count": 0}
+ONE_LAUNCH = {"one_launch_max_length_when_few": 1 << 17}
 
 SORT_TIERS = [
     tier("rank", 37, 13),
     tier("shared-warp", 37, 75),
-    tier("warp", 9, 400, **THROUGHPUT),
+    tier("warp", 9, 200, **THROUGHPUT),
+    tier("block-of-one-warp", 9, 400, **THROUGHPUT),
     tier("block-latency", 3, 1300),
     tier("block", 3, 5000, **THROUGHPUT),
     tier("partition-latency", 3, 21000, **PARTITION),
@@ -40,13 +42,14 @@ SORT_TIERS = [
 TOPK_TIERS = [
     tier("rank", 37, 13, 5),
     tier("tournament-2", 9, 60, 7),
-    tier("tournament-8", 9, 250, 32),
+    tier("tournament-8", 9, 250, 32, **THROUGHPUT),
     tier("tournament-16", 9, 500, 6),
     tier("sort-block", 5, 900, 700),
-    tier("select", 5, 3000, 100),
-    tier("select-many", 5, 6000, 1900, **THROUGHPUT),
-    tier("groups", 3, 40001, 50),
-    tier("recursion", 2, 300000, 2000, groups_recurse_min_elements=0, shared_bytes=56 << 10),
+    tier("select-in-a-warp", 5, 1000, 8, **THROUGHPUT),
+    tier("select", 5, 6000, 100),
+    tier("select-many", 5, 50000, 2600, **THROUGHPUT, **ONE_LAUNCH),
+    tier("select-after-minima", 3, 40001, 50),
+    tier("recursion", 2, 300000, 2000, recurse_min_elements=0, shared_bytes=56 << 10),
     tier("sort-partition", 2, 30000, 12000, **PARTITION),
     tier("threshold", 2, 70000, 5500, **RADIX),
     tier("sort-radix", 2, 21000, 20000, **RADIX),

@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(kThreads)
 
     // Within the chunk: the 32 best survivors settle among themselves, then thin out the rest.
     while (count < quota) {
-      const Prefix<uint32_t> survivors = block_prefix<uint32_t>(alive);
+      const Prefix<uint32_t> survivors = block_prefix(uint32_t{alive});
       if (survivors.total == 0) break;
       const uint32_t size = lesser(survivors.total, 32u), rank = survivors.before;
       if (alive && rank < 32) {

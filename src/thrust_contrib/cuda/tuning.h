@@ -16,12 +16,12 @@ namespace thrust_contrib::cuda {
                                                                                                    \
   /* Counting ranks costs `length` comparisons per element; past this the network is cheaper. */   \
   X(rank_max_length, 16)                                                                           \
-  /* The longest row for one block: 14 position bits leave 18 for the key's prefix. */             \
-  X(block_max_length, 16384)                                                                       \
-  /* With under a quarter of a block per multiprocessor, longer rows than this are split. */       \
-  X(block_max_length_when_few, 6144)                                                               \
   /* Rows up to this long take few items per thread, so that their loads stay coalesced. */        \
   X(few_items_max_length, 32)                                                                      \
+  /* The longest row for one block: 1024 threads of 16 items. */                                   \
+  X(block_max_length, 16384)                                                                       \
+  /* One block sorts this many in the time that the partition's three launches take. */            \
+  X(split_min_length, 8704)                                                                        \
                                                                                                    \
   /* Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks. */      \
   X(bucket_min_capacity, 4096)                                                                     \
@@ -37,19 +37,28 @@ namespace thrust_contrib::cuda {
   /* Samples are drawn so that a bucket overflows with probability under e to the minus this. */   \
   X(bucket_overflow_exponent, 18)                                                                  \
   /* Keys of one or two bytes need so few radix passes that those win on rows this long. */        \
-  X(narrow_radix_min_length, 1 << 21)                                                              \
+  X(byte_radix_min_length, 1 << 18)                                                                \
+  X(half_radix_min_length, 1 << 21)                                                                \
                                                                                                    \
-  /* Selecting beats sorting while k is at most the length over this. */                           \
-  X(select_length_per_k, 6)                                                                        \
-  X(select_long_length_per_k, 3)                                                                   \
-  /* With the GPU mostly idle, a sort over many blocks beats one block that keeps this many. */    \
-  X(select_max_k_when_idle, 1024)                                                                  \
-  /* Shorter rows are selected straight from the input, which saves a launch. */                   \
-  X(groups_min_length, 8192)                                                                       \
-  /* Group minima pay while the candidates that they leave are at most the length over this. */    \
-  X(groups_min_shrink, 4)                                                                          \
-  /* Recursing on groups takes six launches or more, which only this much input repays. */         \
-  X(groups_recurse_min_elements, 1 << 22)                                                          \
+  /* The tournament's rounds beat sorting while k is at most the length over this. */              \
+  X(tournament_length_per_k, 6)                                                                    \
+  /* They run one after another, so an idle GPU sorts sooner than it plays more than this. */      \
+  X(tournament_max_k_when_idle, 8)                                                                 \
+  /* Selecting beats sorting while the best groups, plus the overhead, are this share of a row. */ \
+  X(select_max_percent, 44)                                                                        \
+  X(select_overhead, 96)                                                                           \
+  /* An idle GPU sorts shorter rows in fewer steps than it selects from them. */                   \
+  X(select_min_length_when_idle, 4097)                                                             \
+  /* It also sorts over many blocks sooner than one block keeps more than this. */                 \
+  X(select_max_k_when_idle, 2048)                                                                  \
+  /* A block reads its own row up to this length; longer rows would balance badly. */              \
+  X(one_launch_max_length, 1 << 17)                                                                \
+  /* Under a third of a block per multiprocessor, a second launch reads longer rows sooner. */     \
+  X(one_launch_max_length_when_few, 16384)                                                         \
+  /* Recursing on groups pays while their candidates are at most the length over this. */          \
+  X(recurse_min_shrink, 4)                                                                         \
+  /* It takes six launches or more, which only this much input repays. */                          \
+  X(recurse_min_elements, 1 << 22)                                                                 \
   /* Filtering costs two gathers per kept element, so it needs this much row to save on. */        \
   X(threshold_bytes_per_k, 12)                                                                     \
                                                                                                    \
@@ -98,12 +107,13 @@ inline constexpr int kMinRadixThreads = 256;
 /// The fullest that buckets are made, for rows that would otherwise need too many of them.
 inline constexpr int kBucketMaxPercent = 60;
 
-/// A block orders what top-k kept by counting ranks while that takes at most this many steps.
-inline constexpr int kRankStepsInBlock = 24;
+/// Keys or vectors per thread of a selection. Under the fewest, each thread's fixed steps dominate;
+/// over the most, too few loads are in flight.
+inline constexpr int kSelectFewestPerThread = 8;
+inline constexpr int kSelectMostPerThread = 64;
 
-/// The network costs more per element as rows grow, so past this length selecting pays up to a
-/// larger share of the row.
-inline constexpr int kSelectLongLength = 4096;
+/// Top-k orders its result by counting within bins, unless one is fuller than this.
+inline constexpr uint32_t kRankMaxBin = 64;
 
 /// The longest row whose lanes can each sort their share in registers for the tournament.
 inline constexpr int kTournamentMaxLength = 512;

@@ -40,6 +40,13 @@ __device__ __forceinline__ T& at_upper_half(T* array, uint32_t word) {
 /// half the issue rate; a move written as a multiplication by this goes to an idle pipe instead.
 __device__ __forceinline__ uint32_t opaque_one() { return gridDim.z; }
 
+/// One predicated instruction, where the compiler would select and then add.
+__device__ __forceinline__ void add_if(uint32_t& sum, bool condition, uint32_t amount) {
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+      : "+r"(sum)
+      : "r"(uint32_t{condition}), "r"(amount));
+}
+
 /// The unsigned minimum over each aligned group of `width` lanes, in all of them.
 template <class T>
 __device__ __forceinline__ T warp_min(T value, int width = 32) {
@@ -66,12 +73,12 @@ __device__ __forceinline__ T warp_inclusive_sum(T value) {
   return value;
 }
 
-__device__ __forceinline__ uint32_t warp_sum(uint32_t value) {
+template <class T>
+__device__ __forceinline__ T warp_sum(T value) {
 #if __CUDA_ARCH__ >= 800
-  return __reduce_add_sync(kAllLanes, value);
-#else
-  return __shfl_sync(kAllLanes, warp_inclusive_sum(value), 31);
+  if constexpr (std::is_same_v<T, uint32_t>) return __reduce_add_sync(kAllLanes, value);
 #endif
+  return __shfl_sync(kAllLanes, warp_inclusive_sum(value), 31);
 }
 
 /// Combines the warp's values in a fixed order, and gives every lane the result.
@@ -97,16 +104,16 @@ __device__ __forceinline__ Prefix<T> warp_prefix(T value) {
   return {inclusive - value, __shfl_sync(kAllLanes, inclusive, 31)};
 }
 
-/// Is a barrier too.
-template <class T>
-__device__ Prefix<T> block_prefix(T value) {
+/// Is a barrier too. `kIsSynced` says that another has come since the last call, and saves one.
+template <bool kIsSynced = false, class T>
+__device__ __forceinline__ Prefix<T> block_prefix(T value) {
   __shared__ T partial[32];
   const T inclusive = warp_inclusive_sum(value);
-  __syncthreads();
+  if (!kIsSynced) __syncthreads();
   if (lane_id() == 31) partial[warp_id()] = inclusive;
   __syncthreads();
-  const Prefix<T> warps = warp_prefix(lane_id() < warp_count() ? partial[lane_id()] : T{});
-  return {__shfl_sync(kAllLanes, warps.before, warp_id()) + inclusive - value, warps.total};
+  const T warp = lane_id() < warp_count() ? partial[lane_id()] : T{};
+  return {warp_sum(lane_id() < warp_id() ? warp : T{}) + inclusive - value, warp_sum(warp)};
 }
 
 }  // namespace thrust_contrib::cuda

@@ -11,6 +11,7 @@ namespace thrust_contrib::cuda {
 template <class Key>
 struct KeyScale {
   Key lower_offset, upper_offset, largest;
+  int unit_bits;  ///< The low bits that are zero in all results, as in narrow or round values.
 
   __device__ int bits() const { return bit_width(largest); }
 
@@ -19,28 +20,33 @@ struct KeyScale {
   }
 };
 
-/// The ends of both halves, as four unsigned minima so that one reduction serves them all.
+/// The ends of both halves and a mask of the unused low bits, as unsigned minima so that one
+/// reduction serves them all.
 template <class Key>
 struct alignas(16) Extremes {
-  Key minima[4];
+  Key minima[5];
 };
 
 /// `partial` has room for each warp's extremes. Synchronises a team of whole warps.
 template <class Key, int kItems>
-__device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems], int padding,
-                                                      Team team, Extremes<Key>* partial) {
+__device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
+                                                      const KeyOrder<Key>& order, Team team,
+                                                      Extremes<Key>* partial) {
   using Signed = std::make_signed_t<Key>;
   constexpr Key kSign = KeyOrder<Key>::kSign;
   Key low = keys[0], high = low;
   Signed signed_low = low, signed_high = low;
+  Key used = kSign | (low ^ order.flip);
 #pragma unroll
   for (int i = 1; i < kItems; ++i) {
+    used |= keys[i] ^ order.flip;
     low = lesser(low, keys[i]);
     high = greater(high, keys[i]);
     signed_low = lesser<Signed>(signed_low, keys[i]);
     signed_high = greater<Signed>(signed_high, keys[i]);
   }
-  Extremes<Key> all{{low, ~high, Key(signed_low) ^ kSign, Key(signed_high) ^ ~kSign}};
+  Extremes<Key> all{
+      {low, ~high, Key(signed_low) ^ kSign, Key(signed_high) ^ ~kSign, (used - 1) & ~used}};
   for (Key& minimum : all.minima) minimum = warp_min(minimum, team.is_in_warp ? team.size : 32);
   if (!team.is_in_warp) {
     if (lane_id() == 0) partial[warp_id()] = all;
@@ -54,11 +60,11 @@ __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
   Key gap = 0;
   if (low < kSign && high >= kSign) {
     // Enough of it stays that no prefix spans both halves.
-    const Key unit = Key{1} << padding, whole = upper_first - lower_last;
+    const Key unit = all.minima[4] + 1, whole = upper_first - lower_last;
     const Key stays = (((high - low - whole) >> 16) & ~(unit - 1)) + unit;
     gap = whole - lesser(whole, stays);
   }
-  return {low, low + gap, high - low - gap};
+  return {low, low + gap, high - low - gap, bit_width(all.minima[4])};
 }
 
 }  // namespace thrust_contrib::cuda

@@ -1,145 +1,188 @@
-// Selection of the smallest keys by one block, in shared memory.
+// Selection of the smallest keys by one block.
 #pragma once
 
-#include "thrust_contrib/core/key_order.h"
-#include "thrust_contrib/cuda/block/collectives.cuh"
+#include "thrust_contrib/cuda/block/quads.cuh"
 
 namespace thrust_contrib::cuda {
 
-inline constexpr uint32_t kBinsPerThread = 4;
-inline constexpr uint32_t kMaxKeysPerThread = 60;
+/// Two counts of keys share a word.
+inline constexpr uint32_t kSelectMaxKeys = 0xfffc;
 
-template <class Key>
-struct Selection {
-  uint32_t count;
-  Key bound;  ///< No selected key is above this.
-};
+/// Four bins to a thread, in a block whose size is a power of two. They are zero between uses.
+struct Histogram {
+  uint32_t* bins;
 
-/// The block's size is a power of two.
-template <class Key>
-struct BlockSelect {
-  Key* keys;            ///< With room for a multiple of four.
-  uint32_t* histogram;  ///< `kBinsPerThread` per thread.
-  uint32_t length = 0;
+  TC_BOTH static constexpr uint32_t bytes(uint32_t threads) { return threads * sizeof(uint4); }
 
-  /// The keys in [low, high], which hold the k-th, and how many lie below them.
-  struct Window {
-    Key low, high;
-    uint32_t inside, below;
-  } window{};
-
-  /// Stores `key_at(i)` for each `i` below `count`. The caller knows that the k-th is at most
-  /// `bound`.
-  template <class KeyAt>
-  __device__ __forceinline__ void load(uint32_t count, Key bound, KeyAt key_at) {
-    constexpr uint32_t kBatch = 8;
-    length = count;
-    window = {~Key{0}, 0, 0, 0};
-    for (uint32_t first = threadIdx.x; first < count; first += kBatch * blockDim.x) {
-      Key batch[kBatch];
-#pragma unroll
-      for (uint32_t j = 0; j < kBatch; ++j) {
-        const uint32_t i = first + j * blockDim.x;
-        batch[j] = key_at(i < count ? i : first);
-      }
-#pragma unroll
-      for (uint32_t j = 0; j < kBatch; ++j) {
-        const uint32_t i = first + j * blockDim.x;
-        if (i >= count) break;
-        keys[i] = batch[j];
-        window.low = lesser(window.low, batch[j]);
-        window.high = greater(window.high, batch[j]);
-        window.inside += batch[j] <= bound;
-      }
-    }
-    window.high = lesser(window.high, bound);
+  __device__ Quad<uint32_t>& own() const {
+    return reinterpret_cast<Quad<uint32_t>*>(bins)[threadIdx.x];
   }
 
-  /// Calls `emit(slot, i)` for the `k` smallest keys and perhaps for the next few, `room` at most.
-  /// Slots ascend with `i`. Stopping short of an exact cut usually saves all rounds but one.
-  template <class Emit>
-  __device__ __forceinline__ Selection<Key> select(uint32_t k, uint32_t room, Emit emit) {
-    combine_windows();
-    while (window.below + window.inside > room && window.low < window.high) narrow(k);
-    const uint32_t quota = window.below + window.inside <= room ? window.inside : k - window.below;
+  __device__ static int thread_bits() { return bit_width(blockDim.x) - 1; }
 
-    // Each thread marks its own run of keys. An odd number of vectors spreads runs over the banks.
-    struct alignas(16) Vector {
-      Key keys[4];
-    };
-    const uint32_t share = 4 * (ceil_div(length, 4 * blockDim.x) | 1), begin = threadIdx.x * share;
-    const uint32_t size = begin < length ? lesser(share, length - begin) : 0;
-    uint64_t below = 0, within = 0;
-    for (uint32_t i = 0; i < size; i += 4) {
-      const Vector vector = *reinterpret_cast<const Vector*>(keys + begin + i);
-      uint32_t is_below = 0, is_within = 0;
-      for (int j = 0; j < 4; ++j) {
-        if (vector.keys[j] < window.low) is_below |= 1 << j;
-        if (vector.keys[j] <= window.high) is_within |= 1 << j;
+  /// The shift that fits offsets of up to `span` to the bins.
+  template <class Key>
+  __device__ static int shift_for(Key span) {
+    return greater(bit_width(span) - thread_bits() - 2, 0);
+  }
+};
+
+/// Narrows a window of keys around the k-th, and takes everything up to its end.
+template <class Key>
+struct BlockSelect {
+  Histogram histogram;
+  uint8_t* marks;      ///< One for each quad, with room for a multiple of four.
+  Key low = 0;         ///< No key is below this.
+  Key high = ~Key{0};  ///< The k-th is not above this.
+
+  /// Sets `low` and `high`. Every quad holds a key up to the worst of their least keys.
+  template <class Source>
+  __device__ __forceinline__ void measure(const Source& source, uint32_t k) {
+    Range range;
+    source.visit([&](uint32_t, Quad<Key> keys) { range.add(keys.least()); });
+    range.combine();
+    low = range.low;
+    high = 4 * k <= source.count ? range.high : ~Key{0};
+  }
+
+  /// Writes to `taken`, in ascending order, the indices of the `k` smallest keys and perhaps of the
+  /// next few, `room` at most. Returns how many. `high` ends as a bound on them all; `is_tight`
+  /// says that it is worth trying as it stands.
+  template <class Source>
+  __device__ __forceinline__ uint32_t select(const Source& source, uint32_t k, uint32_t room,
+                                             bool is_tight, uint32_t* taken) {
+    // Each thread takes from its own run of keys.
+    const uint32_t share = 16 * (((source.count - 1) >> (4 + Histogram::thread_bits())) + 1);
+    const uint32_t begin = threadIdx.x * share, end = lesser(begin + share, source.count);
+    Prefix<uint32_t> prefix;
+    uint32_t below, equal;
+    for (is_tight |= source.count <= room;; is_tight = false) {
+      if (!is_tight) narrow(source, k, room);
+      mark(source);
+      uint32_t counts = 0;
+#pragma unroll 1
+      for (uint32_t first = begin; first < end; first += 16) {
+        const Marks own = marks_from(first, end);
+        counts += __popc(own.below) << 16 | __popc(own.equal);
       }
-      below |= uint64_t{is_below} << i;
-      within |= uint64_t{is_within} << i;
+      prefix = block_prefix<true>(counts);
+      below = prefix.total >> 16, equal = prefix.total & 0xffff;
+      if (below + equal <= room || below <= k) break;
     }
-    within &= (uint64_t{1} << size) - 1;
-    below &= within;
-    const uint32_t before =
-        block_prefix<uint32_t>(__popcll(below) << 16 | __popcll(within ^ below)).before;
-    uint32_t inside = before & 0xffff, slot = (before >> 16) + lesser(inside, quota);
-    for (; within != 0 && (inside < quota || below != 0); within &= within - 1) {
-      const uint64_t bit = within & -within;
-      if ((below & bit) != 0 || inside++ < quota) emit(slot++, begin + __ffsll(bit) - 1);
-      below &= ~bit;
+
+    // Where too many tie with `high`, the first of them are taken.
+    const uint32_t quota = below + equal <= room ? equal : k - below;
+    const uint32_t tied_before = lesser(prefix.before & 0xffff, quota);
+    uint32_t ties_left = quota - tied_before;
+    taken += (prefix.before >> 16) + tied_before;
+#pragma unroll 1
+    for (uint32_t first = begin; first < end; first += 16) {
+      Marks own = marks_from(first, end);
+      if (ties_left == 0) own.equal = 0;
+      while (uint32_t(__popc(own.equal)) > ties_left) own.equal ^= 1u << (bit_width(own.equal) - 1);
+      ties_left -= __popc(own.equal);
+      uint32_t rest = own.below | own.equal;
+      taken += __popc(rest);
+#pragma unroll 1
+      for (uint32_t* to = taken; rest != 0;) {
+        const uint32_t bit = bit_width(rest) - 1;
+        rest ^= 1u << bit;
+        *--to = first + bit;
+      }
     }
     __syncthreads();
-    return {window.below + quota, window.high};
+    return below + quota;
   }
 
  private:
-  __device__ void combine_windows() {
-    __shared__ Key lows[32], highs[32];
-    __shared__ uint32_t insides[32];
-    const auto combine = [](Key low, Key high, uint32_t inside) {
-      return Window{warp_min(low), ~warp_min<Key>(~high), warp_sum(inside), 0};
-    };
-    window = combine(window.low, window.high, window.inside);
-    if (lane_id() == 0) {
-      lows[warp_id()] = window.low;
-      highs[warp_id()] = window.high;
-      insides[warp_id()] = window.inside;
+  struct Range {
+    Key low = ~Key{0}, high = 0;
+
+    __device__ void add(Key key) { low = lesser(low, key), high = greater(high, key); }
+
+    /// Over the block. Another barrier comes between any two calls.
+    __device__ void combine() {
+      __shared__ Key lows[32], highs[32];
+      low = warp_min(low), high = ~warp_min<Key>(~high);
+      if (lane_id() == 0) lows[warp_id()] = low, highs[warp_id()] = high;
+      __syncthreads();
+      const uint32_t warp = lane_id() & (warp_count() - 1);
+      low = warp_min(lows[warp]), high = ~warp_min<Key>(~highs[warp]);
     }
+  };
+
+  /// A quad's mark has a bit for each key that equals `high`, and above those for each below it.
+  template <class Source>
+  __device__ __forceinline__ void mark(const Source& source) const {
+    source.visit([&](uint32_t index, Quad<Key> keys) {
+      uint32_t mark = 0;
+      for (int i = 0; i < 4; ++i) {
+        add_if(mark, keys.at[i] == high, 1 << i);
+        add_if(mark, keys.at[i] < high, 16 << i);
+      }
+      marks[index] = mark;
+    });
     __syncthreads();
-    const bool is_warp = lane_id() < warp_count();
-    const uint32_t warp = is_warp ? lane_id() : 0;
-    window = combine(lows[warp], highs[warp], is_warp ? insides[warp] : 0);
   }
 
-  /// Spreads the window over the histogram, and shrinks it to the bin that holds the k-th key.
-  __device__ void narrow(uint32_t k) {
-    __shared__ Window next;
-    const Key span = window.high - window.low;
-    const int shift = greater(bit_width(span) - ceil_log2(blockDim.x * kBinsPerThread), 0);
-    uint4& mine = reinterpret_cast<uint4*>(histogram)[threadIdx.x];
-    mine = {0, 0, 0, 0};
-    __syncthreads();
-#pragma unroll 4
-    for (uint32_t i = threadIdx.x; i < length; i += blockDim.x) {
-      const Key offset = keys[i] - window.low;
-      if (offset <= span) atomicAdd(&histogram[offset >> shift], 1);
-    }
-    __syncthreads();
-    const uint4 vector = mine;
-    const uint32_t bins[kBinsPerThread] = {vector.x, vector.y, vector.z, vector.w};
-    uint32_t below = window.below + block_prefix(bins[0] + bins[1] + bins[2] + bins[3]).before;
+  struct Marks {
+    uint32_t below, equal;
+  };
+
+  /// Of the 16 keys from `first`, those before `end`.
+  __device__ Marks marks_from(uint32_t first, uint32_t end) const {
+    const uint32_t both = *reinterpret_cast<const uint32_t*>(marks + first / 4);
+    const uint32_t real = (1u << lesser(end - first, 16u)) - 1;
+    const auto gather = [&](uint32_t spaced) {
+      return __byte_perm(spaced | spaced >> 4, 0, 0x4420) & real;
+    };
+    return {gather(both >> 4 & 0x0f0f0f0f), gather(both & 0x0f0f0f0f)};
+  }
+
+  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th.
+  template <class Source>
+  __device__ __forceinline__ void narrow(const Source& source, uint32_t k, uint32_t room) {
+    __shared__ uint4 found;
+    Key first = low;
+    for (uint32_t below = 0; first < high;) {
+      const int shift = Histogram::shift_for(high - first);
+      source.visit([&](uint32_t, Quad<Key> keys) {
+        // Keys outside the window land in its last bin or later ones, which is harmless.
+        for (Key key : keys.at) {
+          atomicAdd(&histogram.bins[lesser<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
+        }
+      });
+      __syncthreads();
+      const Quad<uint32_t> bins = histogram.own();
+      histogram.own() = {};
+      const uint32_t sum = bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3];
+      below += block_prefix<true>(sum).before;
+      if (below < k && k <= below + sum) {
+        uint32_t bin = 4 * threadIdx.x, size = bins.at[0];
 #pragma unroll
-    for (uint32_t j = 0; j < kBinsPerThread; ++j) {
-      if (below < k && k <= below + bins[j]) {
-        const Key low = window.low + (Key{threadIdx.x * kBinsPerThread + j} << shift);
-        next = {low, low + lesser<Key>(window.high - low, (Key{1} << shift) - 1), bins[j], below};
+        for (int j = 1; j < 4; ++j) {
+          if (below + size < k) below += size, size = bins.at[j], ++bin;
+        }
+        found = {bin, below, size, 0};
       }
-      below += bins[j];
+      __syncthreads();
+      const auto [bin, before, size, unused] = found;
+      below = before;
+      first += Key{bin} << shift;
+      high = first + lesser<Key>(high - first, (Key{1} << shift) - 1);
+      if (below + size <= room || first == high) return;
+      if (size <= blockDim.x / 4) continue;
+
+      // A bin this crowded often holds one key, which more rounds would take long to show.
+      Range range;
+      source.visit([&](uint32_t, Quad<Key> keys) {
+        for (Key key : keys.at) {
+          if (key - first <= high - first) range.add(key);
+        }
+      });
+      range.combine();
+      first = range.low, high = range.high;
     }
-    __syncthreads();
-    window = next;
   }
 };
 

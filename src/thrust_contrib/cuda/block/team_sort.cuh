@@ -12,13 +12,18 @@
 
 namespace thrust_contrib::cuda {
 
+/// A spare element after every 32 lets threads read runs of slots without bank conflicts.
+TC_BOTH constexpr uint32_t staggered(uint32_t slot) { return slot + slot / 32; }
+
 /// Shared memory for a team of `threads`.
 template <class Key>
 TC_BOTH constexpr uint32_t team_sort_bytes(uint32_t threads, uint32_t items) {
-  // The spare elements shift the teams of one warp onto different banks.
-  const uint32_t spare = threads < 32 ? threads : 0, capacity = threads * items;
-  return round_up((capacity + spare) * sizeof(Key) + padded(capacity) * sizeof(uint32_t), 16) +
-         threads / 32 * sizeof(Extremes<Key>);
+  // A team within a warp needs no staggering, but its spare elements shift the next onto other
+  // banks.
+  const uint32_t capacity = threads * items,
+                 raws = threads < 32 ? capacity + threads : staggered(capacity);
+  return threads / 32 * sizeof(Extremes<Key>) + padded(capacity) * sizeof(uint32_t) +
+         round_up(raws * sizeof(Key), 16);
 }
 
 /// A team within a warp runs the network, and one of whole warps spreads its words.
@@ -29,8 +34,9 @@ class TeamSort {
   __device__ TeamSort(uint32_t threads, uint32_t count, char* shared, KeyOrder<Key> order)
       : team_{threads, kInWarp ? threadIdx.x & (threads - 1) : threadIdx.x, kInWarp},
         order_(order),
-        raws_(reinterpret_cast<Key*>(shared)),
-        words_(reinterpret_cast<uint32_t*>(raws_ + threads * kItems)),
+        partial_(reinterpret_cast<Extremes<Key>*>(shared)),
+        words_(reinterpret_cast<uint32_t*>(partial_ + (kInWarp ? 0 : threads / 32))),
+        raws_(reinterpret_cast<Key*>(words_ + padded(threads * kItems))),
         slot_bits_(ceil_log2(threads * kItems)),
         slot_mask_((1u << slot_bits_) - 1),
         count_(count) {}
@@ -55,7 +61,7 @@ class TeamSort {
     const Slots slot = slots();
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      (raws_ + slot.first)[i * slot.stride] = items_[i];
+      (kInWarp ? raw_in(slot(i)) : (&raw_in(slot.first))[staggered(32 * i)]) = items_[i];
       items_[i] = order_(items_[i]);
     }
     const KeyScale<Key> scale = kInWarp ? sort_by_network() : sort_by_spreading();
@@ -67,7 +73,7 @@ class TeamSort {
 
   /// The slot that the element of rank `i` was loaded into, and its raw bits.
   __device__ uint32_t source(uint32_t i) const { return words_[padded(i)] & slot_mask_; }
-  __device__ Key raw(uint32_t i) const { return raws_[source(i)]; }
+  __device__ Key raw(uint32_t i) const { return raw_in(source(i)); }
 
   /// Writes the sorted elements from column `first`, which is kept, with `position_of(slot)`.
   template <class PositionOf>
@@ -90,7 +96,7 @@ class TeamSort {
       }
     };
     out.scatter<Key>(
-        store, [&](int i) { return raws_[sources[i]]; },
+        store, [&](int i) { return raw_in(sources[i]); },
         [&](int i) { return position_of(sources[i]); });
   }
 
@@ -107,14 +113,16 @@ class TeamSort {
     return kInWarp ? Slots{team_.rank, int32_t(team_.size)} : Slots{first_slot<kItems>(), 32};
   }
 
+  __device__ static uint32_t index_of(uint32_t slot) { return kInWarp ? slot : staggered(slot); }
+  __device__ Key& raw_in(uint32_t slot) const { return raws_[index_of(slot)]; }
+
   /// Whether a word has room for the whole key.
   __device__ bool fits_word(const KeyScale<Key>& scale) const {
-    return scale.bits() - order_.padding + slot_bits_ <= 32;
+    return scale.bits() - scale.unit_bits + slot_bits_ <= 32;
   }
 
   __device__ __forceinline__ KeyScale<Key> measure() const {
-    uint32_t* spare = words_ + padded(team_.size * kItems);
-    return measure_keys(items_, order_.padding, team_, reinterpret_cast<Extremes<Key>*>(spare));
+    return measure_keys(items_, order_, team_, partial_);
   }
 
   /// Idle slots get the last prefix.
@@ -131,7 +139,7 @@ class TeamSort {
   __device__ __forceinline__ KeyScale<Key> sort_by_network() const {
     const KeyScale<Key> scale = measure();
     uint32_t words[kItems];
-    make_words(words, scale, greater(scale.bits() + slot_bits_ - 32, order_.padding));
+    make_words(words, scale, greater(scale.bits() + slot_bits_ - 32, scale.unit_bits));
     sort_words(words, team_, words_);
     return scale;
   }
@@ -140,7 +148,7 @@ class TeamSort {
     Spread<kItems> spread(team_, words_, count_);
     const KeyScale<Key> scale = measure();
     const bool is_whole = fits_word(scale);
-    const int shift = is_whole ? order_.padding : greater(scale.bits() - 32, 0);
+    const int shift = is_whole ? scale.unit_bits : greater(scale.bits() - 32, 0);
     uint32_t words[kItems], largest = scale.largest >> shift;
     if (is_whole) {
       make_words(words, scale, shift);
@@ -186,10 +194,10 @@ class TeamSort {
 
     // So many ties are mostly repeats, which are cheaper to rule out all at once.
     uint32_t different = 0;
-    Key previous = raws_[words[0] & slot_mask_];
+    Key previous = raw_in(words[0] & slot_mask_);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const Key next = raws_[words[i + 1] & slot_mask_];
+      const Key next = raw_in(words[i + 1] & slot_mask_);
       if (next != previous) different |= 1u << i;
       previous = next;
     }
@@ -215,7 +223,7 @@ class TeamSort {
         pending ^= 1u << item;
         uint32_t &left = words_[padded(i)], &right = words_[padded(i + 1)];
         const uint32_t a = left, b = right;
-        if (order_(raws_[b & slot_mask_]) < order_(raws_[a & slot_mask_])) {
+        if (order_(raw_in(b & slot_mask_)) < order_(raw_in(a & slot_mask_))) {
           left = b;
           right = a;
           swapped |= 1u << item;
@@ -241,7 +249,8 @@ class TeamSort {
       for (int i = 0; i < kItems; ++i) {
         before[i] = mine[i] & mask;
         if (first + i >= count) continue;
-        const uint32_t digit = static_cast<uint32_t>(scale(key_of(raws[before[i]])) >> shift);
+        const uint32_t digit =
+            static_cast<uint32_t>(scale(key_of(raws[index_of(before[i])])) >> shift);
         mine[i] = digit << slot_bits | (first + i);
       }
       uint32_t words[kItems];
@@ -263,8 +272,9 @@ class TeamSort {
 
   Team team_;
   KeyOrder<Key> order_;
-  Key* raws_;
+  Extremes<Key>* partial_;
   uint32_t* words_;
+  Key* raws_;
   int slot_bits_;
   uint32_t slot_mask_;
   uint32_t count_;

@@ -99,7 +99,8 @@ __global__ void __launch_bounds__(1024)
     bucket_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                   Partitioned from) {
   begin_kernel();
-  const int64_t row = blockIdx.x / plan.buckets;
+  // The last rows go first, since the partition left them in the cache.
+  const int64_t row = task.in.count - 1 - blockIdx.x / plan.buckets;
   const uint32_t bucket = blockIdx.x % plan.buckets, count = valid_count(row);
   if (!plan.has_bucket(count, bucket)) return;
 

@@ -7,9 +7,9 @@ namespace thrust_contrib::cuda {
 namespace {
 
 bool suits_one_block(const Context& context, const Rows& rows) {
-  const bool few = 4 * rows.count < context.multiprocessors();
-  return rows.length <= block_capacity(context, rows.type) &&
-         !(few && rows.length > tuning.block_max_length_when_few);
+  // Splitting rows costs two more launches, and time in proportion to the whole batch.
+  const int64_t splitting = tuning.split_min_length + 2 * rows.size() / context.multiprocessors();
+  return rows.length <= lesser<int64_t>(block_capacity(context, rows.type), splitting);
 }
 
 }  // namespace

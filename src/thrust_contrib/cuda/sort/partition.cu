@@ -56,7 +56,8 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
 }  // namespace
 
 std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows) {
-  if (rows.type.bytes <= 2 && rows.length >= tuning.narrow_radix_min_length) return std::nullopt;
+  if (rows.type.bytes == 1 && rows.length >= tuning.byte_radix_min_length) return std::nullopt;
+  if (rows.type.bytes == 2 && rows.length >= tuning.half_radix_min_length) return std::nullopt;
   return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, rows); });
 }
 

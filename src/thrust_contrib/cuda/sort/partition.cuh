@@ -59,9 +59,7 @@ class SplitterTree {
       for (int j = 0; j < kRankBatch; ++j) {
         const bool right = goes_right(j, paths[j] + step);
         keep_agreeing(peers[j], right);
-        asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
-            : "+r"(paths[j])
-            : "r"(uint32_t{right}), "r"(step));
+        add_if(paths[j], right, step);
       }
     };
     if (needs_positions_) {

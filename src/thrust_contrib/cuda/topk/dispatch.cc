@@ -7,43 +7,59 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-/// Balances the length / size minima against the k * size candidates. Zero if groups do not pay.
+int vector_bits(DType type) { return ceil_log2(16 / type.bytes); }
+int fewest_group_bits(DType type) { return greater(vector_bits(type), 2); }
+
+/// Balances the length / size minima against the k * size candidates, which cost a quarter less.
 int choose_group_bits(const SortTask& task) {
-  // A lane reads one 16-byte vector, and a group is from one lane to a warp.
-  const int fewest = ceil_log2(16 / task.in.type.bytes);
-  const int balanced = bit_width(task.in.length / task.out.keep) / 2;
-  const int bits = lesser(greater(balanced, fewest), fewest + 5);
-  const int64_t candidates = int64_t{task.out.keep} << bits;
-  const bool pays = task.in.length >= tuning.groups_min_length &&
-                    candidates * tuning.groups_min_shrink <= task.in.length;
-  return pays ? bits : 0;
+  const int balanced = bit_width(int64_t{task.in.length} * 4 / 3 / task.out.keep) / 2;
+  const DType type = task.in.type;
+  return lesser(greater(balanced, fewest_group_bits(type)), vector_bits(type) + 5);
+}
+
+bool suits_tournament(const Context& context, const Rows& in, int64_t k) {
+  return in.length > tuning.rank_max_length && in.length <= kTournamentMaxLength &&
+         k <= (context.is_latency_bound(in.size()) ? tuning.tournament_max_k_when_idle : 32) &&
+         k * tuning.tournament_length_per_k <= in.length;
+}
+
+bool suits_selection(const Context& context, const Rows& in, int64_t k) {
+  if (context.is_latency_bound(in.size()) &&
+      (in.length < tuning.select_min_length_when_idle || k > tuning.select_max_k_when_idle)) {
+    return false;
+  }
+  const int64_t candidates = (k << fewest_group_bits(in.type)) + tuning.select_overhead;
+  return in.length > kTournamentMaxLength &&
+         100 * candidates <= tuning.select_max_percent * in.length;
+}
+
+/// Whether the block that selects should also read its row, and so save a launch.
+bool finds_own_minima(const Context& context, const Rows& in) {
+  const bool are_few = 3 * in.count < context.multiprocessors();
+  return in.length <=
+         (are_few ? tuning.one_launch_max_length_when_few : tuning.one_launch_max_length);
 }
 
 }  // namespace
 
 void select_and_sort(Context& context, const SortTask& task, ValidCount valid_count) {
-  const int64_t length = task.in.length, k = task.out.keep;
-  const bool is_small_share = k * (length > kSelectLongLength ? tuning.select_long_length_per_k
-                                                              : tuning.select_length_per_k) <=
-                              length;
-  const bool suits_one_block =
-      k < tuning.select_max_k_when_idle || !context.is_latency_bound(task.in.size());
-  const int group_bits = choose_group_bits(task);
+  const Rows& in = task.in;
+  const int64_t k = task.out.keep;
+  if (suits_tournament(context, in, k)) return topk_by_tournament(context, task, valid_count);
 
-  if (length <= kTournamentMaxLength) {
-    if (length > tuning.rank_max_length && k <= 32 && is_small_share) {
-      return topk_by_tournament(context, task, valid_count);
+  const int group_bits = choose_group_bits(task);
+  if (suits_selection(context, in, k)) {
+    if (const auto plan = plan_select(context, task, group_bits, finds_own_minima(context, in))) {
+      return topk_in_block(context, task, valid_count, *plan);
     }
-  } else if (suits_one_block && group_bits > 0 && topk_fits_block(context, task, group_bits)) {
-    const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
-    return topk_in_block(context, task, valid_count, &minima);
-  } else if (suits_one_block && is_small_share && topk_fits_block(context, task, 0)) {
-    return topk_in_block(context, task, valid_count, nullptr);
-  } else if (group_bits > 0 && task.in.size() >= tuning.groups_recurse_min_elements) {
+  }
+  if (in.length > tuning.block_max_length && in.size() >= tuning.recurse_min_elements &&
+      (k << group_bits) * tuning.recurse_min_shrink <= in.length) {
     const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
     return topk_of_groups(context, task, valid_count, minima);
-  } else if (k * tuning.threshold_bytes_per_k <= length * lesser(task.in.type.bytes, 4) &&
-             takes_radix_passes(context, task.in)) {
+  }
+  if (k * tuning.threshold_bytes_per_k <= int64_t{in.length} * lesser(in.type.bytes, 4) &&
+      takes_radix_passes(context, in)) {
     return topk_by_threshold(context, task, valid_count);
   }
   sort_in_tiers(context, task, valid_count);

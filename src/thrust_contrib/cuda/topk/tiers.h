@@ -1,6 +1,8 @@
 // The top-k tiers. Here k is `task.out.keep`, and all honour valid counts.
 #pragma once
 
+#include <optional>
+
 #include "thrust_contrib/core/rows.h"
 #include "thrust_contrib/core/valid_count.h"
 #include "thrust_contrib/cuda/context.h"
@@ -16,7 +18,7 @@ void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid
 /// has k groups ahead of it, each holding an element that precedes all of its own. So one pass
 /// shrinks a row by a fixed factor, whatever its data.
 struct GroupMinima {
-  Rows keys;
+  Rows keys;               ///< The largest key pads each row's groups to a multiple of four.
   const uint32_t* counts;  ///< The groups of each row that hold a valid element.
   int group_bits;
 };
@@ -24,13 +26,24 @@ struct GroupMinima {
 GroupMinima find_group_minima(Context& context, const SortTask& task, ValidCount valid_count,
                               int group_bits);
 
-/// A block selects on chip, from the row itself or (given `minima`) from its best groups, and
-/// sorts what it kept.
-void topk_in_block(Context& context, const SortTask& task, ValidCount valid_count,
-                   const GroupMinima* minima);
+struct SelectPlan {
+  int group_bits;     ///< A group is at least a quad, and from one vector to a warp's.
+  bool finds_minima;  ///< Whether it does, which saves a launch but gives a row only one block.
+  uint32_t threads;
+  uint32_t group_room;  ///< The most groups taken.
+  uint32_t room;        ///< The most elements taken, to be put in order.
+  uint32_t pitch;       ///< Of the minima.
+  uint32_t mark_bytes;
+  uint32_t shared_bytes;
+};
 
-/// Whether that fits shared memory, with groups of 2^`group_bits`, or with 0 for none.
-bool topk_fits_block(const Context& context, const SortTask& task, int group_bits);
+/// A block selects the best groups and then the best of their elements, and orders those.
+void topk_in_block(Context& context, const SortTask& task, ValidCount valid_count,
+                   const SelectPlan& plan);
+
+/// Nothing if that does not fit a block, or if most groups would be taken.
+std::optional<SelectPlan> plan_select(const Context& context, const SortTask& task, int group_bits,
+                                      bool finds_minima);
 
 /// Larger problems: two smaller top-k calls, over the minima and then over the best groups.
 void topk_of_groups(Context& context, const SortTask& task, ValidCount valid_count,
