@@ -7,8 +7,16 @@ import torch
 from . import timing
 from .ranking import Ranking, make_data
 
-KINDS = ["normal", "equal", "few", "ascending", "descending", "masked", "softmax"]
-SORTS = [(65536, 256), (4096, 4096), (1024, 16384), (1, 128256), (64, 128256), (1, 1 << 24)]
+KINDS = ["normal", "equal", "few", "levels", "ascending", "descending", "masked", "softmax"]
+SORTS = [
+    (65536, 256),
+    (16384, 1024),
+    (4096, 4096),
+    (1024, 16384),
+    (1, 128256),
+    (64, 128256),
+    (1, 1 << 24),
+]
 TOPKS = [
     (16384, 256, 8),
     (4096, 4096, 64),
@@ -19,7 +27,7 @@ TOPKS = [
 
 
 def _savings() -> Iterator[timing.Result]:
-    for rows, length in ((65536, 256), (64, 128256)):
+    for rows, length in ((65536, 256), (16384, 1024), (64, 128256)):
         case = Ranking(make_data("normal", [rows, length], "float32"))
         times = {"both": case.time_ours()}
         values, case.values = case.values, None

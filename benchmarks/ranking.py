@@ -25,6 +25,7 @@ def make_data(kind: str, shape: list[int], dtype: str) -> torch.Tensor:
         "softmax": lambda: torch.softmax(3 * x, -1),
         "equal": lambda: torch.ones_like(x),
         "few": lambda: x.round().clamp(-2, 2),
+        "levels": lambda: x.flatten()[:100][torch.randint(100, shape, device="cuda")],
         "ascending": lambda: x.sort().values,
         "descending": lambda: x.sort(descending=True).values,
         "masked": lambda: x.masked_fill(torch.rand_like(x) < 0.9, -torch.inf),

@@ -147,6 +147,7 @@ def main() -> None:
         "sweeps": sweeps(),
         "patterns": plain(load("patterns", "sort") + load("patterns", "topk")),
         "savings": plain(load("patterns", "outputs")) + "\n\n" + plain(load("patterns", "counts")),
+        "tiers": plain(load("tiers")),
         "compiled": plain(load("compiled")),
         "overhead": plain(load("overhead")),
         "math": plain(load("tensor_math")),

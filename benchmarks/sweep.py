@@ -20,12 +20,12 @@ def _sorts() -> Iterator[timing.Result]:
 
 
 def _topks() -> Iterator[timing.Result]:
-    for length in (8, 100, 1000, 4097, 8193, 1 << 14, 131_073, 1 << 20, 1 << 23, 1 << 26):
+    for length in (8, 100, 513, 1000, 4097, 8193, 1 << 14, 131_073, 1 << 20, 1 << 23, 1 << 26):
         for rows in sorted({1, max(1, LARGE_BATCH // length)}):
             for dtype in ("float32", "float16"):
                 x = make_data("normal", [rows, length], dtype)
                 sort = Ranking(x).time_ours()
-                ks = {8**p for p in range(9)} | {length // share for share in (20, 5, 3, 2, 1)}
+                ks = {8**p for p in range(9)} | {length // share for share in (20, 10, 4, 3, 2, 1)}
                 for k in sorted(k for k in ks if 0 < k <= length):
                     times = Ranking(x, k).time_both() | {"our sort": sort}
                     point = {"dtype": dtype, "rows": rows, "length": length, "k": k}

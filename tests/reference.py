@@ -18,6 +18,9 @@ PATTERNS = [
     "descending",
     "masked",
     "clustered",
+    "nested",
+    "intruders",
+    "round-bits",
     "special",
 ]
 
@@ -39,6 +42,19 @@ def make(pattern, shape, dtype, seed=0):
     if pattern == "clustered":
         # Far-apart centres and tiny differences: keys that only their last bits tell apart.
         return (rng.choice(bits(4), shape) ^ (bits(shape) & 127)).view(dtype)
+    if pattern == "nested":
+        # Crowded at every scale, so that no few rounds of interpolation spread them.
+        shifts = rng.integers(0, 8 * dtype.itemsize, shape).astype(unsigned)
+        return (bits(1) ^ (bits(shape) >> shifts)).view(dtype)
+    if pattern == "intruders":
+        # One key nearly everywhere, a few next to it, and a few far away.
+        near = np.where(rng.random(shape) < 0.02, bits(shape) & 3, 0).astype(unsigned)
+        return np.where(rng.random(shape) < 0.01, bits(shape), bits(1) ^ near).view(dtype)
+    if pattern == "round-bits":
+        # Only the top bits are used, except by one element of the first row.
+        data = bits(shape) >> (8 * dtype.itemsize - 7) << (8 * dtype.itemsize - 7)
+        data.reshape(-1)[shape[-1] // 3 :][:1] |= 1
+        return data.view(dtype)
     if is_float:
         data = rng.standard_normal(shape).astype(dtype)
         special = np.array([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0], dtype)

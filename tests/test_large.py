@@ -68,6 +68,11 @@ def test_ten_million_rows(device):
     check_ranking(device, data, 2, descending=True)
 
 
+@pytest.mark.parametrize("length", [20_000_000, 20_200_000])
+def test_either_side_of_the_longest_partition(device, length):
+    check_ranking(device, make("normal", (1, length), "float32"))
+
+
 def test_100000_concat_inputs(device):
     data = make("bits", (100_000, 3), "int16")
     source, out = device.put(data), device.poisoned((3, 100_000), "int16")

@@ -117,7 +117,11 @@ def test_cases_that_others_got_wrong(device, tier, row, dtype, descending, expec
 
 
 BOUNDARIES = sorted(
-    {n + d for n in (2, 6, 16, 32, 96, 10240, *(1 << p for p in range(6, 17))) for d in (-1, 0, 1)}
+    {
+        n + d
+        for n in (2, 6, 16, 32, 96, 8976, 10240, *(1 << p for p in range(6, 17)))
+        for d in (-1, 0, 1)
+    }
 )
 
 
@@ -130,16 +134,39 @@ def test_boundary_lengths(device, length, dtype):
 
 
 @pytest.mark.parametrize(
-    "length", [17, 33, 64, 65, 128, 129, 512, 513, 4097, 8191, 8192, 16384, 65536, 140001]
+    "length", [17, 33, 64, 65, 128, 129, 512, 513, 4096, 4097, 16384, 16385, 65536, 140001]
 )
-def test_boundary_k(device, length):
-    data = make("normal", (3, length), "float32").round(2)
-    near = [length // share + d for share in (1, 2, 3, 6, 16) for d in (0, 1)]
-    for k in {1, 2, 31, 32, 33, 207, 208, 2048, 6819, 6820, 6821, length - 1, *near}:
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_boundary_k(device, length, dtype):
+    data = make("normal", (3, length), "float32").round(2).astype(dtype)
+    most_selected = max(1, (length * 44 // 100 - 96) * data.itemsize // 16)
+    edges = [1, 8, 31, 32, 2048, most_selected, length // 6, length // 2, length - 1]
+    for k in {edge + d for edge in edges for d in (0, 1)}:
         if k <= length:
             check_ranking(device, data, k, descending=True)
             with tuned(**THROUGHPUT):
                 check_ranking(device, data, k)
+
+
+@pytest.mark.parametrize("length", [131_072, 131_073])
+@pytest.mark.parametrize("pattern", ["normal", "ascending", "rounded"])
+def test_top_k_of_many_long_rows(device, pattern, length):
+    check_ranking(device, make(pattern, (45, length), "float32"), 2048, descending=True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("length", [6000, 40_000])
+def test_nan_and_denormals_in_groups(device, length, dtype):
+    """Groups are compared by the hardware's minimum and maximum, which must not drop either."""
+    unsigned = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    sign = unsigned.type(1 << (8 * unsigned.itemsize - 1))
+    rng = np.random.default_rng(0)
+    tiny = rng.integers(0, 100, (2, length), unsigned) | sign * (rng.random((2, length)) < 0.5)
+    signalling = np.array(np.inf, dtype).view(unsigned) + 1 | tiny
+    for share in (0.001, 0.999):
+        data = np.where(rng.random(tiny.shape) < share, signalling, tiny).view(dtype)
+        for descending in (False, True):
+            check_ranking(device, data, 70, descending=descending)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +174,8 @@ def test_boundary_k(device, length):
     [
         ((1, 600_000), "float32", "normal"),
         ((1, 3_000_000), "float32", "descending"),
+        ((2, 300_000), "uint8", "normal"),
+        ((1, 2_100_000), "float16", "normal"),
         ((1, 2_000_000), "float64", "normal"),
         ((1, 2_000_000), "bfloat16", "normal"),
         ((1, 9_000_000), "int32", "bits"),

@@ -34,6 +34,7 @@ SORT_TIERS = [
     tier("partition-latency", 3, 21000, **PARTITION),
     tier("partition", 3, 40000, **PARTITION, **THROUGHPUT),
     tier("large-sample", 2, 70000, **PARTITION, bucket_overflow_exponent=150),
+    tier("many-tiles", 2, 70000, **PARTITION, bucket_min_capacity=512, bucket_fill_percent=55),
     tier("overflow", 2, 17000, **PARTITION, bucket_overflow_exponent=0, bucket_fill_percent=70),
     tier("radix", 3, 21000, **RADIX),
     tier("radix-many-tiles", 2, 140000, **RADIX),
@@ -51,6 +52,6 @@ TOPK_TIERS = [
     tier("select-after-minima", 3, 40001, 50),
     tier("recursion", 2, 300000, 2000, recurse_min_elements=0, shared_bytes=56 << 10),
     tier("sort-partition", 2, 30000, 12000, **PARTITION),
-    tier("threshold", 2, 70000, 5500, **RADIX),
+    tier("threshold", 2, 70000, 4300, **RADIX, threshold_min_bytes=0),
     tier("sort-radix", 2, 21000, 20000, **RADIX),
 ]

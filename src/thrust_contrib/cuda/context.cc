@@ -71,6 +71,8 @@ Context::~Context() {
   if (previous_device_ != device_) cudaSetDevice(previous_device_);
 }
 
+int64_t Context::cache_bytes() const { return attribute(cudaDevAttrL2CacheSize, device_); }
+
 int64_t Context::shared_bytes() const {
   return lesser<int64_t>(shared_bytes_, tuning.shared_bytes) - kStaticSharedBytes;
 }

@@ -33,6 +33,9 @@ class Context final : public Scratch {
   cudaStream_t stream() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }
 
+  /// The size of the second-level cache.
+  int64_t cache_bytes() const;
+
   /// The dynamic shared memory that a block may ask for.
   int64_t shared_bytes() const;
 

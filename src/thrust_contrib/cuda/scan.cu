@@ -11,6 +11,7 @@ namespace thrust_contrib::cuda {
 namespace {
 
 constexpr int kTreeLevels = 4;
+constexpr uint32_t kCacheLineBytes = 128;
 
 /// Each 32 bits of a sum sit beside their own ready flag, so that no fence is needed.
 template <class Sum>
@@ -72,10 +73,11 @@ __device__ Sum exchange_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum
   return before;
 }
 
-/// A row, or a long row's tile, takes 2^`slot_bits` of the block's slots.
+/// A row, or a long row's tile, takes 2^`slot_bits` of the block's slots. `lead` is how many
+/// elements ahead to prefetch, if the rows are dense.
 template <class Sum, int kItems>
 __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
-    scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees) {
+    scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees, int64_t lead) {
   constexpr uint32_t kTile = kScanThreads * kItems;
   static_assert((int64_t{kTile} << 5 * kTreeLevels) > kMaxRowLength);
   // With several tiles, the previous kernel only clears the trees, so loading need not wait for it.
@@ -112,6 +114,13 @@ __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
     decltype(zero) loaded[kItems] = {};
     visit(static_cast<const decltype(zero)*>(in.data), in.pitch,
           [&](int i, const auto& element) { loaded[i] = element; });
+    // A block that waits for others has no loads in flight, so each fetches ahead for a later one.
+    const uint32_t column = threadIdx.x * (kCacheLineBytes / sizeof(zero));
+    const int64_t ahead = first_row * in.pitch + first_column + column + lead;
+    if (lead > 0 && column < columns && ahead < in.count * in.length) {
+      asm volatile(
+          "prefetch.global.L2 [%0];" ::"l"(static_cast<const decltype(zero)*>(in.data) + ahead));
+    }
     for (int i = 0; i < kItems; ++i) striped[33 * i] = static_cast<Sum>(loaded[i]);
   });
   __syncwarp();
@@ -165,8 +174,12 @@ void run(Context& context, const ScanTask& task) {
   Node<Sum>* trees = context.take<Node<Sum>>(nodes);
   for_each(context, nodes * Node<Sum>::kWords,
            [trees] __device__(int64_t i) { reinterpret_cast<uint64_t*>(trees)[i] = 0; });
+  const bool is_dense = in.count == 1 || in.pitch == in.length;
+  const int64_t lead =
+      tiles > 1 && is_dense ? context.cache_bytes() / kScanLeadsPerCache / in.type.bytes : 0;
   const int64_t blocks = ceil_div(in.count, kTile >> slot_bits) * tiles;
-  launch<scan_kernel<Sum, kItems>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees);
+  launch<scan_kernel<Sum, kItems>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees,
+                                   lead);
 }
 
 }  // namespace

@@ -55,12 +55,14 @@ namespace thrust_contrib::cuda {
   X(one_launch_max_length, 1 << 17)                                                                \
   /* Under a third of a block per multiprocessor, a second launch reads longer rows sooner. */     \
   X(one_launch_max_length_when_few, 16384)                                                         \
-  /* Recursing on groups pays while their candidates are at most the length over this. */          \
-  X(recurse_min_shrink, 4)                                                                         \
+  /* Recursing on groups pays while each candidate has this much row to save on. */                \
+  X(recurse_bytes_per_candidate, 16)                                                               \
   /* It takes six launches or more, which only this much input repays. */                          \
   X(recurse_min_elements, 1 << 22)                                                                 \
   /* Filtering costs two gathers per kept element, so it needs this much row to save on. */        \
-  X(threshold_bytes_per_k, 12)                                                                     \
+  X(threshold_bytes_per_k, 16)                                                                     \
+  /* Its launches take as long as sorting this much input. */                                      \
+  X(threshold_min_bytes, 6 << 20)                                                                  \
                                                                                                    \
   /* Pieces that average this many bytes seldom split a vector, so the output is tiled flat. */    \
   X(concat_wide_piece_bytes, 2048)
@@ -128,6 +130,9 @@ inline constexpr int kScanThreads = 256;
 inline constexpr int kScanShortBytes = 64;
 inline constexpr int kScanLongBytes = 128;
 inline constexpr int kScanShortMaxLength = 16;
+
+/// A long scan prefetches the cache's size over this ahead. Much further is evicted before its use.
+inline constexpr int kScanLeadsPerCache = 7;
 
 /// Inputs whose descriptors travel as kernel parameters. Large parameters slow every launch.
 inline constexpr int kFewPieces = 32;

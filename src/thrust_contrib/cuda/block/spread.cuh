@@ -49,7 +49,7 @@ class Spread {
       // A bin that is still crowded most likely holds one key, whose order is that of its slots.
       const uint32_t stretch = kOne >> ceil_log2(team_.size * kItems), first = first_slot<kItems>();
       refine([&](int i, uint32_t size, uint32_t fraction) {
-        return size > kSpreadTiedBin ? (first + 32 * i) * stretch : fraction;
+        return size > kSpreadUnevenBin ? (first + 32 * i) * stretch : fraction;
       });
     }
     uint32_t places[kItems];

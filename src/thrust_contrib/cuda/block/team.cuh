@@ -1,4 +1,4 @@
-// The threads that sort one row on chip, and the layout of the words that they share.
+// The threads that sort one row on chip, and the layout of the memory that they share.
 #pragma once
 
 #include "thrust_contrib/cuda/block/collectives.cuh"
@@ -42,6 +42,17 @@ TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
 
 /// A spare vector after every 32 words keeps both runs and stripes free of bank conflicts.
 TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32 * 4; }
+
+/// A spare element after every 32 lets threads read runs of slots without bank conflicts.
+TC_BOTH constexpr uint32_t staggered(uint32_t slot) { return slot + slot / 32; }
+
+/// The team's elements by slot. Only a team of whole warps staggers them.
+template <class Key, bool kInWarp>
+struct RawSlots {
+  Key* raws;
+
+  __device__ Key& operator[](uint32_t slot) const { return raws[kInWarp ? slot : staggered(slot)]; }
+};
 
 /// Reads `kCount` consecutive words, as vectors. `first` is a multiple of `kCount`.
 template <int kCount>

@@ -12,7 +12,7 @@ namespace thrust_contrib::cuda {
 /// Rows of at most 32: each lane counts the elements that precede its own.
 void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count);
 
-/// Rows that fit shared memory: a team of threads sorts each.
+/// Rows that fit shared memory: part of a warp, or a block, sorts each.
 void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count);
 uint32_t block_capacity(const Context& context, DType type);
 

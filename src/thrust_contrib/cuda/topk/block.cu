@@ -1,5 +1,4 @@
-// Top-k by one block per row: select the best groups, select the best of their elements, order
-// them.
+// Top-k by one block per row: select the best groups, then their best elements, and order those.
 #include <cmath>
 
 #include "thrust_contrib/cuda/block/bin_rank.cuh"

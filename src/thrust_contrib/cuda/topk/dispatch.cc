@@ -53,13 +53,15 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
       return topk_in_block(context, task, valid_count, *plan);
     }
   }
+  // Sorting costs about as much per byte, up to four, so narrow rows have less to save.
+  const int64_t row_bytes = int64_t{in.length} * lesser(in.type.bytes, 4);
   if (in.length > tuning.block_max_length && in.size() >= tuning.recurse_min_elements &&
-      (k << group_bits) * tuning.recurse_min_shrink <= in.length) {
+      (k << group_bits) * tuning.recurse_bytes_per_candidate <= row_bytes) {
     const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
     return topk_of_groups(context, task, valid_count, minima);
   }
-  if (k * tuning.threshold_bytes_per_k <= int64_t{in.length} * lesser(in.type.bytes, 4) &&
-      takes_radix_passes(context, in)) {
+  if (k * tuning.threshold_bytes_per_k <= row_bytes &&
+      in.count * row_bytes >= tuning.threshold_min_bytes && takes_radix_passes(context, in)) {
     return topk_by_threshold(context, task, valid_count);
   }
   sort_in_tiers(context, task, valid_count);
