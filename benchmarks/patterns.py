@@ -27,7 +27,7 @@ TOPKS = [
 
 
 def _savings() -> Iterator[timing.Result]:
-    for rows, length in ((65536, 256), (16384, 1024), (64, 128256)):
+    for rows, length in ((65536, 256), (64, 128256)):
         case = Ranking(make_data("normal", [rows, length], "float32"))
         times = {"both": case.time_ours()}
         values, case.values = case.values, None

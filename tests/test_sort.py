@@ -148,6 +148,18 @@ def test_boundary_k(device, length, dtype):
                 check_ranking(device, data, k)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("k", [1, 8, 32])
+def test_short_rows_whose_best_differ_in_their_last_bits(device, k, dtype):
+    """With the near ties among the k best, across the k-th, or just after it."""
+    rng = np.random.default_rng(0)
+    coarse = np.ceil(rng.random((500, 250)) * rng.integers(20, 400, (500, 1))).astype(dtype)
+    data = np.where(rng.random(coarse.shape) < 0.05, np.nextafter(coarse, 0), coarse)
+    with tuned(**THROUGHPUT):
+        for descending in (False, True):
+            check_ranking(device, data, k, descending=descending)
+
+
 @pytest.mark.parametrize("length", [131_072, 131_073])
 @pytest.mark.parametrize("pattern", ["normal", "ascending", "rounded"])
 def test_top_k_of_many_long_rows(device, pattern, length):

@@ -114,6 +114,9 @@ inline constexpr int kBucketMaxPercent = 60;
 inline constexpr int kSelectFewestPerThread = 8;
 inline constexpr int kSelectMostPerThread = 64;
 
+/// Enough to keep memory busy when every multiprocessor is full of such blocks.
+inline constexpr int kSelectReadingThreads = 128;
+
 /// Top-k orders its result by counting within bins, unless one is fuller than this.
 inline constexpr uint32_t kRankMaxBin = 64;
 

@@ -1,4 +1,5 @@
 // Top-k by one block per row: select the best groups, then their best elements, and order those.
+#include <algorithm>
 #include <cmath>
 
 #include "thrust_contrib/cuda/block/bin_rank.cuh"
@@ -99,9 +100,9 @@ std::optional<SelectPlan> plan_select(const Context& context, const SortTask& ta
 
   // As many threads as let every row's block run at once, within what its work calls for.
   const int64_t vectors = finds_minima ? int64_t{task.in.length} * task.in.type.bytes / 16 : 0;
-  const int64_t work = greater(keys, vectors);
-  const int64_t fewest = greater(work / kSelectMostPerThread, greater(room / kFewItems, k / 4));
-  const int64_t most = greater(work / kSelectFewestPerThread, k);
+  const int64_t reading = lesser<int64_t>(vectors / kSelectMostPerThread, kSelectReadingThreads);
+  const int64_t fewest = std::max({reading, keys / kSelectMostPerThread, room / kFewItems, k / 4});
+  const int64_t most = greater(greater(keys, vectors) / kSelectFewestPerThread, k);
   const int64_t at_once = context.multiprocessors() * int64_t{512} / task.in.count + 1;
   const int64_t threads = lesser<int64_t>(ceil_pow2(greater(fewest, lesser(most, at_once))), 1024);
   const int64_t mark_bytes = round_up(ceil_div(keys, 4), 16);

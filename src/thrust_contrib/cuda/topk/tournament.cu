@@ -42,6 +42,17 @@ __device__ __forceinline__ uint32_t play(T (&items)[kItems], T last, uint32_t k,
   return mine;
 }
 
+/// Whether the first `k` lanes' `winner`s ascend, and miss no key below the last of them. That
+/// holds when their prefixes tie only because their keys do.
+template <class Key, int kItems>
+__device__ __forceinline__ bool is_ranking(const Key (&keys)[kItems], Key winner, uint32_t k) {
+  const Key last = __shfl_sync(kAllLanes, winner, k - 1);
+  const Key previous = __shfl_up_sync(kAllLanes, winner, 1);
+  uint32_t missed = lane_id() < k && winner < last ? -1 : 0;
+  for (Key key : keys) missed += key < last;
+  return warp_sum(missed) == 0 && __all_sync(kAllLanes, lane_id() >= k || previous <= winner);
+}
+
 template <class Key, int kItems>
 __global__ void __launch_bounds__(kThreads)
     tournament_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count,
@@ -50,8 +61,8 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ Entry<Key> lists[kThreads / 32][32 * kItems];
   const int64_t row = blockIdx.x * int64_t{kThreads / 32} + warp_id();
   if (row >= task.in.count) return;
-  const uint32_t k = task.out.keep;
-  const int32_t left = valid_count(row) - lane_id();
+  const uint32_t k = task.out.keep, count = valid_count(row);
+  const int32_t left = count - lane_id();
 
   // The tail ties with the last key, so that its positions keep it last and in order.
   Key keys[kItems];
@@ -73,17 +84,12 @@ __global__ void __launch_bounds__(kThreads)
     }
     const uint32_t mine = play(words, ~0u, k, lists[warp_id()]);
     const uint32_t runner_up = warp_min(words[0]), above = __shfl_down_sync(kAllLanes, mine, 1);
-    const uint32_t after = lane_id() + 1 < k ? above : runner_up;
-    bool is_unsure = __any_sync(kAllLanes, lane_id() < k && (mine ^ after) <= kMask);
-    if (is_unsure) {
-      // Narrow values in a wide type have no bits outside the prefix to differ in.
-      const Key first = __shfl_sync(kAllLanes, keys[0], 0);
-      Key differing = 0;
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) differing |= 32 * i < left ? keys[i] ^ first : 0;
-      is_unsure = __any_sync(kAllLanes, (differing & ((Key{kMask + 1} << kLowerBits) - 1)) != 0);
+    const uint32_t position = mine & kMask, after = lane_id() + 1 < k ? above : runner_up;
+    if (!__any_sync(kAllLanes, lane_id() < k && (mine ^ after) <= kMask) ||
+        is_ranking(keys, order(position < count ? task.in.raw<Key>(row, position) : order.last),
+                   k)) {
+      return task.place<Key>(row, lane_id(), position);
     }
-    if (!is_unsure) return task.place<Key>(row, lane_id(), mine & kMask);
     __syncwarp();
   }
   Entry<Key> entries[kItems];
