@@ -20,7 +20,7 @@ def _sorts() -> Iterator[timing.Result]:
 
 
 def _topks() -> Iterator[timing.Result]:
-    for length in (8, 100, 513, 1000, 4097, 8193, 1 << 14, 131_073, 1 << 20, 1 << 23, 1 << 26):
+    for length in (8, 40, 100, 513, 1000, 4097, 8193, 1 << 14, 131_073, 1 << 20, 1 << 23, 1 << 26):
         for rows in sorted({1, max(1, LARGE_BATCH // length)}):
             for dtype in ("float32", "float16"):
                 x = make_data("normal", [rows, length], dtype)

@@ -140,7 +140,17 @@ def test_boundary_lengths(device, length, dtype):
 def test_boundary_k(device, length, dtype):
     data = make("normal", (3, length), "float32").round(2).astype(dtype)
     most_selected = max(1, (length * 44 // 100 - 96) * data.itemsize // 16)
-    edges = [1, 8, 31, 32, 2048, most_selected, length // 6, length // 2, length - 1]
+    edges = [
+        1,
+        8,
+        31,
+        32,
+        1024 + 3 * length // 256,
+        most_selected,
+        length // 8,
+        length // 2,
+        length - 1,
+    ]
     for k in {edge + d for edge in edges for d in (0, 1)}:
         if k <= length:
             check_ranking(device, data, k, descending=True)
@@ -153,7 +163,7 @@ def test_boundary_k(device, length, dtype):
 def test_short_rows_whose_best_differ_in_their_last_bits(device, k, dtype):
     """With the near ties among the k best, across the k-th, or just after it."""
     rng = np.random.default_rng(0)
-    coarse = np.ceil(rng.random((500, 250)) * rng.integers(20, 400, (500, 1))).astype(dtype)
+    coarse = np.ceil(rng.random((500, 260)) * rng.integers(20, 400, (500, 1))).astype(dtype)
     data = np.where(rng.random(coarse.shape) < 0.05, np.nextafter(coarse, 0), coarse)
     with tuned(**THROUGHPUT):
         for descending in (False, True):

@@ -42,9 +42,9 @@ SORT_TIERS = [
 
 TOPK_TIERS = [
     tier("rank", 37, 13, 5),
-    tier("tournament-2", 9, 60, 7),
-    tier("tournament-8", 9, 250, 32, **THROUGHPUT),
-    tier("tournament-16", 9, 500, 6),
+    tier("tournament-4", 9, 100, 7, **THROUGHPUT),
+    tier("tournament-8", 9, 256, 32, **THROUGHPUT),
+    tier("tournament-16", 9, 500, 6, **THROUGHPUT),
     tier("sort-block", 5, 900, 700),
     tier("select-in-a-warp", 5, 1000, 8, **THROUGHPUT),
     tier("select", 5, 6000, 100),

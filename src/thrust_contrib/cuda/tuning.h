@@ -41,7 +41,7 @@ namespace thrust_contrib::cuda {
   X(half_radix_min_length, 1 << 21)                                                                \
                                                                                                    \
   /* The tournament's rounds beat sorting while k is at most the length over this. */              \
-  X(tournament_length_per_k, 6)                                                                    \
+  X(tournament_length_per_k, 8)                                                                    \
   /* They run one after another, so an idle GPU sorts sooner than it plays more than this. */      \
   X(tournament_max_k_when_idle, 8)                                                                 \
   /* Selecting beats sorting while the best groups, plus the overhead, are this share of a row. */ \
@@ -49,8 +49,10 @@ namespace thrust_contrib::cuda {
   X(select_overhead, 96)                                                                           \
   /* An idle GPU sorts shorter rows in fewer steps than it selects from them. */                   \
   X(select_min_length_when_idle, 4097)                                                             \
-  /* It also sorts over many blocks sooner than one block keeps more than this. */                 \
-  X(select_max_k_when_idle, 2048)                                                                  \
+  /* It also sorts over many blocks sooner than one block keeps more than this, */                 \
+  X(select_max_k_when_idle, 1024)                                                                  \
+  /* plus one for each of this many elements of four bytes or fewer. */                            \
+  X(select_elements_per_k_when_idle, 256)                                                          \
   /* A block reads its own row up to this length; longer rows would balance badly. */              \
   X(one_launch_max_length, 1 << 17)                                                                \
   /* Under a third of a block per multiprocessor, a second launch reads longer rows sooner. */     \
@@ -120,7 +122,9 @@ inline constexpr int kSelectReadingThreads = 128;
 /// Top-k orders its result by counting within bins, unless one is fuller than this.
 inline constexpr uint32_t kRankMaxBin = 64;
 
-/// The longest row whose lanes can each sort their share in registers for the tournament.
+/// The tournament gives a row a warp, which shorter rows share when they are sorted. The lanes of
+/// longer ones could not each sort their share in registers.
+inline constexpr int kTournamentMinLength = 65;
 inline constexpr int kTournamentMaxLength = 512;
 
 /// Vectors or rows that a thread of a bandwidth-bound kernel has in flight.

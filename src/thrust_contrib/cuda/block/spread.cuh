@@ -37,19 +37,26 @@ class Spread {
       }
     }
     count_bins();
-    if (fullest_ > kSpreadUnevenBin)
+    first_fullest_ = fullest_;
+    if (fullest_ > kSpreadUnevenBin) {
       refine([](int, uint32_t, uint32_t fraction) { return fraction; });
+    }
   }
 
   __device__ uint32_t coordinate(int item) const { return coordinates_[item]; }
 
   /// Leaves word `i` of the order in `buffer[padded(i)]`. `words` ascend with their coordinates.
-  __device__ __forceinline__ void sort(uint32_t (&words)[kItems]) {
-    if (fullest_ > kSpreadTiedBin) {
+  /// `parts_ties` says that coordinates already tell equal keys apart by their slots.
+  __device__ __forceinline__ void sort(uint32_t (&words)[kItems], bool parts_ties) {
+    // Neighbouring slots that share a bin contend for it, so a run that is parting is worth a
+    // round.
+    const bool is_parting = parts_ties && first_fullest_ > 4 * fullest_;
+    if (fullest_ > (is_parting ? kSpreadUnevenBin : kSpreadTiedBin)) {
       // A bin that is still crowded most likely holds one key, whose order is that of its slots.
-      const uint32_t stretch = kOne >> ceil_log2(team_.size * kItems), first = first_slot<kItems>();
+      const uint32_t stretch = kOne / count_, first = first_slot<kItems>();
+      const uint32_t tied_size = parts_ties ? kOne : kSpreadUnevenBin;
       refine([&](int i, uint32_t size, uint32_t fraction) {
-        return size > kSpreadUnevenBin ? (first + 32 * i) * stretch : fraction;
+        return size > tied_size ? (first + 32 * i) * stretch : fraction;
       });
     }
     uint32_t places[kItems];
@@ -146,7 +153,7 @@ class Spread {
   Team team_;
   uint32_t* buffer_;
   uint32_t count_;
-  uint32_t fullest_;
+  uint32_t fullest_, first_fullest_;  ///< The largest bin, of the last count and of the first.
   uint32_t coordinates_[kItems];
 };
 

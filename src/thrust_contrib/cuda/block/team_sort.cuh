@@ -159,7 +159,7 @@ class TeamSort {
         words[i] = ((spread.coordinate(i) * stretch & ~slot_mask_) | slot.first) + 32 * i;
       }
     }
-    spread.sort(words);
+    spread.sort(words, scale.bits() - scale.unit_bits <= spread.kFractionBits);
     return scale;
   }
 

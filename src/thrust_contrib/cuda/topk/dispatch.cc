@@ -18,15 +18,18 @@ int choose_group_bits(const SortTask& task) {
 }
 
 bool suits_tournament(const Context& context, const Rows& in, int64_t k) {
-  return in.length > tuning.rank_max_length && in.length <= kTournamentMaxLength &&
-         k <= (context.is_latency_bound(in.size()) ? tuning.tournament_max_k_when_idle : 32) &&
+  // Wide keys too often take a second, exact tournament, and an idle GPU waits for the slowest row.
+  const int64_t most_when_idle = in.type.bytes == 8 ? 0 : tuning.tournament_max_k_when_idle;
+  return in.length >= kTournamentMinLength && in.length <= kTournamentMaxLength &&
+         k <= (context.is_latency_bound(in.size()) ? most_when_idle : 32) &&
          k * tuning.tournament_length_per_k <= in.length;
 }
 
 bool suits_selection(const Context& context, const Rows& in, int64_t k) {
-  if (context.is_latency_bound(in.size()) &&
-      (in.length < tuning.select_min_length_when_idle || k > tuning.select_max_k_when_idle)) {
-    return false;
+  if (context.is_latency_bound(in.size())) {
+    const int64_t per_k = tuning.select_elements_per_k_when_idle * ceil_div(in.type.bytes, 4);
+    if (in.length < tuning.select_min_length_when_idle) return false;
+    if (k > tuning.select_max_k_when_idle + in.size() / per_k) return false;
   }
   const int64_t candidates = (k << fewest_group_bits(in.type)) + tuning.select_overhead;
   return in.length > kTournamentMaxLength &&

@@ -105,7 +105,7 @@ void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid
   // Wide integers are mostly small, so their prefixes would tie.
   const bool tries_prefixes = task.in.type.is_float() || task.in.type.bytes <= 2;
   with_key(task.in.type, [&]<class Key>(Key) {
-    with_items<2, 4, 8, 16>(ceil_div(task.in.length, 32), [&](auto items) {
+    with_items<4, 8, 16>(ceil_div(task.in.length, 32), [&](auto items) {
       launch<tournament_kernel<Key, decltype(items)::value>>(
           context, {ceil_div(task.in.count, kThreads / 32), kThreads}, task, task.order<Key>(),
           valid_count, tries_prefixes);
