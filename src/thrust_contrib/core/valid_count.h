@@ -18,21 +18,17 @@ constexpr auto valid_count_lambda(const void* counts, int64_t count_bytes, int64
 }
 
 /// Gives the closure a name, so that each tier can be compiled in a file of its own.
-struct ValidCount : decltype(valid_count_lambda(nullptr, 0, 0)) {
-  bool varies;  ///< Tells the host that rows may be shorter than they look.
-};
+struct ValidCount : decltype(valid_count_lambda(nullptr, 0, 0)){};
 
 // Host and device compilers fill a closure's padding differently, so it must have none.
-static_assert(sizeof(ValidCount) == 32);
+static_assert(sizeof(ValidCount) == 24);
 
 /// Every element of every row is valid.
-inline ValidCount whole_rows(int64_t length) {
-  return {valid_count_lambda(nullptr, 0, length), false};
-}
+inline ValidCount whole_rows(int64_t length) { return {valid_count_lambda(nullptr, 0, length)}; }
 
 /// Row `r` has `counts[r]` valid elements, clamped to [0, length].
 inline ValidCount counted_rows(const void* counts, int count_bytes, int64_t length) {
-  return {valid_count_lambda(counts, count_bytes, length), true};
+  return {valid_count_lambda(counts, count_bytes, length)};
 }
 
 inline ValidCount counted_rows(const uint32_t* counts, int64_t length) {

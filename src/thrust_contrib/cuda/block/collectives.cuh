@@ -67,6 +67,11 @@ __device__ __forceinline__ T warp_min(T value, int width = 32) {
 }
 
 template <class T>
+__device__ __forceinline__ T warp_max(T value) {
+  return ~warp_min<T>(~value);
+}
+
+template <class T>
 __device__ __forceinline__ T warp_inclusive_sum(T value) {
   typename cub::WarpScan<T>::TempStorage unused;
   cub::WarpScan<T>(unused).InclusiveSum(value, value);

@@ -103,11 +103,11 @@ struct BlockSelect {
     /// Over the block. Another barrier comes between any two calls.
     __device__ void combine() {
       __shared__ Key lows[32], highs[32];
-      low = warp_min(low), high = ~warp_min<Key>(~high);
+      low = warp_min(low), high = warp_max(high);
       if (lane_id() == 0) lows[warp_id()] = low, highs[warp_id()] = high;
       __syncthreads();
       const uint32_t warp = lane_id() & (warp_count() - 1);
-      low = warp_min(lows[warp]), high = ~warp_min<Key>(~highs[warp]);
+      low = warp_min(lows[warp]), high = warp_max(highs[warp]);
     }
   };
 

@@ -99,11 +99,11 @@ class Spread {
     uint32_t sum = 0, fullest = 0;
     for (uint32_t size : bins.at) sum += size, fullest = greater(fullest, size);
     const uint32_t inclusive = warp_inclusive_sum(sum);
-    fullest = ~warp_min(~fullest);
+    fullest = warp_max(fullest);
     if (lane_id() == 31) partial[warp_id()] = {inclusive, fullest};
     team_.sync();
     const uint2 warp = partial[lane_id() < team_.size / 32 ? lane_id() : 0];
-    fullest_ = ~warp_min(~warp.y);
+    fullest_ = warp_max(warp.y);
     uint32_t start = (inclusive - sum + warp_sum(lane_id() < warp_id() ? warp.x : 0)) * kOne;
     for (uint32_t& bin : bins.at) {
       const uint32_t size = bin;

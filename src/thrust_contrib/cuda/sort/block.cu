@@ -8,7 +8,7 @@ namespace {
 
 constexpr uint32_t kWarpKernelThreads = 128;
 
-/// Each row has `row_threads` of a warp, a power of two.
+/// Each row has 2^`row_thread_bits` of a warp's lanes.
 template <class Key, int kItems>
 __global__ void __launch_bounds__(kWarpKernelThreads)
     warp_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, int row_thread_bits) {

@@ -15,7 +15,7 @@ namespace {
 template <class Key>
 __global__ void __launch_bounds__(1024)
     topk_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, const Key* found,
-                SelectPlan plan) {
+                int64_t found_pitch, SelectPlan plan) {
   const Histogram histogram{reinterpret_cast<uint32_t*>(shared_memory())};
   uint32_t* groups = histogram.bins + 4 * blockDim.x;
   uint32_t* positions = groups + plan.group_room;
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(1024)
     pad_minima(keys, minima.count);
     __syncthreads();
   } else {
-    minima.fetch(found + row * plan.pitch);
+    minima.fetch(found + row * found_pitch);
   }
   BlockSelect<Key> select{histogram, reinterpret_cast<uint8_t*>(rest)};
   select.measure(minima, k);
@@ -112,19 +112,19 @@ std::optional<SelectPlan> plan_select(const Context& context, const SortTask& ta
   const int64_t bytes = Histogram::bytes(threads) + (group_room + room) * sizeof(uint32_t) +
                         greater(selecting, ordering);
   if (bytes > context.shared_bytes()) return std::nullopt;
-  return SelectPlan{group_bits,           finds_minima,   uint32_t(threads),
-                    uint32_t(group_room), uint32_t(room), uint32_t(round_up(groups, 4)),
-                    uint32_t(mark_bytes), uint32_t(bytes)};
+  return SelectPlan{group_bits,     finds_minima,         uint32_t(threads), uint32_t(group_room),
+                    uint32_t(room), uint32_t(mark_bytes), uint32_t(bytes)};
 }
 
 void topk_in_block(Context& context, const SortTask& task, ValidCount valid_count,
                    const SelectPlan& plan) {
-  const void* found =
-      plan.finds_minima ? nullptr
-                        : find_group_minima(context, task, valid_count, plan.group_bits).keys.data;
+  const Rows found = plan.finds_minima
+                         ? Rows{}
+                         : find_group_minima(context, task, valid_count, plan.group_bits).keys;
   with_key(task.in.type, [&]<class Key>(Key) {
     launch<topk_kernel<Key>>(context, {task.in.count, plan.threads, plan.shared_bytes}, task,
-                             task.order<Key>(), valid_count, static_cast<const Key*>(found), plan);
+                             task.order<Key>(), valid_count, static_cast<const Key*>(found.data),
+                             found.pitch, plan);
   });
 }
 

@@ -32,7 +32,6 @@ struct SelectPlan {
   uint32_t threads;
   uint32_t group_room;  ///< The most groups taken.
   uint32_t room;        ///< The most elements taken, to be put in order.
-  uint32_t pitch;       ///< Of the minima.
   uint32_t mark_bytes;
   uint32_t shared_bytes;
 };
