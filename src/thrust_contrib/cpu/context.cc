@@ -13,9 +13,10 @@ Context::~Context() {
 }
 
 void* Context::allocate(size_t bytes) {
-  // Faulting in small pages would cost as much as the sort that uses them.
+  // Faulting in small pages would cost as much as the sort that uses them, but a huge page
+  // that is barely touched costs more than a whole top-k.
   constexpr size_t kHugePage = 2 << 20;
-  const bool is_large = bytes >= 2 * kHugePage;
+  const bool is_large = lesser(bytes, used_bytes_) >= 2 * kHugePage;
   void* memory =
       is_large ? std::aligned_alloc(kHugePage, round_up(bytes, kHugePage)) : std::malloc(bytes);
   if (memory == nullptr) fail(kMemoryError, "could not allocate ", bytes, " bytes of scratch");

@@ -94,7 +94,9 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const int sorters = share_rows ? 1 : row_workers, parts = share_rows ? part_workers : 1;
 
   const int64_t pitch = 2 * length + 16, columns = column_count(k) + 32;
-  Entry<Key>* buffers = context.take<Entry<Key>>(sorters * pitch);
+  // Survivors seldom exceed 1.5 k, and are sorted through as many again.
+  Entry<Key>* buffers =
+      context.take_sparse<Entry<Key>>(sorters * pitch, int64_t{3} * k * sorters * parts);
   Key* all_minima = context.take<Key>(sorters * parts * columns);
   Entry<Key>** ends = context.take<Entry<Key>*>(share_rows ? parts : 0);
   const KeyOrder<Key> order = task.order<Key>();
