@@ -22,19 +22,23 @@ execute_process(
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
 
+# A file's name says how it is compiled: *.cu and all under a cuda/ folder only in a CUDA build,
+# both.cc once for each device, and the rest for the host.
 set(root ${PROJECT_SOURCE_DIR}/src/thrust_contrib)
-file(GLOB host_sources CONFIGURE_DEPENDS
-     ${root}/core/*.cc ${root}/cpu/*.cc ${root}/ffi/*.cc ${root}/math/*.cc ${root}/math/cpu/*.cc)
-# Written once for both devices, and compiled once for each.
-file(GLOB shared_sources CONFIGURE_DEPENDS ${root}/ops/*.cc ${root}/math/ops/*.cc)
-list(REMOVE_ITEM host_sources ${root}/ffi/registry.cc)
+file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.cc ${root}/*.cu)
+set(cuda_sources ${host_sources})
+list(FILTER host_sources EXCLUDE REGEX "(^|/)cuda/|\\.cu$")
+list(FILTER cuda_sources INCLUDE REGEX "(^|/)cuda/|\\.cu$|/both\\.cc$")
+list(REMOVE_ITEM host_sources ffi/registry.cc)
 
 add_library(tvm_thrust SHARED)
 if(CMAKE_CUDA_COMPILER)
-  tvm_thrust_add_cuda(tvm_thrust ${root} ${shared_sources})
+  tvm_thrust_add_cuda(tvm_thrust ${root} ${cuda_sources})
 endif()
 # The registry comes last: its initialiser registers what those before it have defined.
-target_sources(tvm_thrust PRIVATE ${host_sources} ${shared_sources} ${root}/ffi/registry.cc)
+list(APPEND host_sources ffi/registry.cc)
+list(TRANSFORM host_sources PREPEND ${root}/)
+target_sources(tvm_thrust PRIVATE ${host_sources})
 target_include_directories(tvm_thrust PRIVATE src)
 target_include_directories(tvm_thrust SYSTEM PRIVATE ${CCCL_INCLUDE_DIR})
 target_link_libraries(tvm_thrust PRIVATE tvm_ffi::header tvm_ffi::shared Threads::Threads

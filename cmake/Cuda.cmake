@@ -60,15 +60,15 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 
 function(tvm_thrust_add_cuda target root)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-       ${root}/cuda/*.cu ${root}/cuda/*.cc ${root}/math/cuda/*.cu ${root}/math/cuda/*.cc)
-  foreach(shared IN LISTS ARGN)
-    get_filename_component(name ${shared} NAME_WE)
-    set(twin ${PROJECT_BINARY_DIR}/shared/${name}.cu)
-    file(CONFIGURE OUTPUT ${twin} CONTENT "#include \"${shared}\"\n")
-    list(APPEND sources ${twin})
+  foreach(source IN LISTS ARGN)
+    set(path ${root}/${source})
+    if(source MATCHES "/both\\.cc$")
+      # CMake compiles a file in one language only, so a .cu file includes this one.
+      set(path ${PROJECT_BINARY_DIR}/${source}.cu)
+      file(CONFIGURE OUTPUT ${path} CONTENT "#include \"${root}/${source}\"\n")
+    endif()
+    target_sources(${target} PRIVATE ${path})
   endforeach()
-  target_sources(${target} PRIVATE ${sources})
 
   string(JOIN " " architectures ${CMAKE_CUDA_ARCHITECTURES})
   target_compile_definitions(

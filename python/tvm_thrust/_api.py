@@ -5,7 +5,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from . import _options
-from ._frameworks import Array, adopt_all, adopt_integers, dtype_name, framework_of
+from ._arrays import Array, adopt_all, adopt_integers, dtype_name, framework_of
 from ._native import function
 
 _SORT = function("sort_axis")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import _options
-from .._frameworks import Array, adopt_all
+from .._arrays import Array, adopt_all
 from .._native import function
 
 _GEMM, _GEMV, _CONCAT = map(function, ("math.gemm", "math.gemv", "concat_axis"))

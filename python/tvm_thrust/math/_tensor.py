@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _options
-from .._frameworks import Array, Framework, adopt_all, dtype_name, framework_of
+from .._arrays import Array, Framework, adopt_all, dtype_name, framework_of
 from .._native import function
 
 _KERNELS = {

@@ -1,11 +1,11 @@
 // What the CPU back end offers. `cuda/backend.h` has the same functions.
 #pragma once
 
-#include "thrust_contrib/core/boxes.h"
-#include "thrust_contrib/core/tasks.h"
 #include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/core/valid_count.h"
 #include "thrust_contrib/cpu/context.h"
+#include "thrust_contrib/ops/concat/task.h"
+#include "thrust_contrib/ops/nms/task.h"
 
 namespace thrust_contrib::cpu {
 

@@ -2,11 +2,11 @@
 // right one through its context. Everything is queued on the context's stream; nothing waits.
 #pragma once
 
-#include "thrust_contrib/core/boxes.h"
-#include "thrust_contrib/core/tasks.h"
 #include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/core/valid_count.h"
 #include "thrust_contrib/cuda/context.h"
+#include "thrust_contrib/ops/concat/task.h"
+#include "thrust_contrib/ops/nms/task.h"
 
 namespace thrust_contrib::cuda {
 

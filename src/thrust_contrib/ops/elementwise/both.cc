@@ -1,0 +1,109 @@
+#include <thrust/execution_policy.h>
+#include <thrust/for_each.h>
+#include <thrust/iterator/counting_iterator.h>
+
+#include "thrust_contrib/device.h"
+#include "thrust_contrib/ops/elementwise/task.h"
+#include "thrust_contrib/ops/reduce/task.h"
+
+namespace thrust_contrib {
+namespace {
+
+/// Computes one pack of the output.
+template <class T, int kCount>
+struct Apply {
+  using Packed = Pack<T, kCount>;
+  using Real = std::conditional_t<sizeof(T) == 8, double, float>;
+  using Unsigned = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+  using Wide = std::conditional_t<kIsFloat<T>, Real, Unsigned>;
+
+  ElementwiseTask task;
+
+  /// `i / run % period`, in 32 bits where that is exact.
+  TC_DEVICE int64_t index(int64_t i, int64_t run, int64_t period) const {
+    if (task.size >> 32 != 0) return i / run % period;
+    return uint32_t(i) / uint32_t(run) % uint32_t(period);
+  }
+
+  TC_DEVICE void operator()(int64_t i) const {
+    const Wide number = kIsFloat<T> ? Wide(task.number.real) : Wide(task.number.integer);
+    Packed result;
+    if (task.kind == task.kFill) {
+      for (T& element : result.at) element = static_cast<T>(number);
+    } else if (const Packed x = static_cast<const Packed*>(task.x)[i]; task.kind == task.kScale) {
+      const Wide* factors =
+          static_cast<const Wide*>(task.other) + index(i * kCount, task.run, task.period);
+      for (int j = 0; j < kCount; ++j) {
+        result.at[j] = static_cast<T>(Wide(x.at[j]) * factors[task.run == 1 ? j : 0]);
+      }
+    } else {
+      const int64_t at = task.kind == task.kAxpy ? i : index(i, 1, task.period / kCount);
+      const Packed other = static_cast<const Packed*>(task.other)[at];
+      for (int j = 0; j < kCount; ++j) {
+        result.at[j] = static_cast<T>(number * Wide(x.at[j]) + Wide(other.at[j]));
+      }
+    }
+    static_cast<Packed*>(task.out)[i] = result;
+  }
+};
+
+/// Thrust's `for_each` over [begin, end) on the context's device.
+template <class F>
+void for_range([[maybe_unused]] device::Context& context, int64_t begin, int64_t end, F f) {
+  const thrust::counting_iterator<int64_t> first(begin);
+#ifdef __CUDACC__
+  thrust::for_each_n(thrust::cuda::par_nosync.on(context.stream()), first, end - begin, f);
+#else
+  cpu::parallel_ranges(cpu::workers_for((end - begin) * 16), end - begin,
+                       [&](int64_t from, int64_t to, int) {
+                         thrust::for_each_n(thrust::seq, first + from, to - from, f);
+                       });
+#endif
+}
+
+template <class T>
+void apply(device::Context& context, const ElementwiseTask& task) {
+  constexpr int kCount = 16 / sizeof(T);
+  const bool is_periodic = task.kind == task.kAddRowwise || task.kind == task.kScale;
+  const uintptr_t addresses = uintptr_t(task.out) | uintptr_t(task.x) | uintptr_t(task.other);
+  const bool fits_packs = addresses % 16 == 0 &&
+                          (!is_periodic || (task.run > 1 ? task.run : task.period) % kCount == 0);
+  const int64_t packs = fits_packs ? task.size / kCount : 0;
+  for_range(context, 0, packs, Apply<T, kCount>{task});
+  for_range(context, packs * kCount, task.size, Apply<T, 1>{task});
+}
+
+template <class Real>
+struct Factor {
+  Real* sums;
+  Real p, limit;
+
+  TC_DEVICE void operator()(int64_t i) const {
+    const Real norm = p == 1 || std::isinf(p) ? sums[i]
+                      : p == 2                ? std::sqrt(sums[i])
+                                              : std::pow(sums[i], 1 / p);
+    // The same guard against dividing by zero as PyTorch's.
+    sums[i] = norm > limit ? limit / (norm + Real(1e-7)) : 1;
+  }
+};
+
+}  // namespace
+
+template <class Context>
+void elementwise(Context& context, const ElementwiseTask& task) {
+  const auto run = [&]<class T>(T) { apply<T>(context, task); };
+  task.type.is_float() ? with_float(task.type, run) : with_unsigned(task.type.bytes, run);
+}
+
+template <class Context>
+void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p,
+                    double limit) {
+  with_real(type, [&]<class Real>(Real) {
+    for_each(context, count, Factor<Real>{static_cast<Real*>(sums), Real(p), Real(limit)});
+  });
+}
+
+template void elementwise(device::Context&, const ElementwiseTask&);
+template void renorm_factors(device::Context&, void*, DType, int64_t, double, double);
+
+}  // namespace thrust_contrib

@@ -1,0 +1,96 @@
+// Matrix products through OpenBLAS.
+#include "thrust_contrib/cpu/context.h"
+#include "thrust_contrib/cpu/convert.h"
+#include "thrust_contrib/ops/gemm/loader.h"
+#include "thrust_contrib/ops/reduce/task.h"
+
+namespace thrust_contrib::cpu {
+namespace {
+
+constexpr int kRowMajor = 101, kNoTranspose = 111;
+
+template <class T>
+using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+
+struct OpenBlas {
+  OpenBlas() {
+    const LoadedLibrary library("TVM_THRUST_OPENBLAS",
+                                {"scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0"},
+                                "Matrix products on the CPU need OpenBLAS: pip install "
+                                "scipy-openblas32 (the extra [blas])");
+    library.bind(sgemm, {"scipy_cblas_sgemm", "cblas_sgemm"});
+    library.bind(dgemm, {"scipy_cblas_dgemm", "cblas_dgemm"});
+  }
+
+  Gemm<float>* sgemm;
+  Gemm<double>* dgemm;
+};
+
+template <class T>
+void multiply(Gemm<T>* function, const GemmTask& task) {
+  const auto at = [](const Matrices& stack, int64_t i) {
+    return static_cast<T*>(const_cast<void*>(stack.data)) + i * stack.batch_stride;
+  };
+  for (int64_t i = 0; i < task.batch; ++i) {
+    function(kRowMajor, kNoTranspose + task.a.is_transposed, kNoTranspose + task.b.is_transposed,
+             task.m, task.n, task.k, task.alpha, at(task.a, i), task.a.leading, at(task.b, i),
+             task.b.leading, task.beta, at(task.c, i), task.c.leading);
+  }
+}
+
+/// A float32 copy of a stack of `rows` x `columns` matrices, in the same order.
+struct Widened {
+  Widened(Context& context, const Matrices& from, DType type, int64_t batch, int64_t rows,
+          int64_t columns)
+      : from(from),
+        type(type),
+        batch(from.batch_stride == 0 ? 1 : batch),
+        lines(from.is_transposed ? columns : rows),
+        width(from.is_transposed ? rows : columns),
+        data(context.take<float>(this->batch * lines * width)) {}
+
+  Matrices matrices() const {
+    return {data, from.is_transposed, greater<int64_t>(width, 1), batch > 1 ? lines * width : 0};
+  }
+
+  void load() const {
+    for (int64_t i = 0; i < batch * lines; ++i)
+      widen(from.data, type, start(i), width, data + i * width);
+  }
+
+  void store() const {
+    for (int64_t i = 0; i < batch * lines; ++i) {
+      narrow(data + i * width, width, const_cast<void*>(from.data), type, start(i));
+    }
+  }
+
+  int64_t start(int64_t i) const {
+    return i / lines * from.batch_stride + i % lines * from.leading;
+  }
+
+  Matrices from;
+  DType type;
+  int64_t batch, lines, width;
+  float* data;
+};
+
+}  // namespace
+
+void gemm(Context& context, const GemmTask& task) {
+  static const OpenBlas blas;
+  if (task.type == kFloat64) return multiply(blas.dgemm, task);
+  if (task.type == kFloat32) return multiply(blas.sgemm, task);
+
+  const Widened a(context, task.a, task.type, task.batch, task.m, task.k);
+  const Widened b(context, task.b, task.type, task.batch, task.k, task.n);
+  const Widened c(context, task.c, task.out_type, task.batch, task.m, task.n);
+  a.load();
+  b.load();
+  if (task.beta != 0) c.load();
+  GemmTask wide = task;
+  wide.a = a.matrices(), wide.b = b.matrices(), wide.c = c.matrices();
+  multiply(blas.sgemm, wide);
+  c.store();
+}
+
+}  // namespace thrust_contrib::cpu

@@ -1,0 +1,169 @@
+// Non-maximum suppression: filter by score, order through the shared sort, then one block per row
+// walks the candidates. It tests them against the kept boxes only, so there is no N x N mask.
+#include "thrust_contrib/cuda/backend.h"
+#include "thrust_contrib/cuda/compact.cuh"
+#include "thrust_contrib/sort_rows.h"
+
+namespace thrust_contrib::cuda {
+namespace {
+
+constexpr uint32_t kThreads = 1024;
+
+template <class Key>
+struct AboveThreshold {
+  NmsTask task;
+
+  __device__ auto operator()(int64_t) const { return IsCandidate<Key>(task); }
+};
+
+/// The kept boxes of each row; `NmsTask::capacity` apiece.
+template <class Real>
+struct Kept {
+  Box<Real>* boxes;
+  int64_t* labels;
+};
+
+template <class Real>
+struct Shared {
+  Box<Real> boxes[kThreads];
+  int64_t labels[kThreads];
+  uint32_t suppressors[32];
+};
+
+/// Bounds that any box which suppresses this one must reach past: it has to cover more than
+/// `threshold` of both sides. They are loosened by more than rounding can matter.
+template <class Real>
+__device__ Box<Real> core_of(const Box<Real>& box, Real threshold) {
+  if (!(box.area() > Real(1e-30) && threshold > 0)) return box;
+  const auto inset = [share = Real(0.99) * threshold](Real low, Real high) {
+    return greater(share * (high - low) - Real(1e-6) * (fabs(low) + fabs(high)), Real{0});
+  };
+  const Real x = inset(box.x0, box.x1), y = inset(box.y0, box.y1);
+  return {box.x0 + x, box.y0 + y, box.x1 - x, box.y1 - y};
+}
+
+template <class Real>
+__global__ void __launch_bounds__(kThreads)
+    suppress_kernel(NmsTask task, Filtered filtered, const uint32_t* ranking, Kept<Real> kept) {
+  begin_kernel();
+  Shared<Real>& shared = *reinterpret_cast<Shared<Real>*>(shared_memory());
+  const int64_t row = blockIdx.x, row_start = row * task.scores.length;
+  const uint32_t candidates = filtered.counts[row];
+  const Real threshold = static_cast<Real>(task.iou_threshold.get());
+  const uint32_t quota = task.quota();
+  kept.boxes += row * task.capacity();
+  if (task.labels.data) kept.labels += row * task.capacity();
+
+  Box<Real> box{}, core{};
+  int64_t label = 0;
+  // Whether this thread's box falls to one of the 32 from `first` that `mask` names. The cheap
+  // test runs over all of them without a branch; few get as far as the division.
+  const auto falls_to = [&](uint32_t first, uint32_t mask) {
+    uint32_t near = 0;
+#pragma unroll
+    for (uint32_t j = 0; j < 32; ++j) {
+      if (shared.boxes[first + j].meets(core)) near |= 1u << j;
+    }
+    for (near &= mask; near != 0; near &= near - 1) {
+      const uint32_t other = first + __ffs(near) - 1;
+      if (shared.labels[other] == label && shared.boxes[other].iou(box) > threshold) return true;
+    }
+    return false;
+  };
+  const auto low_bits = [](uint32_t count) { return count >= 32 ? kAllLanes : (1u << count) - 1; };
+  shared.boxes[threadIdx.x] = box;
+
+  uint32_t count = 0;
+  for (uint32_t chunk = 0; chunk < candidates && count < quota; chunk += kThreads) {
+    bool alive = chunk + threadIdx.x < candidates;
+    uint32_t position = 0;
+    if (alive) {
+      position = filtered.positions[row_start + ranking[row_start + chunk + threadIdx.x]];
+      box = task.box<Real>(row, position);
+      core = core_of(box, threshold);
+      label = task.label(row, position);
+    }
+
+    // Against the boxes that earlier chunks kept.
+    for (uint32_t first = 0; first < count && __syncthreads_or(alive); first += kThreads) {
+      const uint32_t size = lesser(kThreads, count - first);
+      if (threadIdx.x < size) {
+        shared.boxes[threadIdx.x] = kept.boxes[first + threadIdx.x];
+        shared.labels[threadIdx.x] = task.labels.data ? kept.labels[first + threadIdx.x] : 0;
+      }
+      __syncthreads();
+      for (uint32_t j = 0; alive && j < size; j += 32) alive = !falls_to(j, low_bits(size - j));
+    }
+
+    // Within the chunk: the 32 best survivors settle among themselves, then thin out the rest.
+    while (count < quota) {
+      const Prefix<uint32_t> survivors = block_prefix(uint32_t{alive});
+      if (survivors.total == 0) break;
+      const uint32_t size = lesser(survivors.total, 32u), rank = survivors.before;
+      if (alive && rank < 32) {
+        shared.boxes[rank] = box;
+        shared.labels[rank] = label;
+      }
+      __syncthreads();
+      const bool falls = lane_id() < warp_id() && warp_id() < size &&
+                         shared.labels[lane_id()] == shared.labels[warp_id()] &&
+                         shared.boxes[lane_id()].suppresses(shared.boxes[warp_id()], threshold);
+      const uint32_t votes = __ballot_sync(kAllLanes, falls);
+      if (lane_id() == 0) shared.suppressors[warp_id()] = votes;
+      __syncthreads();
+      // Each step settles at least one more box, and nearly always all of them.
+      const uint32_t suppressors = shared.suppressors[lane_id()];
+      uint32_t winners = low_bits(size), previous;
+      do {
+        previous = winners;
+        winners = __ballot_sync(kAllLanes, lane_id() < size && (suppressors & winners) == 0);
+      } while (winners != previous);
+
+      if (alive && rank < 32) {
+        const uint32_t slot = count + __popc(winners & low_bits(rank));
+        if ((winners >> rank & 1) && slot < quota) {
+          kept.boxes[slot] = box;
+          if (task.labels.data) kept.labels[slot] = label;
+          task.indices.set(row * task.max_output + slot, position);
+        }
+        alive = false;
+      }
+      if (alive) alive = !falls_to(0, winners);
+      count = lesser(count + __popc(winners), quota);
+    }
+  }
+
+  for (int64_t slot = count + threadIdx.x; slot < task.max_output; slot += kThreads) {
+    task.indices.set(row * task.max_output + slot, -1);
+  }
+  if (threadIdx.x == 0) task.counts.set(row, count);
+}
+
+}  // namespace
+
+void nms(Context& context, const NmsTask& task) {
+  const Rows& scores = task.scores;
+  if (scores.count == 0) return;
+  if (scores.length == 0 || task.max_output == 0) {
+    const IndexArray indices = task.indices, counts = task.counts;
+    for_each(context, scores.count * task.max_output,
+             [indices] __device__(int64_t i) { indices.set(i, -1); });
+    for_each(context, scores.count, [counts] __device__(int64_t i) { counts.set(i, 0); });
+    return;
+  }
+  const Filtered filtered = with_key(scores.type, [&]<class Key>(Key) {
+    return filter<Key>(context, scores, whole_rows(scores.length), AboveThreshold<Key>{task});
+  });
+  uint32_t* ranking = context.take<uint32_t>(scores.count * scores.length);
+  sort_rows(context, positions_of(filtered.rows, true, ranking, scores.length),
+            filtered.valid_count());
+  with_real(task.box_type, [&]<class Real>(Real) {
+    const int64_t slots = scores.count * task.capacity();
+    const Kept<Real> kept{context.take<Box<Real>>(slots),
+                          context.take<int64_t>(task.labels.data ? slots : 0)};
+    launch<suppress_kernel<Real>>(context, {scores.count, kThreads, sizeof(Shared<Real>)}, task,
+                                  filtered, ranking, kept);
+  });
+}
+
+}  // namespace thrust_contrib::cuda

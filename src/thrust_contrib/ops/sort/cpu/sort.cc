@@ -1,0 +1,132 @@
+// Sort: threads take whole rows, or share a long row through one partition on its leading digit.
+#include <algorithm>
+#include <array>
+
+#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/vectorize.h"
+#include "thrust_contrib/ops/sort/cpu/entry_sort.h"
+
+namespace thrust_contrib::cpu {
+namespace {
+
+constexpr uint32_t kBuckets = 1 << kDigitBits;
+
+/// What one part of a long row knows.
+template <class Key>
+struct Part {
+  KeyRange<Key> range;
+  uint32_t next[kBuckets];
+};
+
+template <class Key>
+struct RowSorter {
+  const SortTask& task;
+  KeyOrder<Key> order;
+  Entry<Key>*entries, *spare;  ///< A row long each.
+  Part<Key>* parts;            ///< One per worker.
+  int workers;
+
+  void sort(int64_t row, uint32_t count) const {
+    if (count > (workers > 1 ? kInCacheMax / 4 : kInCacheMax)) {
+      partition_and_sort(row, count);
+    } else {
+      visit_keys(row, 0, count, [to = entries](size_t i, Key key) { to[i] = {uint32_t(i), key}; });
+      finish(row, 0, count, spare);
+    }
+    task.copy_tail<Key>(row, {count, task.in.length});
+  }
+
+  template <class F>
+  F visit_keys(int64_t row, size_t begin, size_t end, F f) const {
+    return vectorized([&] {
+      return task.in.read<Key>(row, [&](auto at) {
+        // Local copies cannot alias what `f` stores, which lets the loop vectorise.
+        const KeyOrder<Key> key_of = order;
+        F local = f;
+        for (size_t i = begin, stop = end; i < stop; ++i) local(i, key_of(at(i)));
+        return local;
+      });
+    });
+  }
+
+  void finish(int64_t row, uint32_t first, uint32_t count, Entry<Key>* room) const {
+    const Entry<Key>* sorted = sort_entries(entries + first, room, count);
+    vectorized([&] { write_entries(task, row, first, sorted, count); });
+  }
+
+  void partition_and_sort(int64_t row, uint32_t count) const {
+    const auto visit_part = [&](int64_t part, auto f) {
+      return visit_keys(row, count * part / workers, count * (part + 1) / workers, f);
+    };
+    struct Measure : KeyRange<Key> {
+      void operator()(size_t, Key key) { this->add(key); }
+    };
+    parallel_for(workers, workers,
+                 [&](int64_t part, int) { parts[part].range = visit_part(part, Measure{}); });
+    KeyRange<Key> range;
+    for (int part = 0; part < workers; ++part) {
+      range.add(parts[part].range.low);
+      range.add(parts[part].range.high);
+    }
+    // Few enough buckets that each is worth setting up a sort for.
+    const int digit_bits = lesser(bit_width(count) - 7, kDigitBits);
+    const int shift = greater(range.bits() - digit_bits, 0);
+    const auto bucket_of = [shift, low = range.low](Key key) { return (key - low) >> shift; };
+    const uint32_t buckets = bucket_of(range.high) + 1;
+
+    parallel_for(workers, workers, [&](int64_t part, int) {
+      std::fill_n(parts[part].next, buckets, 0);
+      visit_part(part, [=, sizes = parts[part].next](size_t, Key key) { ++sizes[bucket_of(key)]; });
+    });
+    std::array<uint32_t, kBuckets + 1> starts;
+    uint32_t total = 0;
+    for (uint32_t bucket = 0; bucket < buckets; ++bucket) {
+      starts[bucket] = total;
+      for (int part = 0; part < workers; ++part) {
+        const uint32_t size = parts[part].next[bucket];
+        parts[part].next[bucket] = total;
+        total += size;
+      }
+    }
+    starts[buckets] = total;
+    parallel_for(workers, workers, [&](int64_t part, int) {
+      visit_part(part, [=, to = entries, next = parts[part].next](size_t i, Key key) {
+        to[next[bucket_of(key)]++] = {uint32_t(i), key};
+      });
+    });
+
+    parallel_for(workers, buckets, [&](int64_t bucket, int) {
+      const uint32_t first = starts[bucket], size = starts[bucket + 1] - first;
+      if (size > 0 && first < task.out.keep)
+        finish(row, first, size, spare + (workers > 1 ? first : 0));
+    });
+  }
+};
+
+template <class Key>
+void run(Context& context, const SortTask& task, ValidCount valid_count) {
+  const int64_t rows = task.in.count, length = task.in.length;
+  const int row_workers = lesser<int64_t>(workers_for(rows * length * kSortCost), rows);
+  const int part_workers = workers_for(length * kSortCost);
+  const bool share_rows = part_workers > 1 && rows < 2 * part_workers && rows != part_workers;
+  const int sorters = share_rows ? 1 : row_workers, workers = share_rows ? part_workers : 1;
+
+  // The gap keeps each thread's buffers on cache lines of their own.
+  const int64_t pitch = 2 * length + 16;
+  Entry<Key>* buffers = context.take<Entry<Key>>(sorters * pitch);
+  Part<Key>* parts = context.take<Part<Key>>(length > kInCacheMax / 4 ? sorters * workers : 0);
+  parallel_ranges(sorters, rows, [&](int64_t begin, int64_t end, int worker) {
+    Entry<Key>* mine = buffers + worker * pitch;
+    const RowSorter<Key> sorter{
+        task, task.order<Key>(), mine, mine + length, parts ? parts + worker : nullptr, workers};
+    for (int64_t row = begin; row < end; ++row) sorter.sort(row, valid_count(row));
+  });
+}
+
+}  // namespace
+
+void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
+  with_key(task.in.type, [&]<class Key>(Key) { run<Key>(context, task, valid_count); });
+}
+
+}  // namespace thrust_contrib::cpu

@@ -1,0 +1,163 @@
+// The second half of the partition tier: a block gathers one bucket and sorts it on chip.
+#pragma once
+
+#include "thrust_contrib/ops/sort/cuda/partition.cuh"
+#include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// Where a bucket's elements lie in the partitioned row. They fill slots in the order of the tiles.
+class Fragments {
+ public:
+  uint32_t size = 0;   ///< Elements in the bucket.
+  uint32_t first = 0;  ///< Elements in earlier buckets.
+
+  /// Is a barrier too.
+  __device__ Fragments(char* shared, const uint16_t* starts, const PartitionPlan& plan,
+                       uint32_t count)
+      : heads_(reinterpret_cast<uint32_t*>(shared)),
+        shifts_(heads_ + plan.capacity / 32),
+        starts_(starts),
+        ends_(starts + plan.tiles),
+        tile_(plan.tile),
+        tiles_((count + plan.tile - 1) >> ceil_log2(plan.tile)) {
+    __shared__ uint4 partial[32];
+    if (threadIdx.x < plan.capacity / 32) heads_[threadIdx.x] = 0;
+#pragma unroll 1
+    for (uint32_t base = 0; base < tiles_; base += blockDim.x) {
+      const uint32_t tile = base + threadIdx.x;
+      const uint32_t busy_warps = lesser(ceil_div(tiles_ - base, 32), warp_count());
+      uint32_t begin = 0, length = 0, through = 0, filled = 0;
+      if (warp_id() < busy_warps) {
+        if (tile < tiles_) begin = starts_[tile], length = ends_[tile] - begin;
+        through = warp_inclusive_sum(length);
+        filled = __ballot_sync(kAllLanes, length > 0);
+        const uint4 sums = {through, static_cast<uint32_t>(__popc(filled)), warp_sum(begin), 0};
+        if (lane_id() == 31) partial[warp_id()] = sums;
+      }
+      __syncthreads();
+      const uint4 warp = lane_id() < busy_warps ? partial[lane_id()] : uint4{};
+      if (warp_id() < busy_warps) {
+        const bool is_earlier = lane_id() < warp_id();
+        const uint32_t slot = size + warp_sum(is_earlier ? warp.x : 0) + through - length;
+        const uint32_t fragment =
+            count_ + warp_sum(is_earlier ? warp.y : 0) + __popc(filled & lanes_below());
+        if (length > 0 && slot < plan.capacity) {
+          atomicOr(&heads_[slot / 32], 1u << slot % 32);
+          shifts_[fragment] = tile * tile_ + begin - slot;
+        }
+      }
+      size += warp_sum(warp.x);
+      count_ += warp_sum(warp.y);
+      first += warp_sum(warp.z);
+      __syncthreads();
+    }
+  }
+
+  /// The places of this thread's slots, in a bucket that fits. Idle slots repeat the last.
+  template <int kItems>
+  __device__ __forceinline__ void locate(uint32_t (&places)[kItems]) const {
+    uint32_t before = 0;
+#pragma unroll 1
+    for (uint32_t i = lane_id(); i < warp_id() * kItems; i += 32) before += __popc(heads_[i]);
+    before = warp_sum(before) - 1;
+    const uint32_t last = shifts_[count_ - 1] + size - 1;
+    const uint32_t slot = first_slot<kItems>();
+    uint32_t heads[kItems];
+    read_run<kItems>(heads, heads_ + warp_id() * kItems, 0);
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      places[i] = lesser(slot + 32 * i + shifts_[before + __popc(heads[i] & ~lanes_above())], last);
+      before += __popc(heads[i]);
+    }
+  }
+
+  /// Calls `f(place)` for every element of any bucket, shared among `step` threads.
+  template <class F>
+  __device__ void visit(uint32_t rank, uint32_t step, F f) const {
+    for (uint32_t tile = 0; tile < tiles_; ++tile) {
+#pragma unroll 1
+      for (uint32_t i = starts_[tile] + rank; i < ends_[tile]; i += step) f(tile * tile_ + i);
+    }
+  }
+
+ private:
+  uint32_t* heads_;   ///< A bit for each slot, set where a fragment starts.
+  uint32_t* shifts_;  ///< Place minus slot, for each fragment that is not empty.
+  const uint16_t *starts_, *ends_;
+  uint32_t tile_, tiles_;
+  uint32_t count_ = 0;  ///< Of `shifts_`.
+};
+
+template <class Key>
+constexpr int64_t bucket_bytes(uint32_t capacity, uint32_t items) {
+  return capacity * sizeof(uint32_t) + team_sort_bytes<Key>(capacity / items, items);
+}
+
+template <class Key, int kItems>
+__global__ void __launch_bounds__(1024)
+    bucket_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
+                  Partitioned from) {
+  begin_kernel();
+  // The last rows go first, since the partition left them in the cache.
+  const int64_t row = task.in.count - 1 - blockIdx.x / plan.buckets;
+  const uint32_t bucket = blockIdx.x % plan.buckets, count = valid_count(row);
+  if (!plan.has_bucket(count, bucket)) return;
+
+  uint32_t* positions = reinterpret_cast<uint32_t*>(shared_memory());
+  char* shared = reinterpret_cast<char*>(positions + plan.capacity);
+  Rows source = task.in;
+  const uint16_t* offsets = advanced(from.offsets, row * from.pitch);
+  const bool has_offsets = from.offsets != nullptr && count > plan.capacity;
+  const auto position_of = [&](uint32_t place) {
+    return (place & ~(plan.tile - 1)) | offsets[place];
+  };
+  uint32_t size = count, first = 0, places[kItems];
+  if (count <= plan.capacity) {
+    if (threadIdx.x >= team_threads(size, kItems)) return;
+    const uint32_t slot = first_slot<kItems>();
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) places[i] = lesser(slot + 32 * i, size - 1);
+  } else {
+    source.data = from.values;
+    source.pitch = from.pitch;
+    const Fragments fragments(
+        shared, from.starts + (row * (plan.buckets + 1) + bucket) * plan.tiles, plan, count);
+    size = fragments.size;
+    first = fragments.first;
+    if (size == 0 || first >= task.out.keep) return;
+    if (size > plan.capacity) {
+      // The sample makes this about as likely as a hardware fault, so it only has to be right.
+      // Places ascend with positions within a bucket, so they break ties as well.
+      fragments.visit(warp_id(), warp_count(), [&](uint32_t place) {
+        const Key raw = source.raw<Key>(row, place);
+        uint32_t rank = 0;
+        fragments.visit(lane_id(), 32, [&](uint32_t other) {
+          rank +=
+              Entry<Key>{other, order(source.raw<Key>(row, other))} < Entry<Key>{place, order(raw)};
+        });
+        rank = first + warp_sum(rank);
+        if (lane_id() == 0)
+          task.out.write_one(row, rank, raw, has_offsets ? position_of(place) : 0);
+      });
+      return;
+    }
+    if (threadIdx.x >= team_threads(size, kItems)) return;
+    fragments.locate(places);
+  }
+
+  TeamSort<Key, kItems> sort(team_threads(size, kItems), size, shared, order);
+  source.read<Key>(row, [&](auto at) { sort.load_items([&](int i) { return at(places[i]); }); });
+  if (has_offsets) {
+#pragma unroll
+    for (uint32_t& place : places) place = position_of(place);
+  }
+  uint32_t* own_positions = positions + first_slot<kItems>();
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) own_positions[32 * i] = places[i];
+  sort.team().sync();  // The sort takes over the fragments' memory.
+  sort.sort();
+  sort.write(task.out, row, first, [&](uint32_t slot) { return positions[slot]; });
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,90 @@
+// Rows that fit shared memory: read once, sorted on chip, written once.
+#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
+#include "thrust_contrib/ops/sort/cuda/tiers.h"
+
+namespace thrust_contrib::cuda {
+namespace {
+
+constexpr uint32_t kWarpKernelThreads = 128;
+
+/// Each row has 2^`row_thread_bits` of a warp's lanes.
+template <class Key, int kItems>
+__global__ void __launch_bounds__(kWarpKernelThreads)
+    warp_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, int row_thread_bits) {
+  begin_kernel();
+  const uint32_t threads = 1u << row_thread_bits, team = threadIdx.x >> row_thread_bits;
+  int64_t row = blockIdx.x * int64_t{kWarpKernelThreads >> row_thread_bits} + team;
+  const bool exists = row < task.in.count;
+  row = lesser(row, task.in.count - 1);
+  const uint32_t count = exists ? valid_count(row) : 0;
+
+  TeamSort<Key, kItems, true> sort(
+      threads, count, shared_memory() + team * team_sort_bytes<Key>(threads, kItems), order);
+  if (exists) task.copy_tail<Key>(row, {count + sort.team().rank, task.in.length, threads});
+  task.in.read<Key>(row, [&](auto at) { sort.load(at); });
+  sort.sort();
+  sort.write(task.out, row, 0, [](uint32_t slot) { return slot; });
+}
+
+template <class Key, int kItems>
+__global__ void __launch_bounds__(1024)
+    block_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count) {
+  begin_kernel();
+  const int64_t row = blockIdx.x;
+  const uint32_t count = valid_count(row), threads = count > 0 ? team_threads(count, kItems) : 0;
+  // The warps that a small count leaves idle copy the tail meanwhile.
+  const uint32_t first_copier = threads < blockDim.x ? threads : 0;
+  if (threadIdx.x >= first_copier) {
+    task.copy_tail<Key>(
+        row, {count + threadIdx.x - first_copier, task.in.length, blockDim.x - first_copier});
+  }
+  if (threadIdx.x >= threads) return;
+
+  TeamSort<Key, kItems> sort(threads, count, shared_memory(), order);
+  task.in.read<Key>(row, [&](auto at) { sort.load(at); });
+  sort.sort();
+  sort.write(task.out, row, 0, [](uint32_t slot) { return slot; });
+}
+
+template <class Key, int kItems>
+void launch_warps(Context& context, const SortTask& task, ValidCount valid_count) {
+  const int bits = ceil_log2(ceil_div(task.in.length, kItems));
+  const int64_t rows = kWarpKernelThreads >> bits;
+  const Grid grid{ceil_div(task.in.count, rows), kWarpKernelThreads,
+                  rows * team_sort_bytes<Key>(1u << bits, kItems)};
+  launch<warp_kernel<Key, kItems>>(context, grid, task, task.order<Key>(), valid_count, bits);
+}
+
+template <class Key, int kItems>
+void launch_blocks(Context& context, const SortTask& task, ValidCount valid_count) {
+  const uint32_t threads = team_threads(task.in.length, kItems);
+  const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kItems)};
+  launch<block_kernel<Key, kItems>>(context, grid, task, task.order<Key>(), valid_count);
+}
+
+}  // namespace
+
+uint32_t block_capacity(const Context& context, DType type) {
+  const int64_t warp_bytes =
+      with_key(type, []<class Key>(Key) { return team_sort_bytes<Key>(32, kManyItems); });
+  return lesser(context.shared_bytes() / warp_bytes * 32 * kManyItems, tuning.block_max_length);
+}
+
+void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count) {
+  const uint32_t length = task.in.length;
+  const bool is_idle = context.is_latency_bound(task.in.size()) && length <= 1024 * kFewItems;
+  with_key(task.in.type, [&]<class Key>(Key) {
+    if (length <= (is_idle ? kWarpMaxLength : tuning.few_items_max_length)) {
+      launch_warps<Key, kFewItems>(context, task, valid_count);
+    } else if (length <= kWarpMaxLength) {
+      launch_warps<Key, kManyItems>(context, task, valid_count);
+    } else if (is_idle) {
+      launch_blocks<Key, kFewItems>(context, task, valid_count);
+    } else {
+      launch_blocks<Key, kManyItems>(context, task, valid_count);
+    }
+  });
+}
+
+}  // namespace thrust_contrib::cuda

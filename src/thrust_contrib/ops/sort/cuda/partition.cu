@@ -1,0 +1,89 @@
+// Plans and launches the partition tier: splitters, tiles, buckets.
+#include <cmath>
+
+#include "thrust_contrib/cuda/items.h"
+#include "thrust_contrib/ops/sort/cuda/bucket.cuh"
+#include "thrust_contrib/ops/sort/cuda/splitters.h"
+
+namespace thrust_contrib::cuda {
+namespace {
+
+/// A bucket's size is a sum of `oversample` roughly exponential gaps, so Chernoff's bound gives the
+/// number that keeps it under `capacity`.
+uint32_t oversample_for(uint32_t capacity, uint32_t mean) {
+  const double ratio = static_cast<double>(capacity) / mean;
+  const double needed = tuning.bucket_overflow_exponent / (ratio - 1 - std::log(ratio));
+  return static_cast<uint32_t>(lesser(needed + 1, mean / 4.0));
+}
+
+template <class Key>
+std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) {
+  const int64_t warp_capacity = 32 * kManyItems;
+  const int64_t warps = context.shared_bytes() / bucket_bytes<Key>(warp_capacity, kFewItems);
+  const uint32_t largest = lesser<int64_t>(warps, 32) * warp_capacity;
+  const bool is_large = rows.size() >= tuning.bucket_full_min_elements;
+  const int64_t percent = is_large ? tuning.bucket_full_percent : tuning.bucket_fill_percent;
+
+  PartitionPlan plan{};
+  for (uint32_t wanted = tuning.bucket_min_capacity;; wanted *= 2) {
+    plan.capacity = lesser(wanted, largest);
+    plan.mean_bucket = plan.capacity * percent / 100;
+    if (wanted >= largest || rows.length / plan.mean_bucket < tuning.bucket_preferred_count) break;
+  }
+  const int64_t most = lesser<int64_t>(tuning.bucket_max_count, 1 << kMaxBucketBits);
+  if (rows.length > most * plan.mean_bucket) {
+    if (rows.length > most * (plan.capacity * kBucketMaxPercent / 100)) {
+      return std::nullopt;
+    }
+    plan.mean_bucket = ceil_div(rows.length, most);
+  }
+  plan.buckets = ceil_div(rows.length, plan.mean_bucket);
+  plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
+
+  // A tile grows with the buckets, to keep fragments a few memory sectors long.
+  const bool is_idle = context.is_latency_bound(rows.size());
+  const uint32_t threads = lesser(greater(ceil_pow2(plan.buckets), kMinTileThreads), 1024u);
+  plan.tile_items = is_idle && threads == kMinTileThreads ? kShortTileItems : kTileItems;
+  plan.tile = threads * plan.tile_items;
+  plan.tiles = ceil_div(rows.length, plan.tile);
+  if (partition_bytes<Key>(plan) > context.shared_bytes()) return std::nullopt;
+  if (plan.tiles >= plan.capacity) return std::nullopt;
+
+  plan.bucket_items = is_idle && plan.capacity <= 1024 * kFewItems ? kFewItems : kManyItems;
+  return plan;
+}
+
+}  // namespace
+
+std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows) {
+  if (rows.type.bytes == 1 && rows.length >= tuning.byte_radix_min_length) return std::nullopt;
+  if (rows.type.bytes == 2 && rows.length >= tuning.half_radix_min_length) return std::nullopt;
+  return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, rows); });
+}
+
+void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_count,
+                       const PartitionPlan& plan) {
+  const int64_t rows = task.in.count, pitch = round_up<int64_t>(task.in.length, sizeof(uint4));
+  const Partitioned partitioned{pitch, context.take(rows * pitch * task.in.type.bytes),
+                                context.take<uint16_t>(task.out.indices ? rows * pitch : 0),
+                                context.take<uint16_t>(rows * (plan.buckets + 1) * plan.tiles)};
+  with_key(task.in.type, [&]<class Key>(Key) {
+    const KeyOrder<Key> order = task.order<Key>();
+    const Entry<Key>* splitters = pick_splitters<Key>(context, task, valid_count, plan);
+    with_items<kShortTileItems, kTileItems>(plan.tile_items, [&](auto items) {
+      constexpr int kItems = decltype(items)::value;
+      const Grid tiles{rows * plan.tiles, plan.tile / kItems, partition_bytes<Key>(plan)};
+      launch<partition_kernel<Key, kItems>>(context, tiles, task, order, valid_count, plan,
+                                            splitters, partitioned);
+    });
+    with_items<kFewItems, kManyItems>(plan.bucket_items, [&](auto items) {
+      constexpr int kItems = decltype(items)::value;
+      const Grid buckets{rows * plan.buckets, plan.capacity / kItems,
+                         bucket_bytes<Key>(plan.capacity, kItems)};
+      launch<bucket_kernel<Key, kItems>>(context, buckets, task, order, valid_count, plan,
+                                         partitioned);
+    });
+  });
+}
+
+}  // namespace thrust_contrib::cuda

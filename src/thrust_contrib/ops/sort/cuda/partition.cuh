@@ -1,0 +1,87 @@
+// The first half of the partition tier: each tile is grouped by bucket, in place and stably.
+//
+// Nothing is scattered across tiles, so no block waits for another and no counting pass is needed.
+// A bucket is then the sequence of its fragments, one in each tile.
+#pragma once
+
+#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/ops/sort/cuda/splitter_tree.cuh"
+#include "thrust_contrib/ops/sort/cuda/tiers.h"
+
+namespace thrust_contrib::cuda {
+
+struct Partitioned {
+  int64_t pitch;      ///< A whole number of vectors, for elements of any width.
+  void* values;       ///< [rows, pitch], each tile grouped by bucket.
+  uint16_t* offsets;  ///< [rows, pitch]: where in its tile each came from. Null without indices.
+  uint16_t* starts;   ///< [rows, buckets + 1, tiles]: where in the tile each fragment starts.
+};
+
+/// The splitters and the ranking share their memory with the staged tile that follows them.
+template <class Key>
+constexpr int64_t partition_bytes(const PartitionPlan& plan) {
+  const int bits = ceil_log2(plan.buckets);
+  return greater<int64_t>(
+      SplitterTree<Key>::bytes(bits) + tile_rank_bytes(plan.tile / plan.tile_items, bits),
+      plan.tile * (sizeof(Key) + sizeof(uint16_t)));
+}
+
+/// Copies a staged tile as vectors, the last of which may run into the row's padding.
+template <int kItems, class T>
+__device__ __forceinline__ void flush_tile(T* to, const T* staged, uint32_t size) {
+  constexpr uint32_t kPerVector = sizeof(uint4) / sizeof(T);
+#pragma unroll
+  for (uint32_t i = 0; i < ceil_div<uint32_t>(kItems, kPerVector); ++i) {
+    const uint32_t vector = i * blockDim.x + threadIdx.x;
+    if (vector * kPerVector >= size) return;
+    reinterpret_cast<uint4*>(to)[vector] = reinterpret_cast<const uint4*>(staged)[vector];
+  }
+}
+
+template <class Key, int kItems>
+__global__ void __launch_bounds__(1024)
+    partition_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
+                     const Entry<Key>* splitters, Partitioned to) {
+  begin_kernel();
+  const int64_t row = blockIdx.x / plan.tiles;
+  const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
+  const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
+  task.copy_tail<Key>(row, {greater(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
+  if (buckets == 1 || first >= count) return;
+  const uint32_t size = lesser(plan.tile, count - first);
+
+  Key raws[kItems];
+  load_tile(raws, task.in, row, first, size, order.last);
+  const SplitterTree<Key> tree(shared_memory(), splitters + row * plan.buckets, buckets, first,
+                               plan.tile);
+  const auto classify = [&](int item, auto& bins, auto& peers) {
+    Key keys[kRankBatch];
+    for (int j = 0; j < kRankBatch; ++j) keys[j] = order(raws[item + j]);
+    tree.search(keys, first + first_slot<kItems>() + 32 * item, bins, peers);
+  };
+  uint16_t* starts = to.starts + row * (plan.buckets + 1) * plan.tiles + tile;
+  if (threadIdx.x == 0) starts[buckets * plan.tiles] = size;
+  uint32_t places[kItems];
+  rank_tile(places, tree.levels(), shared_memory() + tree.bytes(tree.levels()), classify,
+            [&](uint32_t bucket, uint32_t begin, uint32_t) {
+              if (bucket < buckets) starts[bucket * plan.tiles] = lesser(begin, size);
+            });
+
+  const int64_t base = row * to.pitch + first;
+  uint16_t* offsets = reinterpret_cast<uint16_t*>(shared_memory() + plan.tile * sizeof(Key));
+  if (to.offsets != nullptr) {
+    const uint32_t slot = first_slot<kItems>();
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) offsets[places[i]] = slot + 32 * i;
+  }
+  with_storage<Key>(task.in.type.bytes, [&]<class Stored>(Stored) {
+    Stored* staged = reinterpret_cast<Stored*>(shared_memory());
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) staged[places[i]] = to_stored<Stored>(raws[i]);
+    __syncthreads();
+    flush_tile<kItems>(advanced(static_cast<Stored*>(to.values), base), staged, size);
+  });
+  if (to.offsets != nullptr) flush_tile<kItems>(advanced(to.offsets, base), offsets, size);
+}
+
+}  // namespace thrust_contrib::cuda

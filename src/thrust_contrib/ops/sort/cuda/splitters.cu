@@ -1,0 +1,114 @@
+#include "thrust_contrib/cuda/backend.h"
+#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/ops/sort/cuda/splitters.h"
+#include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
+
+namespace thrust_contrib::cuda {
+namespace {
+
+/// One random position from each of `samples` even strata of [0, count), so they ascend. The seed
+/// is the clock: no input can be built to defeat it, and the sort's result does not depend on it.
+struct Sampler {
+  __device__ Sampler(uint32_t count, uint32_t samples, uint32_t seed)
+      : stride((uint64_t{count} << 20) / samples), seed(seed) {}
+
+  __device__ uint32_t operator()(uint32_t i) const {
+    const uint32_t begin = i * stride >> 20, end = (i + 1) * stride >> 20;
+    uint32_t hash = (i + seed) * 0x9e3779b1u;
+    hash = (hash ^ hash >> 15) * 0x85ebca77u;
+    hash = (hash ^ hash >> 13) * 0xc2b2ae3du;
+    return begin + __umulhi(hash, end - begin);
+  }
+
+  uint64_t stride;  ///< Fixed point, at least one.
+  uint32_t seed;
+};
+
+/// Only a key that repeats in the sample needs its position. Without one, partitioning is faster.
+template <class Key>
+__device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) {
+  return {key == previous_key ? position : 0, key};
+}
+
+template <class Key>
+__global__ void __launch_bounds__(1024)
+    splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
+                    Entry<Key>* splitters) {
+  begin_kernel();
+  const int64_t row = blockIdx.x;
+  const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
+  if (buckets == 1) return;
+  __shared__ uint32_t seed;
+  if (threadIdx.x == 0) seed = static_cast<uint32_t>(clock64());
+  __syncthreads();
+  const uint32_t samples = buckets * plan.oversample;
+  const uint32_t threads = team_threads(samples, kFewItems);
+  if (threadIdx.x >= threads) return;
+
+  const Sampler position(count, samples, seed);
+  TeamSort<Key, kFewItems> sort(threads, samples, shared_memory(), order);
+  in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });
+  sort.sort();
+  for (uint32_t bucket = threadIdx.x + 1; bucket < buckets; bucket += threads) {
+    const uint32_t rank = bucket * plan.oversample;
+    splitters[row * plan.buckets + bucket] =
+        splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
+  }
+}
+
+/// A sample too large for one block is sorted as rows of its own.
+template <class Key>
+void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, ValidCount valid_count,
+                            PartitionPlan plan, Entry<Key>* splitters) {
+  const uint32_t length = plan.buckets * plan.oversample;
+  Key* keys = context.take<Key>(in.count * length);
+  uint32_t* positions = context.take<uint32_t>(in.count * length);
+  uint32_t* ranking = context.take<uint32_t>(in.count * length);
+  uint32_t* counts = context.take<uint32_t>(in.count);
+
+  for_each(context, in.count * length, [=] __device__(int64_t slot) {
+    const int64_t row = slot / length;
+    const uint32_t i = slot % length, count = valid_count(row), buckets = plan.buckets_for(count);
+    const uint32_t samples = buckets == 1 ? 0 : buckets * plan.oversample;
+    if (i == 0) counts[row] = samples;
+    if (i >= samples) return;
+    positions[slot] = Sampler(count, samples, static_cast<uint32_t>(clock64()) << 12)(i);
+    keys[slot] = order(in.raw<Key>(row, positions[slot]));
+  });
+  const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
+  sort_in_tiers(context, positions_of(sample, false, ranking, length),
+                counted_rows(counts, length));
+  for_each(context, in.count * plan.buckets, [=] __device__(int64_t slot) {
+    const int64_t row = slot / plan.buckets;
+    const uint32_t rank = slot % plan.buckets * plan.oversample;
+    if (rank == 0 || rank >= counts[row]) return;
+    const int64_t chosen = row * length + ranking[row * length + rank];
+    const int64_t previous = row * length + ranking[row * length + rank - 1];
+    splitters[slot] = splitter_at(positions[chosen], keys[chosen], keys[previous]);
+  });
+}
+
+}  // namespace
+
+template <class Key>
+const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCount valid_count,
+                                 const PartitionPlan& plan) {
+  Entry<Key>* splitters = context.take<Entry<Key>>(task.in.count * plan.buckets);
+  const uint32_t threads = team_threads(plan.buckets * plan.oversample, kFewItems);
+  // Sorts that overlap end to end, so that the GPU never drains, were measured up to 20% slower.
+  const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
+  if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
+    launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
+                                 splitters);
+  } else {
+    pick_from_large_sample(context, task.in, task.order<Key>(), valid_count, plan, splitters);
+  }
+  return splitters;
+}
+
+template const Entry<uint32_t>* pick_splitters(Context&, const SortTask&, ValidCount,
+                                               const PartitionPlan&);
+template const Entry<uint64_t>* pick_splitters(Context&, const SortTask&, ValidCount,
+                                               const PartitionPlan&);
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,15 @@
+// Quantiles of each row, from a sorted random sample.
+#pragma once
+
+#include "thrust_contrib/ops/sort/cuda/tiers.h"
+
+namespace thrust_contrib::cuda {
+
+/// Returns `plan.buckets` entries per row, in scratch. Entry `b` is the first of bucket `b`, for
+/// each `b` from 1 to `plan.buckets_for(count) - 1`. Splitters carry their positions, so that ties
+/// cannot skew the buckets.
+template <class Key>
+const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCount valid_count,
+                                 const PartitionPlan& plan);
+
+}  // namespace thrust_contrib::cuda

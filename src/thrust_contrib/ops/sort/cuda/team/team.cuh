@@ -1,0 +1,77 @@
+// The threads that sort one row on chip, and the layout of the memory that they share.
+#pragma once
+
+#include "thrust_contrib/cuda/warp.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// An aligned power of two of a warp's lanes, or the first whole warps of a block. Teams that share
+/// a warp run in step.
+struct Team {
+  uint32_t size, rank;
+  bool is_in_warp = false;  ///< A constant in each kernel.
+
+  __device__ void sync() const {
+    if (is_in_warp) {
+      __syncwarp();
+    } else {
+      asm volatile("bar.sync 1, %0;" ::"r"(size) : "memory");
+    }
+  }
+
+  /// Synchronises too. Teams that share a warp all get the same answer.
+  __device__ bool any(bool vote) const {
+    if (is_in_warp) {
+      __syncwarp();
+      return __any_sync(kAllLanes, vote);
+    }
+    uint32_t result;
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; bar.red.or.pred p, 1, %2, p; selp.u32 %0, 1, 0, p; }"
+        : "=r"(result)
+        : "r"(uint32_t{vote}), "r"(size)
+        : "memory");
+    return result;
+  }
+};
+
+/// The whole warps that hold `count` elements at `items` each.
+TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
+  return 32 * ceil_div(greater(count, 1u), 32 * items);
+}
+
+/// A spare vector after every 32 words keeps both runs and stripes free of bank conflicts.
+TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32 * 4; }
+
+/// A spare element after every 32 lets threads read runs of slots without bank conflicts.
+TC_BOTH constexpr uint32_t staggered(uint32_t slot) { return slot + slot / 32; }
+
+/// The team's elements by slot. Only a team of whole warps staggers them.
+template <class Key, bool kInWarp>
+struct RawSlots {
+  Key* raws;
+
+  __device__ Key& operator[](uint32_t slot) const { return raws[kInWarp ? slot : staggered(slot)]; }
+};
+
+/// Reads `kCount` consecutive words, as vectors. `first` is a multiple of `kCount`.
+template <int kCount>
+__device__ __forceinline__ void read_run(uint32_t* words, const uint32_t* buffer, uint32_t first) {
+  const uint4* vectors = reinterpret_cast<const uint4*>(buffer + padded(first));
+#pragma unroll
+  for (int v = 0; v < kCount / 4; ++v, words += 4) {
+    const uint4 vector = vectors[v];
+    words[0] = vector.x, words[1] = vector.y, words[2] = vector.z, words[3] = vector.w;
+  }
+}
+
+template <int kCount>
+__device__ __forceinline__ void write_run(const uint32_t* words, uint32_t* buffer, uint32_t first) {
+  uint4* vectors = reinterpret_cast<uint4*>(buffer + padded(first));
+#pragma unroll
+  for (int v = 0; v < kCount / 4; ++v, words += 4) {
+    vectors[v] = {words[0], words[1], words[2], words[3]};
+  }
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,177 @@
+// The on-chip sort that the block, partition and top-k tiers all end in.
+//
+// Each element becomes one 32-bit word: its key above its slot. Words are sorted with a bare min
+// and max, and the slot makes that stable. Keys are first scaled to their actual range, so either
+// they fit, or few share the prefix that does.
+#pragma once
+
+#include "thrust_contrib/core/rows.h"
+#include "thrust_contrib/ops/sort/cuda/team/key_scale.cuh"
+#include "thrust_contrib/ops/sort/cuda/team/spread.cuh"
+#include "thrust_contrib/ops/sort/cuda/team/tie_repair.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// Shared memory for a team of `threads`.
+template <class Key>
+TC_BOTH constexpr uint32_t team_sort_bytes(uint32_t threads, uint32_t items) {
+  const uint32_t capacity = threads * items;
+  // Within a warp, the spare elements shift the next team onto other banks instead.
+  const uint32_t raws = threads < 32 ? capacity + threads : staggered(capacity);
+  return threads / 32 * sizeof(Extremes<Key>) + padded(capacity) * sizeof(uint32_t) +
+         round_up(raws * sizeof(Key), 16);
+}
+
+/// A team within a warp runs the network, and one of whole warps spreads its words.
+template <class Key, int kItems, bool kInWarp = false>
+class TeamSort {
+ public:
+  /// Only a team within a warp may have a `count` of zero.
+  __device__ TeamSort(uint32_t threads, uint32_t count, char* shared, KeyOrder<Key> order)
+      : team_{threads, kInWarp ? threadIdx.x & (threads - 1) : threadIdx.x, kInWarp},
+        order_(order),
+        partial_(reinterpret_cast<Extremes<Key>*>(shared)),
+        words_(reinterpret_cast<uint32_t*>(partial_ + (kInWarp ? 0 : threads / 32))),
+        raws_{reinterpret_cast<Key*>(words_ + padded(threads * kItems))},
+        slot_bits_(ceil_log2(threads * kItems)),
+        slot_mask_((1u << slot_bits_) - 1),
+        count_(count) {}
+
+  __device__ Team team() const { return team_; }
+
+  /// Loads element `at(slot)` for each of this thread's slots.
+  template <class At>
+  __device__ __forceinline__ void load(At at) {
+    const Slots slot = slots();
+    load_items([&](int i) { return kInWarp && count_ == 0 ? 0 : at(lesser(slot(i), count_ - 1)); });
+  }
+
+  /// Loads `item(i)` for `slot(i)`. Idle slots must repeat an element, to keep the keys' range.
+  template <class Item>
+  __device__ __forceinline__ void load_items(Item item) {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) items_[i] = item(i);
+  }
+
+  __device__ __forceinline__ void sort() {
+    const Slots slot = slots();
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      (kInWarp ? raws_[slot(i)] : (&raws_[slot.first])[staggered(32 * i)]) = items_[i];
+      items_[i] = order_(items_[i]);
+    }
+    const KeyScale<Key> scale = kInWarp ? sort_by_network() : sort_by_spreading();
+    if (kInWarp ? team_.any(!fits_word(scale)) : !fits_word(scale)) {
+      TieRepair<Key, kItems, kInWarp>(team_, order_, words_, raws_, count_, slot_bits_).run(scale);
+    }
+  }
+
+  /// The slot that the element of rank `i` was loaded into, and its raw bits.
+  __device__ uint32_t source(uint32_t i) const { return words_[padded(i)] & slot_mask_; }
+  __device__ Key raw(uint32_t i) const { return raws_[source(i)]; }
+
+  /// Writes the sorted elements from column `first`, which is kept, with `position_of(slot)`.
+  template <class PositionOf>
+  __device__ __forceinline__ void write(const SortedRows& out, int64_t row, uint32_t first,
+                                        PositionOf position_of) const {
+    const Slots slot = slots();
+    uint32_t sources[kItems];
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      sources[i] =
+          kInWarp ? source(slot(i)) : (words_ + padded(slot.first))[padded(32 * i)] & slot_mask_;
+    }
+    const int32_t left = lesser(count_, out.keep - first) - slot.first;
+    const auto store = [&](auto* to, auto value) {
+      to = advanced(to, row * out.keep + first + slot.first);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        const auto element = value(i);
+        if (i * slot.stride < left) to[i * slot.stride] = element;
+      }
+    };
+    out.scatter<Key>(
+        store, [&](int i) { return raws_[sources[i]]; },
+        [&](int i) { return position_of(sources[i]); });
+  }
+
+ private:
+  /// The slots of one thread's items.
+  struct Slots {
+    uint32_t first;
+    int32_t stride;
+
+    __device__ uint32_t operator()(int item) const { return first + item * stride; }
+  };
+
+  __device__ Slots slots() const {
+    return kInWarp ? Slots{team_.rank, int32_t(team_.size)} : Slots{first_slot<kItems>(), 32};
+  }
+
+  /// Whether a word has room for the whole key.
+  __device__ bool fits_word(const KeyScale<Key>& scale) const {
+    return scale.bits() - scale.unit_bits + slot_bits_ <= 32;
+  }
+
+  __device__ __forceinline__ KeyScale<Key> measure() const {
+    return measure_keys(items_, order_, team_, partial_);
+  }
+
+  /// Idle slots get the last prefix.
+  __device__ __forceinline__ void make_words(uint32_t (&words)[kItems], const KeyScale<Key>& scale,
+                                             int shift) const {
+    const Slots slot = slots();
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const uint32_t prefix = slot(i) < count_ ? scale(items_[i]) >> shift : ~0u;
+      words[i] = prefix * (slot_mask_ + 1) + slot(i);
+    }
+  }
+
+  __device__ __forceinline__ KeyScale<Key> sort_by_network() const {
+    const KeyScale<Key> scale = measure();
+    uint32_t words[kItems];
+    make_words(words, scale, greater(scale.bits() + slot_bits_ - 32, scale.unit_bits));
+    sort_words(words, team_, words_);
+    return scale;
+  }
+
+  __device__ __forceinline__ KeyScale<Key> sort_by_spreading() const {
+    Spread<kItems> spread(team_, words_, count_);
+    const KeyScale<Key> scale = measure();
+    const bool is_whole = fits_word(scale);
+    const int shift = is_whole ? scale.unit_bits : greater(scale.bits() - 32, 0);
+    uint32_t words[kItems], largest = scale.largest >> shift;
+    if (is_whole) {
+      make_words(words, scale, shift);
+      largest = largest << slot_bits_ | slot_mask_;
+    } else {
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) words[i] = scale(items_[i]) >> shift;
+    }
+    spread.interpolate(words, largest);
+    if (!is_whole) {
+      // Coordinates are evenly spread, so fewer of their prefixes tie than of the keys' own.
+      const Slots slot = slots();
+      const uint32_t stretch = opaque_one() << (32 - spread.kFractionBits - slot_bits_);
+#pragma unroll
+      for (int i = 0; i < kItems; ++i) {
+        words[i] = ((spread.coordinate(i) * stretch & ~slot_mask_) | slot.first) + 32 * i;
+      }
+    }
+    spread.sort(words, scale.bits() - scale.unit_bits <= spread.kFractionBits);
+    return scale;
+  }
+
+  Team team_;
+  KeyOrder<Key> order_;
+  Extremes<Key>* partial_;
+  uint32_t* words_;
+  RawSlots<Key, kInWarp> raws_;
+  int slot_bits_;
+  uint32_t slot_mask_;
+  uint32_t count_;
+  Key items_[kItems];
+};
+
+}  // namespace thrust_contrib::cuda

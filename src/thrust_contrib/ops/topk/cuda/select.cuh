@@ -1,0 +1,189 @@
+// Selection of the smallest keys by one block.
+#pragma once
+
+#include "thrust_contrib/ops/topk/cuda/key_sources.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// Two counts of keys share a word.
+inline constexpr uint32_t kSelectMaxKeys = 0xfffc;
+
+/// Four bins to a thread, in a block whose size is a power of two. They are zero between uses.
+struct Histogram {
+  uint32_t* bins;
+
+  TC_BOTH static constexpr uint32_t bytes(uint32_t threads) { return threads * sizeof(uint4); }
+
+  __device__ Quad<uint32_t>& own() const {
+    return reinterpret_cast<Quad<uint32_t>*>(bins)[threadIdx.x];
+  }
+
+  __device__ static int thread_bits() { return bit_width(blockDim.x) - 1; }
+
+  /// The shift that fits offsets of up to `span` to the bins.
+  template <class Key>
+  __device__ static int shift_for(Key span) {
+    return greater(bit_width(span) - thread_bits() - 2, 0);
+  }
+};
+
+/// Narrows a window of keys around the k-th, and takes everything up to its end.
+template <class Key>
+struct BlockSelect {
+  Histogram histogram;
+  uint8_t* marks;      ///< One for each quad, with room for a multiple of four.
+  Key low = 0;         ///< No key is below this.
+  Key high = ~Key{0};  ///< The k-th is not above this.
+
+  /// Sets `low` and `high`. Every quad holds a key up to the worst of their least keys.
+  template <class Source>
+  __device__ __forceinline__ void measure(const Source& source, uint32_t k) {
+    Range range;
+    source.visit([&](uint32_t, Quad<Key> keys) { range.add(keys.least()); });
+    range.combine();
+    low = range.low;
+    high = 4 * k <= source.count ? range.high : ~Key{0};
+  }
+
+  /// Writes to `taken`, in ascending order, the indices of the `k` smallest keys and perhaps of the
+  /// next few, `room` at most. Returns how many. `high` ends as a bound on them all; `is_tight`
+  /// says that it is worth trying as it stands.
+  template <class Source>
+  __device__ __forceinline__ uint32_t select(const Source& source, uint32_t k, uint32_t room,
+                                             bool is_tight, uint32_t* taken) {
+    // Each thread takes from its own run of keys.
+    const uint32_t share = 16 * (((source.count - 1) >> (4 + Histogram::thread_bits())) + 1);
+    const uint32_t begin = threadIdx.x * share, end = lesser(begin + share, source.count);
+    Prefix<uint32_t> prefix;
+    uint32_t below, equal;
+    for (is_tight |= source.count <= room;; is_tight = false) {
+      if (!is_tight) narrow(source, k, room);
+      mark(source);
+      uint32_t counts = 0;
+#pragma unroll 1
+      for (uint32_t first = begin; first < end; first += 16) {
+        const Marks own = marks_from(first, end);
+        counts += __popc(own.below) << 16 | __popc(own.equal);
+      }
+      prefix = block_prefix<true>(counts);
+      below = prefix.total >> 16, equal = prefix.total & 0xffff;
+      if (below + equal <= room || below <= k) break;
+    }
+
+    // Where too many tie with `high`, the first of them are taken.
+    const uint32_t quota = below + equal <= room ? equal : k - below;
+    const uint32_t tied_before = lesser(prefix.before & 0xffff, quota);
+    uint32_t ties_left = quota - tied_before;
+    taken += (prefix.before >> 16) + tied_before;
+#pragma unroll 1
+    for (uint32_t first = begin; first < end; first += 16) {
+      Marks own = marks_from(first, end);
+      if (ties_left == 0) own.equal = 0;
+      while (uint32_t(__popc(own.equal)) > ties_left) own.equal ^= 1u << (bit_width(own.equal) - 1);
+      ties_left -= __popc(own.equal);
+      uint32_t rest = own.below | own.equal;
+      taken += __popc(rest);
+#pragma unroll 1
+      for (uint32_t* to = taken; rest != 0;) {
+        const uint32_t bit = bit_width(rest) - 1;
+        rest ^= 1u << bit;
+        *--to = first + bit;
+      }
+    }
+    __syncthreads();
+    return below + quota;
+  }
+
+ private:
+  struct Range {
+    Key low = ~Key{0}, high = 0;
+
+    __device__ void add(Key key) { low = lesser(low, key), high = greater(high, key); }
+
+    /// Over the block. Another barrier comes between any two calls.
+    __device__ void combine() {
+      __shared__ Key lows[32], highs[32];
+      low = warp_min(low), high = warp_max(high);
+      if (lane_id() == 0) lows[warp_id()] = low, highs[warp_id()] = high;
+      __syncthreads();
+      const uint32_t warp = lane_id() & (warp_count() - 1);
+      low = warp_min(lows[warp]), high = warp_max(highs[warp]);
+    }
+  };
+
+  /// A quad's mark has a bit for each key that equals `high`, and above those for each below it.
+  template <class Source>
+  __device__ __forceinline__ void mark(const Source& source) const {
+    source.visit([&](uint32_t index, Quad<Key> keys) {
+      uint32_t mark = 0;
+      for (int i = 0; i < 4; ++i) {
+        add_if(mark, keys.at[i] == high, 1 << i);
+        add_if(mark, keys.at[i] < high, 16 << i);
+      }
+      marks[index] = mark;
+    });
+    __syncthreads();
+  }
+
+  struct Marks {
+    uint32_t below, equal;
+  };
+
+  /// Of the 16 keys from `first`, those before `end`.
+  __device__ Marks marks_from(uint32_t first, uint32_t end) const {
+    const uint32_t both = *reinterpret_cast<const uint32_t*>(marks + first / 4);
+    const uint32_t real = (1u << lesser(end - first, 16u)) - 1;
+    const auto gather = [&](uint32_t spaced) {
+      return __byte_perm(spaced | spaced >> 4, 0, 0x4420) & real;
+    };
+    return {gather(both >> 4 & 0x0f0f0f0f), gather(both & 0x0f0f0f0f)};
+  }
+
+  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th.
+  template <class Source>
+  __device__ __forceinline__ void narrow(const Source& source, uint32_t k, uint32_t room) {
+    __shared__ uint4 found;
+    Key first = low;
+    for (uint32_t below = 0; first < high;) {
+      const int shift = Histogram::shift_for(high - first);
+      source.visit([&](uint32_t, Quad<Key> keys) {
+        // Keys outside the window land in its last bin or later ones, which is harmless.
+        for (Key key : keys.at) {
+          atomicAdd(&histogram.bins[lesser<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
+        }
+      });
+      __syncthreads();
+      const Quad<uint32_t> bins = histogram.own();
+      histogram.own() = {};
+      const uint32_t sum = bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3];
+      below += block_prefix<true>(sum).before;
+      if (below < k && k <= below + sum) {
+        uint32_t bin = 4 * threadIdx.x, size = bins.at[0];
+#pragma unroll
+        for (int j = 1; j < 4; ++j) {
+          if (below + size < k) below += size, size = bins.at[j], ++bin;
+        }
+        found = {bin, below, size, 0};
+      }
+      __syncthreads();
+      const auto [bin, before, size, unused] = found;
+      below = before;
+      first += Key{bin} << shift;
+      high = first + lesser<Key>(high - first, (Key{1} << shift) - 1);
+      if (below + size <= room || first == high) return;
+      if (size <= blockDim.x / 4) continue;
+
+      // A bin this crowded often holds one key, which more rounds would take long to show.
+      Range range;
+      source.visit([&](uint32_t, Quad<Key> keys) {
+        for (Key key : keys.at) {
+          if (key - first <= high - first) range.add(key);
+        }
+      });
+      range.combine();
+      first = range.low, high = range.high;
+    }
+  }
+};
+
+}  // namespace thrust_contrib::cuda
