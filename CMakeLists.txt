@@ -29,18 +29,15 @@ file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS RELATIVE ${root} ${root}/*.cc $
 set(cuda_sources ${host_sources})
 list(FILTER host_sources EXCLUDE REGEX "(^|/)cuda/|\\.cu$")
 list(FILTER cuda_sources INCLUDE REGEX "(^|/)cuda/|\\.cu$|/both\\.cc$")
-list(REMOVE_ITEM host_sources ffi/registry.cc)
 
 add_library(tvm_thrust SHARED)
 if(CMAKE_CUDA_COMPILER)
   tvm_thrust_add_cuda(tvm_thrust ${root} ${cuda_sources})
 endif()
-# The registry comes last: its initialiser registers what those before it have defined.
-list(APPEND host_sources ffi/registry.cc)
 list(TRANSFORM host_sources PREPEND ${root}/)
 target_sources(tvm_thrust PRIVATE ${host_sources})
-target_include_directories(tvm_thrust PRIVATE src)
-target_include_directories(tvm_thrust SYSTEM PRIVATE ${CCCL_INCLUDE_DIR})
+# Not as a system folder, which nvcc would search after an older toolkit's own CCCL.
+target_include_directories(tvm_thrust PRIVATE src ${CCCL_INCLUDE_DIR})
 target_link_libraries(tvm_thrust PRIVATE tvm_ffi::header tvm_ffi::shared Threads::Threads
                                          ${CMAKE_DL_LIBS})
 

@@ -1,4 +1,4 @@
-# Finds tvm-ffi, and the Thrust and CUB headers: the toolkit's if there is one, else the wheel's.
+# Finds tvm-ffi, and CCCL: the headers of Thrust, CUB and libcu++.
 
 execute_process(
   COMMAND ${Python_EXECUTABLE} -m tvm_ffi.config --cmakedir
@@ -6,8 +6,8 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(tvm_ffi CONFIG REQUIRED)
 
-find_path(
-  CCCL_INCLUDE_DIR thrust/version.h
-  PATHS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${python_path}
-  PATH_SUFFIXES cccl nvidia/cu13/include/cccl
-  NO_DEFAULT_PATH NO_CACHE REQUIRED)
+# We need CCCL 3, which CUDA 13 keeps in a folder called cccl. Older toolkits get the wheel's.
+list(TRANSFORM CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES APPEND /cccl OUTPUT_VARIABLE in_toolkit)
+list(TRANSFORM python_path APPEND /nvidia/cu13/include/cccl OUTPUT_VARIABLE in_wheels)
+find_path(CCCL_INCLUDE_DIR thrust/version.h PATHS ${in_toolkit} ${in_wheels}
+          NO_DEFAULT_PATH NO_CACHE REQUIRED)

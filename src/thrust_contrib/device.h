@@ -1,22 +1,23 @@
-// The back end that an operation in this folder is being compiled for.
+// The back end that the including file is being compiled for, with its primitives.
 //
-// These operations are written once, from `sort_rows`, `for_each` and `for_each_crew`. The build
-// compiles each file as C++ and again as CUDA, and each instantiates itself for `device::Context`.
+// An operation's both.cc is written once, from `sort_rows`, `compact`, `for_each` and
+// `for_each_block`. The build compiles it as C++ and again as CUDA.
 #pragma once
 
 #ifdef __CUDACC__
-#include "thrust_contrib/cuda/backend.h"
+#include "thrust_contrib/cuda/compact.cuh"
 #include "thrust_contrib/cuda/for_each_block.cuh"
 #define TC_DEVICE __device__
-namespace thrust_contrib {
-namespace device = cuda;
-}
+#define TC_BACK_END cuda
 #else
-#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/compact.h"
+#include "thrust_contrib/cpu/for_each.h"
 #define TC_DEVICE
-namespace thrust_contrib {
-namespace device = cpu;
-}
+#define TC_BACK_END cpu
 #endif
 
 #include "thrust_contrib/sort_rows.h"
+
+namespace thrust_contrib {
+namespace device = TC_BACK_END;
+}

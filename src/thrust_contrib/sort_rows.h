@@ -1,8 +1,8 @@
 // The shared sort routine. Plain sort, NMS sort, top-k, sort by key and NMS all come through here.
 #pragma once
 
-#include "thrust_contrib/core/rows.h"
-#include "thrust_contrib/core/valid_count.h"
+#include "thrust_contrib/ops/sort/task.h"
+#include "thrust_contrib/ops/topk/task.h"
 
 namespace thrust_contrib {
 
@@ -11,9 +11,10 @@ namespace thrust_contrib {
 ///
 ///     sort_rows(context, task, whole_rows(length));               // plain sort
 ///     sort_rows(context, task, counted_rows(counts, 4, length));  // NMS sort
+///     sort_rows(context, task, [] TC_DEVICE(int64_t row) { return row + 1; });  // a causal mask
 ///
-/// `Context` is `cpu::Context` or `cuda::Context`, and brings the two functions below with it. They
-/// choose a tier from the shape alone; each row's count is then read where that row is sorted.
+/// `Context` is `cpu::Context` or `cuda::Context`. A tier is chosen from the shape alone; each
+/// row's count is then read where that row is sorted.
 template <class Context>
 void sort_rows(Context& context, const SortTask& task, ValidCount valid_count) {
   if (task.in.count == 0 || task.out.keep == 0) return;
@@ -22,6 +23,24 @@ void sort_rows(Context& context, const SortTask& task, ValidCount valid_count) {
   } else {
     sort_in_tiers(context, task, valid_count);
   }
+}
+
+template <class CountOf>
+struct StoreCounts {
+  CountOf count_of;
+  int64_t* counts;
+
+  TC_EITHER
+  TC_BOTH void operator()(int64_t row) const { counts[row] = count_of(row); }
+};
+
+/// The same for any other lambda that the context's device can call. Its counts are stored first,
+/// which on CUDA takes one more launch. They too are clamped to the row's length.
+template <class Context, class CountOf>
+void sort_rows(Context& context, const SortTask& task, CountOf count_of) {
+  int64_t* counts = context.template take<int64_t>(task.in.count);
+  for_each(context, task.in.count, StoreCounts<CountOf>{count_of, counts});
+  sort_rows(context, task, counted_rows(counts, sizeof(int64_t), task.in.length));
 }
 
 }  // namespace thrust_contrib

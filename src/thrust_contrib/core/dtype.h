@@ -34,13 +34,8 @@ struct Bool {
 
 // Each switch calls `f` with a zero of the chosen type. They run on the device too, where the
 // branch is uniform and sits outside the loops, so that one kernel serves every type.
-#ifdef __CUDACC__
-#define TC_SWITCH _Pragma("nv_exec_check_disable")
-#else
-#define TC_SWITCH
-#endif
 
-TC_SWITCH
+TC_EITHER
 template <class F>
 TC_BOTH inline auto with_float(DType type, F&& f) {
   if (type.bytes == 4) return f(float{});
@@ -48,7 +43,7 @@ TC_BOTH inline auto with_float(DType type, F&& f) {
   return type.kind == DType::kFloat ? f(Half{}) : f(BrainFloat{});
 }
 
-TC_SWITCH
+TC_EITHER
 template <class F>
 TC_BOTH inline auto with_unsigned(int bytes, F&& f) {
   if (bytes == 4) return f(uint32_t{});
@@ -57,7 +52,7 @@ TC_BOTH inline auto with_unsigned(int bytes, F&& f) {
 }
 
 /// Bool counts as an integer here.
-TC_SWITCH
+TC_EITHER
 template <class F>
 TC_BOTH inline auto with_integer(DType type, F&& f) {
   if (type.kind == DType::kBool) return f(Bool{});
@@ -67,18 +62,27 @@ TC_BOTH inline auto with_integer(DType type, F&& f) {
   return type.bytes == 2 ? f(int16_t{}) : f(int8_t{});
 }
 
-TC_SWITCH
+TC_EITHER
 template <class F>
 TC_BOTH inline auto with_number(DType type, F&& f) {
   return type.is_float() ? with_float(type, f) : with_integer(type, f);
 }
 
-TC_SWITCH
+TC_EITHER
 template <class F>
 TC_BOTH inline auto with_index(DType type, F&& f) {
   if (type.kind == DType::kSigned) return type.bytes == 4 ? f(int32_t{}) : f(int64_t{});
   return type.bytes == 4 ? f(float{}) : f(double{});
 }
+
+/// float, or double for float64.
+template <class F>
+auto with_real(DType type, F&& f) {
+  return type.bytes == 8 ? f(double{}) : f(float{});
+}
+
+template <class T>
+inline constexpr bool kIsFloat = !std::is_integral_v<T> && !std::is_same_v<T, Bool>;
 
 /// The type that arithmetic on `type` is done in. Integers are unsigned there, so that they wrap.
 template <class F>
@@ -88,7 +92,7 @@ auto with_accumulator(DType type, F&& f) {
 }
 
 /// The stored types that convert to `Accumulator`.
-TC_SWITCH
+TC_EITHER
 template <class Accumulator, class F>
 TC_BOTH inline auto with_source_of(DType type, F&& f) {
   if constexpr (std::is_floating_point_v<Accumulator>) {
@@ -99,7 +103,7 @@ TC_BOTH inline auto with_source_of(DType type, F&& f) {
 }
 
 /// The stored types that `Accumulator` converts to.
-TC_SWITCH
+TC_EITHER
 template <class Accumulator, class F>
 TC_BOTH inline auto with_result_of(DType type, F&& f) {
   if constexpr (std::is_floating_point_v<Accumulator>) {
@@ -114,6 +118,12 @@ struct alignas(16) Chunk {
   uint32_t words[4];
 };
 
+/// `kCount` elements that are loaded and stored as one.
+template <class T, int kCount>
+struct alignas(min<size_t>(sizeof(T) * kCount, 16)) Pack {
+  T at[kCount];
+};
+
 /// A type that moves `bytes` (a power of two, at most 16) at once.
 template <class F>
 auto with_unit(int bytes, F&& f) {
@@ -121,7 +131,7 @@ auto with_unit(int bytes, F&& f) {
 }
 
 /// The widest unit that divides every size and address that was or-ed into `mixed`.
-inline int widest_unit(uint64_t mixed) { return 1 << std::countr_zero(mixed | 16); }
+inline int widest_unit(uint64_t mixed) { return 1 << countr_zero(mixed | 16); }
 
 /// An array of any index type, for results too small to deserve a switch outside their loop.
 struct IndexArray {

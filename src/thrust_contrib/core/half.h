@@ -14,16 +14,16 @@ struct Half {
 #ifdef __CUDA_ARCH__
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #else
-    const uint32_t word = same_bits<uint32_t>(value);
+    const uint32_t word = bit_cast<uint32_t>(value);
     const uint32_t size = word & 0x7fffffff;
     uint32_t result;
     if (size > 0x7f800000) {
       result = 0x7fff;
     } else if (size < 0x38800000) {
       // Subnormal: floats near 0.5 have the same spacing, so the addition does the rounding.
-      result = same_bits<uint32_t>(same_bits<float>(size) + 0.5f) - 0x3f000000;
+      result = bit_cast<uint32_t>(bit_cast<float>(size) + 0.5f) - 0x3f000000;
     } else {
-      result = lesser((size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13, 0x7c00u);
+      result = min((size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13, 0x7c00u);
     }
     bits = static_cast<uint16_t>((word >> 16 & 0x8000) | result);
 #endif
@@ -37,9 +37,9 @@ struct Half {
 #else
     const uint32_t size = bits & 0x7fffu;
     const uint32_t rebias = size >= 0x7c00 ? 0x70000000 : 0x38000000;
-    const uint32_t word = size < 0x400 ? same_bits<uint32_t>(static_cast<float>(size) * 0x1p-24f)
+    const uint32_t word = size < 0x400 ? bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24f)
                                        : (size << 13) + rebias;
-    return same_bits<float>(word | (bits & 0x8000u) << 16);
+    return bit_cast<float>(word | (bits & 0x8000u) << 16);
 #endif
   }
 };
@@ -50,12 +50,12 @@ struct BrainFloat {
   BrainFloat() = default;
 
   TC_BOTH explicit BrainFloat(float value) {
-    const uint32_t word = same_bits<uint32_t>(value);
+    const uint32_t word = bit_cast<uint32_t>(value);
     const uint32_t rounded = (word + 0x7fff + (word >> 16 & 1)) >> 16;
     bits = static_cast<uint16_t>(value != value ? 0x7fff : rounded);
   }
 
-  TC_BOTH operator float() const { return same_bits<float>(uint32_t{bits} << 16); }
+  TC_BOTH operator float() const { return bit_cast<float>(uint32_t{bits} << 16); }
 };
 
 }  // namespace thrust_contrib

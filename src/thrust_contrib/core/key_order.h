@@ -37,7 +37,7 @@ struct KeyOrder {
 
   /// Raw bits to a key. The low `padding` bits of both are zero.
   TC_BOTH Key operator()(Key raw) const {
-    const Key magnitude = lesser<Key>(raw & magnitude_mask, largest);
+    const Key magnitude = min<Key>(raw & magnitude_mask, largest);
     return (static_cast<Signed>(raw) < negative_below ? Key{0} - magnitude : magnitude) ^ flip;
   }
 
@@ -73,7 +73,7 @@ auto with_key(DType type, F&& f) {
 }
 
 /// Calls `f` with a zero of the unsigned type that elements of `bytes` are stored as.
-TC_SWITCH
+TC_EITHER
 template <class Key, class F>
 TC_BOTH inline auto with_storage(int bytes, F&& f) {
   if constexpr (sizeof(Key) == 8) {

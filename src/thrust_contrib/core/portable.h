@@ -4,54 +4,37 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include <bit>
+// CCCL 3.0 has no public header for min and max alone.
+#include <cuda/std/__algorithm/max.h>
+#include <cuda/std/__algorithm/min.h>
+
+#include <cuda/cmath>
+#include <cuda/std/bit>
+#include <type_traits>
 
 #ifdef __CUDACC__
 #define TC_BOTH __host__ __device__
+// Precedes a TC_BOTH template that is given functions which exist on one side only.
+#define TC_EITHER _Pragma("nv_exec_check_disable")
 #else
 #define TC_BOTH
+#define TC_EITHER
 #endif
 
 namespace thrust_contrib {
 
-template <class T>
-TC_BOTH constexpr T lesser(T a, T b) {
-  return b < a ? b : a;
-}
+using ::cuda::ceil_div;
+using ::cuda::round_up;
+using ::cuda::std::bit_cast;
+using ::cuda::std::bit_ceil;
+using ::cuda::std::bit_width;
+using ::cuda::std::countr_zero;
+using ::cuda::std::max;
+using ::cuda::std::min;
 
 template <class T>
-TC_BOTH constexpr T greater(T a, T b) {
-  return a < b ? b : a;
-}
-
-template <class T, class U>
-TC_BOTH constexpr T ceil_div(T a, U b) {
-  return (a + static_cast<T>(b) - 1) / static_cast<T>(b);
-}
-
-template <class T, class U>
-TC_BOTH constexpr T round_up(T a, U b) {
-  return ceil_div(a, b) * static_cast<T>(b);
-}
-
-/// The number of bits that a non-negative `x` needs.
-template <class T>
-TC_BOTH inline int bit_width(T x) {
-#ifdef __CUDA_ARCH__
-  return sizeof(T) == 8 ? 64 - __clzll(x) : 32 - __clz(x);
-#else
-  return static_cast<int>(std::bit_width(static_cast<uint64_t>(x)));
-#endif
-}
-
-template <class T>
-TC_BOTH inline int ceil_log2(T x) {
-  return x <= 1 ? 0 : bit_width(x - 1);
-}
-
-template <class T>
-TC_BOTH inline T ceil_pow2(T x) {
-  return T{1} << ceil_log2(x);
+TC_BOTH constexpr int ceil_log2(T x) {
+  return x <= 1 ? 0 : bit_width(static_cast<std::make_unsigned_t<T>>(x - 1));
 }
 
 /// `data + offset`, for global memory. The device compiler would otherwise redo this 64-bit sum for
@@ -71,13 +54,5 @@ template <class T>
 struct Prefix {
   T before, total;
 };
-
-template <class To, class From>
-TC_BOTH inline To same_bits(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  __builtin_memcpy(&to, &from, sizeof(To));
-  return to;
-}
 
 }  // namespace thrust_contrib

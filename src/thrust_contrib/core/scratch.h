@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "thrust_contrib/core/portable.h"
+#include "thrust_contrib/core/trace.h"
 
 namespace thrust_contrib {
 
@@ -26,6 +27,7 @@ class Scratch {
       free_ = free_.subspan(skip + bytes);
       return reinterpret_cast<T*>(taken);
     }
+    trace("allocation");
     allocated_.reserve(allocated_.size() + 1);
     allocated_.push_back(allocate(round_up(bytes, kAlignment)));
     return static_cast<T*>(allocated_.back());
@@ -42,11 +44,5 @@ class Scratch {
  private:
   std::span<char> free_;
 };
-
-/// A workspace that is enough for any sort, top-k or scan of `elements` on either device. A call
-/// along another axis, or on strided input, also stages its input and outputs there.
-constexpr int64_t workspace_bytes(int64_t elements, int element_bytes, bool staged) {
-  return elements * (3 * element_bytes + 16 + (staged ? 2 * element_bytes + 8 : 0)) + (1 << 20);
-}
 
 }  // namespace thrust_contrib

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/core/dtype.h"
 
 namespace thrust_contrib {
@@ -56,6 +57,8 @@ struct StridedCopy {
   int ndim = 0;
   Axis axes[kMaxAxes];  ///< Outermost first, in units; at least one.
 };
+
+TC_ON_EACH_DEVICE(void copy(Context& context, const StridedCopy& task))
 
 /// Copies `source` to `destination` so that axis `i` there is axis `order[i]` here.
 StridedCopy permuted(const Tensor& source, std::span<const int> order, void* destination);

@@ -5,9 +5,9 @@
 
 namespace thrust_contrib {
 
-/// Plain sort and NMS sort share this one lambda, and differ in whether `counts` is null: a second
-/// closure type would compile every kernel again. It runs inside the kernels, so the host never
-/// reads a count.
+/// The one closure type that the kernels are compiled for: a second would compile them all again.
+/// Plain sort and NMS sort share it, and differ in whether `counts` is null. It runs inside the
+/// kernels, so the host never reads a count.
 constexpr auto valid_count_lambda(const void* counts, int64_t count_bytes, int64_t length) {
   return [=](int64_t row) constexpr -> uint32_t {
     if (counts == nullptr) return static_cast<uint32_t>(length);

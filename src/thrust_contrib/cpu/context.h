@@ -1,4 +1,4 @@
-// One call's scratch, and the loops that operations written for both devices run on.
+// One call's scratch.
 #pragma once
 
 #include "thrust_contrib/core/scratch.h"
@@ -25,36 +25,5 @@ class Context final : public Scratch {
 
   size_t used_bytes_ = SIZE_MAX;  ///< Of the allocation being made.
 };
-
-/// Calls `f(i)` for each `i` in [0, count).
-template <class F>
-void for_each(Context&, int64_t count, const F& f) {
-  parallel_ranges(workers_for(count * 2 * kPassCost), count, [&](int64_t begin, int64_t end, int) {
-    for (int64_t i = begin; i < end; ++i) f(i);
-  });
-}
-
-/// The threads that share one task: a block on CUDA, and here just one.
-struct Crew {
-  static constexpr uint32_t kSize = 1;
-
-  uint32_t rank() const { return 0; }
-  void sync() const {}
-
-  template <class T>
-  Prefix<T> prefix(T value) const {
-    return {T{}, value};
-  }
-
-  template <class T>
-  T min(T value, T /*identity*/) const {
-    return value;
-  }
-};
-
-template <class F>
-void for_each_crew(Context&, int64_t count, const F& f) {
-  parallel_for(thread_count(), count, [&](int64_t i, int) { f(i, Crew{}); });
-}
 
 }  // namespace thrust_contrib::cpu

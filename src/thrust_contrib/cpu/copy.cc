@@ -1,5 +1,6 @@
 // Strided copies, in tiles that span the densest axis of each side.
-#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/core/tensor.h"
+#include "thrust_contrib/cpu/context.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -29,8 +30,8 @@ void run(const StridedCopy& task) {
       tile /= steps;
       from += start * stride;
       to += start * to_stride;
-      if (axis == x_axis) width = lesser(step, extent - start);
-      if (axis == y_axis) height = lesser(step, extent - start), to_y_stride = to_stride;
+      if (axis == x_axis) width = min(step, extent - start);
+      if (axis == y_axis) height = min(step, extent - start), to_y_stride = to_stride;
       to_stride *= extent;
     }
     for (int64_t y = 0; y < height; ++y, to += to_y_stride, from += y_stride) {

@@ -98,15 +98,15 @@ int read_thread_count() {
   for (const char* name : {"TVM_NUM_THREADS", "OMP_NUM_THREADS"}) {
     const char* text = std::getenv(name);
     const long count = text ? std::strtol(text, nullptr, 10) : 0;
-    if (count > 0) return lesser<long>(count, kMaxThreads);
+    if (count > 0) return min<long>(count, kMaxThreads);
   }
 #ifdef __linux__
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof(cores), &cores) == 0) {
-    return lesser(CPU_COUNT(&cores), kMaxThreads);
+    return min(CPU_COUNT(&cores), kMaxThreads);
   }
 #endif
-  return lesser<int>(greater(std::thread::hardware_concurrency(), 1u), kMaxThreads);
+  return min<int>(max(std::thread::hardware_concurrency(), 1u), kMaxThreads);
 }
 
 }  // namespace
@@ -117,7 +117,7 @@ int thread_count() {
 }
 
 void run_on_pool(int workers, int64_t count, Job job, const void* state) {
-  Batch batch{static_cast<int>(lesser<int64_t>(workers, count)), count, job, state};
+  Batch batch{static_cast<int>(min<int64_t>(workers, count)), count, job, state};
   Pool* pool = current_pool;
   if (pool == nullptr) {
     // Outputs may be half written by now, so a failed allocation must not throw.

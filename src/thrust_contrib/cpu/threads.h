@@ -13,7 +13,7 @@ int thread_count();
 
 /// How many threads `work` deserves.
 inline int workers_for(int64_t work) {
-  return work < 2 * kWorkPerThread ? 1 : lesser<int64_t>(work / kWorkPerThread, thread_count());
+  return work < 2 * kWorkPerThread ? 1 : min<int64_t>(work / kWorkPerThread, thread_count());
 }
 
 using Job = void (*)(const void* state, int64_t index, int worker);
@@ -39,7 +39,7 @@ void parallel_ranges(int workers, int64_t count, const F& f) {
   if (count == 0) return;
   const int64_t step = ceil_div(count, workers == 1 ? 1 : 8 * workers);
   parallel_for(workers, ceil_div(count, step), [&](int64_t part, int worker) {
-    f(part * step, lesser(count, (part + 1) * step), worker);
+    f(part * step, min(count, (part + 1) * step), worker);
   });
 }
 

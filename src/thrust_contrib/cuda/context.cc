@@ -74,11 +74,11 @@ Context::~Context() {
 int64_t Context::cache_bytes() const { return attribute(cudaDevAttrL2CacheSize, device_); }
 
 int64_t Context::shared_bytes() const {
-  return lesser<int64_t>(shared_bytes_, tuning.shared_bytes) - kStaticSharedBytes;
+  return min<int64_t>(shared_bytes_, tuning::shared_bytes) - kStaticSharedBytes;
 }
 
-bool Context::is_latency_bound(int64_t elements) const {
-  return elements < multiprocessors_ * tuning.latency_elements_per_sm;
+bool Context::is_underfilled_by(int64_t elements) const {
+  return elements < multiprocessors_ * tuning::latency_elements_per_sm;
 }
 
 void* Context::allocate(size_t bytes) {

@@ -39,8 +39,8 @@ class Context final : public Scratch {
   /// The dynamic shared memory that a block may ask for.
   int64_t shared_bytes() const;
 
-  /// Whether `elements` are too few to fill the GPU, so that threads should each do less.
-  bool is_latency_bound(int64_t elements) const;
+  /// Whether `elements` are too few to fill the GPU, so that each thread should do less.
+  bool is_underfilled_by(int64_t elements) const;
 
  private:
   void* allocate(size_t bytes) override;

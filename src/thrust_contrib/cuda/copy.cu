@@ -1,5 +1,5 @@
 // Strided copies: transposes, and the staging of other axes into rows.
-#include "thrust_contrib/cuda/backend.h"
+#include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/cuda/launch.cuh"
 
 namespace thrust_contrib::cuda {
@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t first = blockIdx.x * int64_t{kThreads * kLoadsInFlight} + threadIdx.x;
   Index rest[kLoadsInFlight];
   int64_t offsets[kLoadsInFlight] = {};
-  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = lesser(first + i * kThreads, size - 1);
+  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kThreads, size - 1);
   for (int axis = task.ndim - 1; axis > 0; --axis) {
     const Index extent = task.axes[axis].extent;
     for (int i = 0; i < kLoadsInFlight; ++i) {
@@ -59,9 +59,8 @@ __global__ void __launch_bounds__(kThreads)
     rest /= steps;
     from += start * stride;
     to += start * to_stride;
-    if (axis == x_axis) width = lesser<int64_t>(extent - start, 1 << bits);
-    if (axis == y_axis)
-      height = lesser<int64_t>(extent - start, 1 << bits), to_y_stride = to_stride;
+    if (axis == x_axis) width = min<int64_t>(extent - start, 1 << bits);
+    if (axis == y_axis) height = min<int64_t>(extent - start, 1 << bits), to_y_stride = to_stride;
     to_stride *= extent;
   }
 
@@ -92,13 +91,14 @@ void run(Context& context, const StridedCopy& task) {
   const int x_axis = task.ndim - 1, y_axis = task.densest_axis();
   const int64_t width = task.axes[x_axis].extent, height = task.axes[y_axis].extent;
   constexpr int kBits = kTileBits<Unit>;
-  // Planes much smaller than a tile would leave most threads idle, and stay in cache anyway.
+  // Planes much smaller than a tile would leave most threads without work, and stay in cache
+  // anyway.
   if (y_axis == x_axis || width * height < 1 << (kBits - 2)) {
     const Grid grid{ceil_div(size, kThreads * kLoadsInFlight), kThreads};
     if (size >> 32 == 0) return launch<gather_kernel<Unit, uint32_t>>(context, grid, task, size);
     return launch<gather_kernel<Unit, uint64_t>>(context, grid, task, size);
   }
-  const int x_bits = lesser(ceil_log2(width), greater(kBits / 2, kBits - ceil_log2(height)));
+  const int x_bits = min(ceil_log2(width), max(kBits / 2, kBits - ceil_log2(height)));
   const int64_t tiles = ceil_div(width, 1 << x_bits) * ceil_div(height, 1 << (kBits - x_bits));
   launch<transpose_kernel<Unit>>(context, {size / (width * height) * tiles, kThreads}, task, y_axis,
                                  x_bits);

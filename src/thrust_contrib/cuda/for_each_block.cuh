@@ -1,12 +1,16 @@
-// The threads that share one task of an operation written for both devices: here, a block.
+// The threads that share one task of an operation written for both devices.
 #pragma once
 
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+#include <cuda/functional>
+
 #include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/cuda/warp.cuh"
 
 namespace thrust_contrib::cuda {
 
-struct Crew {
+/// Every thread of the block calls each of its functions.
+struct Block {
   static constexpr uint32_t kSize = 512;
 
   __device__ uint32_t rank() const { return threadIdx.x; }
@@ -14,25 +18,34 @@ struct Crew {
 
   template <class T>
   __device__ Prefix<T> prefix(T value) const {
-    return block_prefix(value);
+    Prefix<T> result;
+    sync();
+    cub::BlockScan<T, kSize, cub::BLOCK_SCAN_WARP_SCANS>().ExclusiveSum(value, result.before,
+                                                                        result.total);
+    return result;
   }
 
   template <class T>
-  __device__ T min(T value, T identity) const {
-    return block_reduce(value, identity, [](T a, T b) { return lesser(a, b); });
+  __device__ T least(T value) const {
+    __shared__ T result;
+    sync();
+    value = cub::BlockReduce<T, kSize>().Reduce(value, ::cuda::minimum<T>{});
+    if (rank() == 0) result = value;
+    sync();
+    return result;
   }
 };
 
 template <class F>
-__global__ void __launch_bounds__(Crew::kSize) crew_kernel(F f) {
+__global__ void __launch_bounds__(Block::kSize) for_each_block_kernel(F f) {
   begin_kernel();
-  f(int64_t{blockIdx.x}, Crew{});
+  f(int64_t{blockIdx.x}, Block{});
 }
 
-/// Calls `f(i, crew)` in every thread of a crew, for each `i` in [0, count).
+/// Calls `f(i, block)` in every thread of a block, for each `i` in [0, count).
 template <class F>
-void for_each_crew(Context& context, int64_t count, F f) {
-  launch<crew_kernel<F>>(context, {count, Crew::kSize}, f);
+void for_each_block(Context& context, int64_t count, F f) {
+  launch<for_each_block_kernel<F>>(context, {count, Block::kSize}, f);
 }
 
 }  // namespace thrust_contrib::cuda

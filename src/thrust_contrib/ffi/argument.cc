@@ -1,7 +1,8 @@
-// Checks on one tensor argument, and their messages.
-#include <algorithm>
+#include "thrust_contrib/ffi/argument.h"
 
-#include "thrust_contrib/ffi/call.h"
+#include <tvm/ffi/dtype.h>
+
+#include <algorithm>
 
 namespace thrust_contrib::ffi {
 
@@ -14,6 +15,15 @@ std::string describe(Shape shape) {
   std::string text = "(";
   for (size_t i = 0; i < shape.size(); ++i) text += (i ? ", " : "") + std::to_string(shape[i]);
   return text + (shape.size() == 1 ? ",)" : ")");
+}
+
+std::string describe(DLDataType type) {
+  if (type.code == kDLComplex) return "complex" + std::to_string(type.bits);
+  try {
+    return tvm::ffi::DLDataTypeToString(type);
+  } catch (const tvm::ffi::Error&) {
+    return "of DLPack code " + std::to_string(type.code);
+  }
 }
 
 void Argument::require_ndim(int expected) const {
@@ -46,9 +56,14 @@ void Argument::require_type(bool is_right, const char* expected) const {
 }
 
 void Argument::require_type_of(const Argument& other) const {
-  if (same_bits<uint32_t>(exact_type) == same_bits<uint32_t>(other.exact_type)) return;
+  if (bit_cast<uint32_t>(exact_type) == bit_cast<uint32_t>(other.exact_type)) return;
   fail(kTypeError, name, " has dtype ", describe(exact_type), ", expected ",
        describe(other.exact_type), " like ", other.name);
+}
+
+void Argument::require_like(const Argument& other) const {
+  require_type_of(other);
+  require_shape(other.shape);
 }
 
 void Argument::require_number() const {

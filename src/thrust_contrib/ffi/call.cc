@@ -1,7 +1,6 @@
 #include "thrust_contrib/ffi/call.h"
 
 #include <tvm/ffi/container/array.h>
-#include <tvm/ffi/dtype.h>
 
 namespace thrust_contrib::ffi {
 namespace {
@@ -41,15 +40,6 @@ std::string describe(DLDevice device) {
 
 }  // namespace
 
-std::string describe(DLDataType type) {
-  if (type.code == kDLComplex) return "complex" + std::to_string(type.bits);
-  try {
-    return tvm::ffi::DLDataTypeToString(type);
-  } catch (const tvm::ffi::Error&) {
-    return "of DLPack code " + std::to_string(type.code);
-  }
-}
-
 Argument Call::tensor(const TVMFFIAny& value, Name name, bool is_written) {
   const DLTensor* raw = as_tensor(value);
   if (raw == nullptr) wrong_kind(value, name, "a tensor");
@@ -65,7 +55,7 @@ Argument Call::tensor(const TVMFFIAny& value, Name name, bool is_written) {
   constexpr int64_t kMaxElements = int64_t{1} << 48;
   int64_t size = 1;
   for (int64_t extent : tensor.shape) {
-    if (extent < 0 || __builtin_mul_overflow(size, greater<int64_t>(extent, 1), &size) ||
+    if (extent < 0 || __builtin_mul_overflow(size, max<int64_t>(extent, 1), &size) ||
         size > kMaxElements) {
       fail(kValueError, name, " has shape ", describe(tensor.shape), ", expected a possible size");
     }
@@ -119,76 +109,80 @@ void Call::require_no_overlap() const {
   }
 }
 
-Argument Call::strided_input(const TVMFFIAny& value, Name name) {
-  return tensor(value, name, false);
+const TVMFFIAny& Call::operator[](const char* name) const {
+  static constexpr TVMFFIAny kNone{};
+  const int count = static_cast<int>(arguments_.size());
+  const int position = parameters_.position(name, count);
+  return position < count ? arguments_[position] : kNone;
 }
 
-Argument Call::strided_output(int i, Name name) { return tensor(arguments_[i], name, true); }
+std::span<const TVMFFIAny> Call::repeated() const {
+  const auto run =
+      arguments_.subspan(parameters_.run_start(), parameters_.run_length(arguments_.size()));
+  if (run.size() != 1 || run[0].type_index != kTVMFFIArray) return run;
+  const auto* array = tvm::ffi::AnyView::CopyFromTVMFFIAny(run[0]).as<tvm::ffi::ArrayObj>();
+  return {reinterpret_cast<const TVMFFIAny*>(array->begin()), array->size()};
+}
 
-Argument Call::input(int i, Name name) {
-  const Argument argument = tensor(arguments_[i], name, false);
+Argument Call::input(const char* name) {
+  const Argument argument = strided_input(name);
   argument.require_contiguous();
   return argument;
 }
 
-Argument Call::output(int i, Name name) {
-  const Argument argument = strided_output(i, name);
+Argument Call::output(const char* name) {
+  const Argument argument = strided_output(name);
   argument.require_contiguous();
   return argument;
 }
 
-std::optional<Argument> Call::optional_output(int i, Name name) {
-  return has(i) ? std::optional(output(i, name)) : std::nullopt;
+std::optional<Argument> Call::optional_output(const char* name) {
+  return has(name) ? std::optional(output(name)) : std::nullopt;
 }
 
-void Call::workspace(int i) {
-  if (const auto argument = optional_output(i, "workspace")) {
-    workspace_ = {argument->data, static_cast<size_t>(argument->bytes())};
-  }
+std::span<char> Call::workspace() {
+  const std::optional<Argument> argument = optional_output("workspace");
+  return argument ? std::span(argument->data, argument->bytes()) : std::span<char>();
 }
 
-bool Call::flag(int i, Name name) const {
-  const TVMFFIAny& value = arguments_[i];
+bool Call::flag(const char* name) const {
+  const TVMFFIAny& value = (*this)[name];
   if (value.type_index != kTVMFFIBool && value.type_index != kTVMFFIInt) {
     wrong_kind(value, name, "a bool");
   }
   return value.v_int64 != 0;
 }
 
-int64_t Call::integer(int i, Name name) const {
-  if (arguments_[i].type_index != kTVMFFIInt) wrong_kind(arguments_[i], name, "an int");
-  return arguments_[i].v_int64;
+int64_t Call::integer(const TVMFFIAny& value, Name name) {
+  if (value.type_index != kTVMFFIInt) wrong_kind(value, name, "an int");
+  return value.v_int64;
 }
 
-double Call::real(int i, Name name) const {
-  const TVMFFIAny& value = arguments_[i];
+double Call::real(const char* name) const {
+  const TVMFFIAny& value = (*this)[name];
   if (value.type_index == kTVMFFIInt) return static_cast<double>(value.v_int64);
   if (value.type_index != kTVMFFIFloat) wrong_kind(value, name, "a number");
   return value.v_float64;
 }
 
-Scalar Call::scalar(int i, Name name) {
-  if (as_tensor(arguments_[i]) == nullptr) return {real(i, name)};
-  const Argument argument = input(i, name);
+bool Call::is_tensor(const char* name) const { return as_tensor((*this)[name]) != nullptr; }
+
+Scalar Call::scalar(const char* name) {
+  if (!is_tensor(name)) return {real(name)};
+  const Argument argument = input(name);
   argument.require_number();
   if (argument.size() != 1) argument.require_shape({1});
   return {0, argument.data, argument.type};
 }
 
-int Call::axis(int i, const Argument& tensor) const {
+int Call::axis(const TVMFFIAny& value, const Argument& tensor) const {
   tensor.require_some_axis();
-  const int64_t axis = integer(i, "axis"), ndim = tensor.ndim();
+  const int64_t axis = integer(value, "axis"), ndim = tensor.ndim();
   if (axis < -ndim || axis >= ndim) {
     fail(kValueError, "axis is ", axis, ", expected ", -ndim, " to ", ndim - 1, " for ",
          tensor.name, " of shape ", describe(tensor.shape));
   }
   return static_cast<int>(axis < 0 ? axis + ndim : axis);
-}
-
-std::optional<std::span<const TVMFFIAny>> Call::list(int i) const {
-  if (arguments_[i].type_index != kTVMFFIArray) return std::nullopt;
-  const auto* array = tvm::ffi::AnyView::CopyFromTVMFFIAny(arguments_[i]).as<tvm::ffi::ArrayObj>();
-  return std::span(reinterpret_cast<const TVMFFIAny*>(array->begin()), array->size());
 }
 
 void Call::return_integer(int64_t value) const {

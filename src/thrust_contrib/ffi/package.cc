@@ -1,13 +1,13 @@
 // Private helpers of the Python package and its tests. They are not global functions.
+#include <tvm/ffi/container/array.h>
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/function.h>
 
 #include <list>
 
+#include "thrust_contrib/core/trace.h"
+#include "thrust_contrib/core/tunable.h"
 #include "thrust_contrib/ffi/call.h"
-#ifdef TC_WITH_CUDA
-#include "thrust_contrib/cuda/tuning.h"
-#endif
 
 namespace thrust_contrib::ffi {
 namespace {
@@ -38,19 +38,32 @@ tf::Tensor view(int64_t address, tf::String type_name, int device_type, int devi
   return tf::Tensor::FromDLPack(&owner->managed);
 }
 
+/// Sets a threshold, and returns what it was. No call may be running.
+int64_t override_tuning(const std::string& name, int64_t value) {
+  const auto found = tunables().find(name);
+  if (found != tunables().end()) return std::exchange(*found->second, value);
+#ifdef TC_WITH_CUDA
+  TVM_FFI_THROW(KeyError) << name;
+#else
+  return value;  // Tests set CUDA's thresholds whichever device they run on.
+#endif
+}
+
+/// Calls `work`, and returns what this thread's calls inside it traced.
+tf::Array<tf::String> traced(tf::Function work) {
+  struct Tracing {
+    Tracing() { trace_events = &events; }
+    ~Tracing() { trace_events = nullptr; }
+    std::vector<std::string> events;
+  } tracing;
+  work();
+  return std::vector<tf::String>(tracing.events.begin(), tracing.events.end());
+}
+
 #ifdef TC_WITH_CUDA
 tf::String cuda_build() { return TC_CUDA_BUILD; }
 
 int cuda_device_count() { return cuda::device_count(); }
-
-/// Sets a threshold, and returns what it was. No call may be running.
-int64_t override_tuning(const std::string& name, int64_t value) {
-#define TC_FIELD(field, initial) \
-  if (name == #field) return std::exchange(cuda::tuning.field, value);
-  TC_CUDA_TUNING(TC_FIELD)
-#undef TC_FIELD
-  TVM_FFI_THROW(KeyError) << name;
-}
 
 tf::String cuda_device_name(int device) {
   cudaDeviceProp properties;
@@ -92,7 +105,6 @@ tf::Function gpu_caller() { return tf::Function::FromPacked(call_on_gpu); }
 #else
 tf::String cuda_build() { return ""; }
 int cuda_device_count() { return 0; }
-int64_t override_tuning(const std::string&, int64_t value) { return value; }
 #endif
 
 }  // namespace
@@ -102,6 +114,7 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(view, thrust_contrib::ffi::view)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(cuda_build, thrust_contrib::ffi::cuda_build)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(cuda_device_count, thrust_contrib::ffi::cuda_device_count)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(override_tuning, thrust_contrib::ffi::override_tuning)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(traced, thrust_contrib::ffi::traced)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(thread_count, thrust_contrib::cpu::thread_count)
 #ifdef TC_WITH_CUDA
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(cuda_device_name, thrust_contrib::ffi::cuda_device_name)

@@ -1,5 +1,4 @@
 // Puts the table into tvm-ffi's global registry, and lets the Python package look into it.
-// This file is linked last, so that its initialiser sees the whole table.
 #include "thrust_contrib/ffi/registry.h"
 
 #include <tvm/ffi/container/array.h>
@@ -9,18 +8,18 @@
 
 namespace thrust_contrib::ffi {
 
-std::vector<Function>& functions() {
+std::deque<Function>& functions() {
   // Never destroyed: another thread may be in a call while the process exits.
-  static auto* table = new std::vector<Function>;
+  static auto* table = new std::deque<Function>;
   return *table;
 }
 
 void Function::operator()(std::span<const TVMFFIAny> arguments, TVMFFIAny* result) const {
   try {
-    Call call(arguments, result);
-    if (call.size() < fewest || call.size() > most) {
-      fail(kTypeError, "got ", call.size(), " arguments, expected (", parameters, ")");
+    if (!parameters.accepts(static_cast<int>(arguments.size()))) {
+      fail(kTypeError, "got ", arguments.size(), " arguments, expected (", parameters.usage(), ")");
     }
+    Call call(parameters, arguments, result);
     body(call);
   } catch (const Error& error) {
     throw Error(error.kind, name + ": " + error.what());
@@ -65,19 +64,23 @@ tf::Array<tf::String> names() {
 }
 
 /// Overrides, because a plain registration of a taken name aborts the process.
-void register_all() {
+void register_one(Function& function) {
   const char* disable = std::getenv("TVM_THRUST_DISABLE");
   if (disable && *disable && std::string_view(disable) != "0") return;
-  for (Function& function : functions()) {
-    if (function.defers && tf::Function::GetGlobal(function.name)) continue;
-    tf::Function::SetGlobal(function.name, wrap(function), /*override=*/true);
-  }
+  if (function.defers && tf::Function::GetGlobal(function.name)) return;
+  tf::Function::SetGlobal(function.name, wrap(function), /*override=*/true);
 }
 
-// Loading the library is all that a C++ host has to do.
-[[maybe_unused]] const bool registered = (register_all(), true);
+void register_all() {
+  for (Function& function : functions()) register_one(function);
+}
 
 }  // namespace
+
+Define::Define(std::initializer_list<Function> more) {
+  for (const Function& function : more) register_one(functions().emplace_back(function));
+}
+
 }  // namespace thrust_contrib::ffi
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(register_all, thrust_contrib::ffi::register_all)

@@ -1,17 +1,16 @@
 // The table of packed functions.
 #pragma once
 
+#include <deque>
 #include <string>
-#include <vector>
 
 #include "thrust_contrib/ffi/call.h"
 
 namespace thrust_contrib::ffi {
 
 struct Function {
-  std::string name;        ///< The full global name.
-  const char* parameters;  ///< For the message about a wrong count.
-  int fewest, most;
+  std::string name;  ///< The full global name.
+  Parameters parameters;
   void (*body)(Call&);
   bool defers = false;  ///< Leaves the name to a TVM that has its own.
 
@@ -19,15 +18,16 @@ struct Function {
   void operator()(std::span<const TVMFFIAny> arguments, TVMFFIAny* result) const;
 };
 
-inline constexpr int kAnyCount = 0x7fffffff;
-
 inline std::string ours(const char* name) { return std::string("tvm.contrib.thrust.") + name; }
 
-std::vector<Function>& functions();
+/// The registries hold pointers into this, so its items never move.
+std::deque<Function>& functions();
 
-/// A static instance adds functions to the table, so that the table knows no module by name.
+/// A static instance adds functions to the table and registers them as the library loads. So the
+/// table knows no operation by name, link order does not matter, and a C++ host only has to load
+/// us.
 struct Define {
-  Define(std::initializer_list<Function> more) { functions().insert(functions().end(), more); }
+  Define(std::initializer_list<Function> more);
 };
 
 }  // namespace thrust_contrib::ffi

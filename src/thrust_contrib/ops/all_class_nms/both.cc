@@ -1,31 +1,30 @@
+// Runs NMS on every row, then packs the kept boxes into lists.
 #include "thrust_contrib/device.h"
 #include "thrust_contrib/ops/all_class_nms/task.h"
+namespace thrust_contrib::TC_BACK_END {
 
-namespace thrust_contrib {
-
-template <class Context>
 void all_class_nms(Context& context, const AllClassNmsTask& task) {
   NmsTask per_row = task.nms;
   const Rows scores = per_row.scores;
   const int64_t slots = per_row.max_output, classes = per_row.classes;
   const int64_t list_rows = task.per_image ? classes : scores.count;
-  int32_t* kept = context.template take<int32_t>(scores.count * slots);
-  uint32_t* counts = context.template take<uint32_t>(scores.count);
-  int64_t* starts = context.template take<int64_t>(scores.count);
+  int32_t* kept = context.take<int32_t>(scores.count * slots);
+  uint32_t* counts = context.take<uint32_t>(scores.count);
+  int64_t* starts = context.take<int64_t>(scores.count);
   per_row.indices = {kept, kInt32};
   per_row.counts = {counts, kInt32};
   nms(context, per_row);
 
-  for_each_crew(context, task.lists, [=] TC_DEVICE(int64_t list, device::Crew crew) {
+  for_each_block(context, task.lists, [=] TC_DEVICE(int64_t list, Block block) {
     int64_t total = 0;
-    for (int64_t first = 0; first < list_rows; first += crew.kSize) {
-      const bool exists = first + crew.rank() < list_rows;
-      const int64_t row = list * list_rows + first + crew.rank();
-      const Prefix<int64_t> prefix = crew.prefix<int64_t>(exists ? counts[row] : 0);
+    for (int64_t first = 0; first < list_rows; first += block.kSize) {
+      const bool exists = first + block.rank() < list_rows;
+      const int64_t row = list * list_rows + first + block.rank();
+      const Prefix<int64_t> prefix = block.prefix<int64_t>(exists ? counts[row] : 0);
       if (exists) starts[row] = total + prefix.before;
       total += prefix.total;
     }
-    if (crew.rank() == 0) task.totals[list] = total;
+    if (block.rank() == 0) task.totals[list] = total;
   });
 
   for_each(context, scores.count * slots, [=] TC_DEVICE(int64_t slot) {
@@ -48,6 +47,4 @@ void all_class_nms(Context& context, const AllClassNmsTask& task) {
   });
 }
 
-template void all_class_nms(device::Context&, const AllClassNmsTask&);
-
-}  // namespace thrust_contrib
+}  // namespace thrust_contrib::TC_BACK_END

@@ -1,5 +1,7 @@
+// The checked arguments of NMS that lists its results.
 #pragma once
 
+#include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/ops/nms/task.h"
 
 namespace thrust_contrib {
@@ -17,7 +19,6 @@ struct AllClassNmsTask {
   int64_t* totals;
 };
 
-template <class Context>
-void all_class_nms(Context& context, const AllClassNmsTask& task);
+TC_ON_EACH_DEVICE(void all_class_nms(Context& context, const AllClassNmsTask& task))
 
 }  // namespace thrust_contrib

@@ -1,7 +1,8 @@
 // Concat: threads share the output.
 #include <cstring>
 
-#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/context.h"
+#include "thrust_contrib/ops/concat/task.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -12,7 +13,7 @@ void copy_bytes(const ConcatTask& task, int64_t begin, int64_t end) {
   int piece = find_piece(task.pieces, task.piece_count(), column);
   while (begin < end) {
     const Piece &here = task.pieces[piece], &next = task.pieces[piece + 1];
-    const int64_t size = lesser(next.begin - column, end - begin);
+    const int64_t size = min(next.begin - column, end - begin);
     const int64_t offset = row * (next.begin - here.begin) + column - here.begin;
     std::memcpy(task.out + begin, here.data + offset, size);
     begin += size;
@@ -32,9 +33,9 @@ void copy_narrow(char* to, int64_t pitch, const char* from, int64_t width, int64
 
 /// Copies whole rows, an input at a time over as many rows as stay in cache.
 void copy_rows(const ConcatTask& task, int64_t begin, int64_t end) {
-  const int64_t pitch = task.row_bytes(), step = greater<int64_t>((16 << 10) / pitch, 4);
+  const int64_t pitch = task.row_bytes(), step = max<int64_t>((16 << 10) / pitch, 4);
   for (int64_t first = begin; first < end; first += step) {
-    const int64_t rows = lesser(step, end - first);
+    const int64_t rows = min(step, end - first);
     for (int64_t piece = 0; piece < task.piece_count(); ++piece) {
       const int64_t width = task.pieces[piece + 1].begin - task.pieces[piece].begin;
       const char* from = task.pieces[piece].data + first * width;
@@ -43,7 +44,7 @@ void copy_rows(const ConcatTask& task, int64_t begin, int64_t end) {
                                                                copy_narrow<4>,  copy_narrow<8>,
                                                                copy_narrow<16>, copy_narrow<32>};
       if (width < 64) {
-        kByWidth[bit_width(width) - 1](to, pitch, from, width, rows);
+        kByWidth[bit_width(uint64_t(width)) - 1](to, pitch, from, width, rows);
         continue;
       }
       for (int64_t row = 0; row < rows; ++row) {

@@ -1,13 +1,20 @@
 // Concat. Both kernels tile the output, so that uneven inputs balance and every store is whole.
 #include <algorithm>
 
-#include "thrust_contrib/cuda/backend.h"
 #include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/ops/concat/task.h"
 
 namespace thrust_contrib::cuda {
 namespace {
 
 constexpr int kThreads = 256;
+
+/// Pieces that average this many bytes seldom split a vector, so the output is tiled flat.
+constexpr int64_t kWidePieceBytes = 2048;
+
+/// Inputs whose descriptors travel as kernel parameters. Large parameters slow every launch.
+constexpr int kFewPieces = 32;
+constexpr int kManyPieces = 1024;
 
 template <int kCapacity>
 struct InlinePieces {
@@ -129,7 +136,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Unit>
-constexpr int kUnitsPerVector = lesser<int>(4, 16 / sizeof(Unit));
+constexpr int kUnitsPerVector = min<int>(4, 16 / sizeof(Unit));
 
 constexpr int kBandsPerThread = 2 * kLoadsInFlight;
 
@@ -200,7 +207,7 @@ template <class Pieces>
 void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
   const Output out{task.out, task.rows, task.row_bytes(), static_cast<int>(task.piece_count())};
   const int64_t total = out.rows * out.row_bytes;
-  if (out.rows == 1 || out.row_bytes / out.pieces >= tuning.concat_wide_piece_bytes) {
+  if (out.rows == 1 || out.row_bytes / out.pieces >= kWidePieceBytes) {
     const int64_t blocks = ceil_div(total + 15, kThreads * kLoadsInFlight * 16);
     return launch<wide_kernel<Pieces>>(context, {blocks, kThreads}, pieces, out);
   }
@@ -212,7 +219,7 @@ void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
     using Unit = std::conditional_t<sizeof(Raw) == 16, uint4, Raw>;
     constexpr int64_t kVectorBytes = kUnitsPerVector<Unit> * sizeof(Unit);
     // A band is at least a block wide, so that a warp's stores are contiguous.
-    const int64_t fewest = kVectorBytes / lesser<int64_t>(widest_unit(out.row_bytes), kVectorBytes);
+    const int64_t fewest = kVectorBytes / min<int64_t>(widest_unit(out.row_bytes), kVectorBytes);
     const int64_t band_rows = round_up(ceil_div(kThreads * kVectorBytes, out.row_bytes), fewest);
     const int64_t band_bytes = band_rows * out.row_bytes;
     const int64_t skew = reinterpret_cast<uintptr_t>(out.data) % kVectorBytes;
@@ -240,7 +247,7 @@ __global__ void __launch_bounds__(kThreads)
 const Piece* upload(Context& context, std::span<const Piece> pieces) {
   Piece* table = context.take<Piece>(pieces.size());
   for (size_t first = 0; first < pieces.size(); first += kManyPieces) {
-    const int count = lesser<size_t>(kManyPieces, pieces.size() - first);
+    const int count = min<size_t>(kManyPieces, pieces.size() - first);
     launch<upload_kernel>(context, {ceil_div(count, kThreads), kThreads},
                           inline_pieces<kManyPieces>(pieces.subspan(first, count)), count,
                           table + first);

@@ -1,15 +1,15 @@
 // The packed functions of concat.
 #include "thrust_contrib/ffi/registry.h"
+#include "thrust_contrib/ops/concat/task.h"
 
 namespace thrust_contrib::ffi {
 namespace {
 
-void join(Call& call, int out_at, int axis_at, bool takes_strides) {
-  std::span<const TVMFFIAny> values(&call[0], call.size() - 2);
-  if (const auto list = call.list(0); list && values.size() == 1) values = *list;
+void join(Call& call, bool takes_strides) {
+  const std::span<const TVMFFIAny> values = call.repeated();
   if (values.empty()) fail(kValueError, "inputs is empty, expected at least one tensor");
-  const Argument out = call.output(out_at, "out");
-  const int axis = call.axis(axis_at, out);
+  const Argument out = call.output("out");
+  const int axis = call.axis(out);
   const int64_t step = out.extent(axis + 1, out.ndim()) * out.type.bytes;
 
   ConcatTask task{{}, out.data, out.extent(0, axis)};
@@ -27,7 +27,7 @@ void join(Call& call, int out_at, int axis_at, bool takes_strides) {
     if (!input.is_contiguous()) strided.emplace_back(task.pieces.size(), input);
     if (input.size() > 0 && total < out.shape[axis])
       task.pieces.push_back({input.data, total * step});
-    total = lesser(total + shape[axis], int64_t{1} << 62);
+    total = min(total + shape[axis], int64_t{1} << 62);
   }
   shape[axis] = total;
   out.require_shape(shape);
@@ -45,10 +45,8 @@ void join(Call& call, int out_at, int axis_at, bool takes_strides) {
 }
 
 const Define kFunctions{
-    {ours("concat"), "input_0, ..., input_n, out, axis", 3, kAnyCount,
-     [](Call& call) { join(call, call.size() - 2, call.size() - 1, false); }},
-    {ours("concat_axis"), "input_0, ..., input_n, axis, out", 3, kAnyCount,
-     [](Call& call) { join(call, call.size() - 1, call.size() - 2, true); }},
+    {ours("concat"), "input_0, ..., input_n, out, axis", [](Call& call) { join(call, false); }},
+    {ours("concat_axis"), "input_0, ..., input_n, axis, out", [](Call& call) { join(call, true); }},
 };
 
 }  // namespace

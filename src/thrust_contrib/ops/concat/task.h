@@ -1,19 +1,12 @@
-// Checked arguments of the operations beside sort. Back ends trust them.
+// A concat's checked arguments.
 #pragma once
 
 #include <vector>
 
-#include "thrust_contrib/core/rows.h"
+#include "thrust_contrib/core/contexts.h"
+#include "thrust_contrib/core/dtype.h"
 
 namespace thrust_contrib {
-
-/// Prefix sums of each row of `in`, into dense rows of `out_type`.
-struct ScanTask {
-  Rows in;
-  void* out;
-  DType out_type;
-  bool exclusive;
-};
 
 /// One non-empty input of a concat: it fills bytes [begin, next piece's begin) of each output row.
 struct Piece {
@@ -41,5 +34,7 @@ TC_BOTH inline int find_piece(const Pieces& pieces, int count, int64_t column) {
   }
   return found;
 }
+
+TC_ON_EACH_DEVICE(void concat(Context& context, const ConcatTask& task))
 
 }  // namespace thrust_contrib

@@ -1,12 +1,12 @@
+// Element-wise math through Thrust's `for_each`, sixteen bytes at a time where alignment allows.
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
 
 #include "thrust_contrib/device.h"
 #include "thrust_contrib/ops/elementwise/task.h"
-#include "thrust_contrib/ops/reduce/task.h"
 
-namespace thrust_contrib {
+namespace thrust_contrib::TC_BACK_END {
 namespace {
 
 /// Computes one pack of the output.
@@ -49,7 +49,7 @@ struct Apply {
 
 /// Thrust's `for_each` over [begin, end) on the context's device.
 template <class F>
-void for_range([[maybe_unused]] device::Context& context, int64_t begin, int64_t end, F f) {
+void for_range([[maybe_unused]] Context& context, int64_t begin, int64_t end, F f) {
   const thrust::counting_iterator<int64_t> first(begin);
 #ifdef __CUDACC__
   thrust::for_each_n(thrust::cuda::par_nosync.on(context.stream()), first, end - begin, f);
@@ -62,7 +62,7 @@ void for_range([[maybe_unused]] device::Context& context, int64_t begin, int64_t
 }
 
 template <class T>
-void apply(device::Context& context, const ElementwiseTask& task) {
+void apply(Context& context, const ElementwiseTask& task) {
   constexpr int kCount = 16 / sizeof(T);
   const bool is_periodic = task.kind == task.kAddRowwise || task.kind == task.kScale;
   const uintptr_t addresses = uintptr_t(task.out) | uintptr_t(task.x) | uintptr_t(task.other);
@@ -73,37 +73,11 @@ void apply(device::Context& context, const ElementwiseTask& task) {
   for_range(context, packs * kCount, task.size, Apply<T, 1>{task});
 }
 
-template <class Real>
-struct Factor {
-  Real* sums;
-  Real p, limit;
-
-  TC_DEVICE void operator()(int64_t i) const {
-    const Real norm = p == 1 || std::isinf(p) ? sums[i]
-                      : p == 2                ? std::sqrt(sums[i])
-                                              : std::pow(sums[i], 1 / p);
-    // The same guard against dividing by zero as PyTorch's.
-    sums[i] = norm > limit ? limit / (norm + Real(1e-7)) : 1;
-  }
-};
-
 }  // namespace
 
-template <class Context>
 void elementwise(Context& context, const ElementwiseTask& task) {
   const auto run = [&]<class T>(T) { apply<T>(context, task); };
   task.type.is_float() ? with_float(task.type, run) : with_unsigned(task.type.bytes, run);
 }
 
-template <class Context>
-void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p,
-                    double limit) {
-  with_real(type, [&]<class Real>(Real) {
-    for_each(context, count, Factor<Real>{static_cast<Real*>(sums), Real(p), Real(limit)});
-  });
-}
-
-template void elementwise(device::Context&, const ElementwiseTask&);
-template void renorm_factors(device::Context&, void*, DType, int64_t, double, double);
-
-}  // namespace thrust_contrib
+}  // namespace thrust_contrib::TC_BACK_END

@@ -1,5 +1,7 @@
+// The checked arguments of element-wise math.
 #pragma once
 
+#include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/core/dtype.h"
 
 namespace thrust_contrib {
@@ -28,12 +30,6 @@ struct ElementwiseTask {
   int64_t period = 1, run = 1;
 };
 
-template <class Context>
-void elementwise(Context& context, const ElementwiseTask& task);
-
-/// Turns sums of p-th powers, of float32 or float64, into the factors that cap each norm.
-template <class Context>
-void renorm_factors(Context& context, void* sums, DType type, int64_t count, double p,
-                    double limit);
+TC_ON_EACH_DEVICE(void elementwise(Context& context, const ElementwiseTask& task))
 
 }  // namespace thrust_contrib

@@ -2,7 +2,7 @@
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
 #include "thrust_contrib/ops/gemm/loader.h"
-#include "thrust_contrib/ops/reduce/task.h"
+#include "thrust_contrib/ops/gemm/task.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -50,7 +50,7 @@ struct Widened {
         data(context.take<float>(this->batch * lines * width)) {}
 
   Matrices matrices() const {
-    return {data, from.is_transposed, greater<int64_t>(width, 1), batch > 1 ? lines * width : 0};
+    return {data, from.is_transposed, max<int64_t>(width, 1), batch > 1 ? lines * width : 0};
   }
 
   void load() const {

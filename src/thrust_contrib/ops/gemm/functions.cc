@@ -1,6 +1,6 @@
 // The packed functions of matrix products, ours and those that TVM's wheel leaves out.
 #include "thrust_contrib/ffi/registry.h"
-#include "thrust_contrib/ops/reduce/task.h"
+#include "thrust_contrib/ops/gemm/task.h"
 
 namespace thrust_contrib::ffi {
 namespace {
@@ -46,7 +46,7 @@ struct Operand {
     }
     for (const bool transposed : {false, true}) {
       const Axis along = transposed ? rows : columns, across = transposed ? columns : rows;
-      const int64_t width = greater<int64_t>(along.extent, 1);
+      const int64_t width = max<int64_t>(along.extent, 1);
       const int64_t leading = across.extent > 1 && along.extent > 0 ? across.stride : width;
       const bool is_dense = along.extent <= 1 || across.extent == 0 || along.stride == 1;
       if (is_dense && leading >= width && leading <= kMaxRowLength) {
@@ -65,17 +65,15 @@ struct Operand {
     for (const Axis& axis : walk) size *= axis.extent;
     char* dense = context.take(size * tensor.type.bytes);
     if (size > 0) copy(context, StridedCopy(tensor.data, dense, tensor.type.bytes, walk));
-    return {dense, false, greater<int64_t>(columns.extent, 1), rows.extent * columns.extent};
+    return {dense, false, max<int64_t>(columns.extent, 1), rows.extent * columns.extent};
   }
 };
 
-/// Arguments: a, b, c, then the transposes, then optionally alpha, beta and a workspace.
-void product(Call& call, bool is_gemv) {
-  const int options = is_gemv ? 4 : 5;
-  Operand a(call.strided_input(call[0], "a"), false, call.flag(3, "transpose_a"));
-  Operand b(call.strided_input(call[1], is_gemv ? "x" : "b"), is_gemv,
-            !is_gemv && call.flag(4, "transpose_b"));
-  const Operand c(call.strided_output(2, is_gemv ? "y" : "c"), is_gemv);
+void product(Call& call) {
+  const bool is_gemv = call.expects("x");
+  Operand a(call.strided_input("a"), false, call.flag("transpose_a"));
+  Operand b(call.strided_input(is_gemv ? "x" : "b"), is_gemv, !is_gemv && call.flag("transpose_b"));
+  const Operand c(call.strided_output(is_gemv ? "y" : "c"), is_gemv);
   a.tensor.require_float();
   b.tensor.require_type_of(a.tensor);
   if (a.tensor.type.bytes != 2 || !(c.tensor.type == kFloat32)) c.tensor.require_type_of(a.tensor);
@@ -95,9 +93,8 @@ void product(Call& call, bool is_gemv) {
     fail(kValueError, c.tensor.name, " of shape ", describe(c.tensor.shape),
          " has other strides, expected contiguous rows in evenly spaced matrices");
   }
-  const double alpha = call.has(options) ? call.real(options, "alpha") : 1;
-  const double beta = call.has(options + 1) ? call.real(options + 1, "beta") : 0;
-  call.workspace(options + 2);
+  const double alpha = call.has("alpha") ? call.real("alpha") : 1;
+  const double beta = call.has("beta") ? call.real("beta") : 0;
   call.run([&](auto& context) {
     if (c.tensor.size() == 0) return;
     gemm(context, {a.matrices_or_copy(context), b.matrices_or_copy(context), *out, a.tensor.type,
@@ -106,18 +103,13 @@ void product(Call& call, bool is_gemv) {
 }
 
 Function matrix_product(std::string name, bool defers) {
-  return {std::move(name),
-          "a, b, c, transpose_a, transpose_b[, alpha[, beta[, workspace]]]",
-          5,
-          8,
-          [](Call& call) { product(call, false); },
-          defers};
+  return {std::move(name), "a, b, c, transpose_a, transpose_b[, alpha[, beta[, workspace]]]",
+          product, defers};
 }
 
 const Define kFunctions{
     matrix_product(ours("math.gemm"), false),
-    {ours("math.gemv"), "a, x, y, transpose_a[, alpha[, beta[, workspace]]]", 4, 7,
-     [](Call& call) { product(call, true); }},
+    {ours("math.gemv"), "a, x, y, transpose_a[, alpha[, beta[, workspace]]]", product},
     matrix_product("tvm.contrib.cublas.matmul", true),
     matrix_product("tvm.contrib.cublas.batch_matmul", true),
     matrix_product("tvm.contrib.cblas.matmul", true),

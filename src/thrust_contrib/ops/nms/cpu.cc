@@ -1,8 +1,7 @@
-// Non-maximum suppression: filter by score, order through the shared sort, then test each
-// candidate against the kept boxes, a vector of them at a time.
-#include "thrust_contrib/cpu/backend.h"
+// Non-maximum suppression: each candidate in turn is tested against
+// the kept boxes, a vector of them at a time.
 #include "thrust_contrib/cpu/vectorize.h"
-#include "thrust_contrib/sort_rows.h"
+#include "thrust_contrib/ops/nms/candidates.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -20,7 +19,7 @@ struct KeptBlock {
   bool suppresses(const Box<Real>& box, int64_t label, Real threshold) const {
     const uint32_t near = mask_of<kBlock>([&](size_t i) { return (*this)[i].meets(box); });
     for (uint32_t rest = near; rest != 0; rest &= rest - 1) {
-      const int i = std::countr_zero(rest);
+      const int i = countr_zero(rest);
       if (labels[i] == label && (*this)[i].iou(box) > threshold) return true;
     }
     return false;
@@ -33,13 +32,13 @@ struct KeptBlock {
 };
 
 template <class Real>
-void suppress(const NmsTask& task, int64_t row, const uint32_t* positions, const uint32_t* ranking,
-              uint32_t candidates, KeptBlock<Real>* kept) {
+void suppress(const NmsTask& task, int64_t row, const Candidates& candidates,
+              KeptBlock<Real>* kept) {
   const Real threshold = static_cast<Real>(task.iou_threshold.get());
   const uint32_t quota = task.quota();
   uint32_t count = 0;
-  for (uint32_t i = 0; i < candidates && count < quota; ++i) {
-    const uint32_t position = positions[ranking[i]];
+  for (uint32_t i = 0; i < candidates.count(row) && count < quota; ++i) {
+    const uint32_t position = candidates.position(row, i);
     const Box<Real> box = task.box<Real>(row, position);
     const int64_t label = task.label(row, position);
     bool alive = true;
@@ -63,38 +62,14 @@ void suppress(const NmsTask& task, int64_t row, const uint32_t* positions, const
 
 void nms(Context& context, const NmsTask& task) {
   const Rows& scores = task.scores;
-  const int64_t length = scores.length, elements = scores.count * length;
   const int workers =
-      lesser<int64_t>(workers_for(elements * kSortCost), greater<int64_t>(scores.count, 1));
-  uint32_t* positions = context.take<uint32_t>(elements);
-  uint32_t* ranking = context.take<uint32_t>(elements);
-  uint32_t* counts = context.take<uint32_t>(scores.count);
-  const SortedRows filtered{context.take(elements * scores.type.bytes), positions,
-                            scores.type.bytes, kInt32, scores.length};
-  with_key(scores.type, [&]<class Key>(Key) {
-    const IsCandidate<Key> is_candidate(task);
-    parallel_for(workers, scores.count, [&](int64_t row, int) {
-      uint32_t count = 0;
-      scores.read<Key>(row, [&](auto at) {
-        for (uint32_t i = 0; i < length; ++i) {
-          if (is_candidate(at(i), i)) filtered.write_one(row, count++, at(i), i);
-        }
-      });
-      counts[row] = count;
-    });
-  });
-
-  const Rows candidates = dense_rows(filtered.values, scores.type, scores.count, length);
-  sort_rows(context, positions_of(candidates, true, ranking, length), counted_rows(counts, length));
-
+      min<int64_t>(workers_for(scores.size() * kSortCost), max<int64_t>(scores.count, 1));
+  const Candidates candidates = find_candidates(context, task);
   with_real(task.box_type, [&]<class Real>(Real) {
     const int64_t blocks = ceil_div(task.capacity(), kBlock);
     KeptBlock<Real>* kept = context.take<KeptBlock<Real>>(workers * blocks);
     parallel_for(workers, scores.count, [&](int64_t row, int worker) {
-      vectorized([&] {
-        suppress(task, row, positions + row * length, ranking + row * length, counts[row],
-                 kept + worker * blocks);
-      });
+      vectorized([&] { suppress(task, row, candidates, kept + worker * blocks); });
     });
   });
 }

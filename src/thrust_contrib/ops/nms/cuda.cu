@@ -1,20 +1,12 @@
-// Non-maximum suppression: filter by score, order through the shared sort, then one block per row
-// walks the candidates. It tests them against the kept boxes only, so there is no N x N mask.
-#include "thrust_contrib/cuda/backend.h"
-#include "thrust_contrib/cuda/compact.cuh"
-#include "thrust_contrib/sort_rows.h"
+// Non-maximum suppression: one block per row walks the candidates. It tests them against the kept
+// boxes only, so there is no N x N mask.
+#include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/ops/nms/candidates.h"
 
 namespace thrust_contrib::cuda {
 namespace {
 
 constexpr uint32_t kThreads = 1024;
-
-template <class Key>
-struct AboveThreshold {
-  NmsTask task;
-
-  __device__ auto operator()(int64_t) const { return IsCandidate<Key>(task); }
-};
 
 /// The kept boxes of each row; `NmsTask::capacity` apiece.
 template <class Real>
@@ -36,7 +28,7 @@ template <class Real>
 __device__ Box<Real> core_of(const Box<Real>& box, Real threshold) {
   if (!(box.area() > Real(1e-30) && threshold > 0)) return box;
   const auto inset = [share = Real(0.99) * threshold](Real low, Real high) {
-    return greater(share * (high - low) - Real(1e-6) * (fabs(low) + fabs(high)), Real{0});
+    return max(share * (high - low) - Real(1e-6) * (fabs(low) + fabs(high)), Real{0});
   };
   const Real x = inset(box.x0, box.x1), y = inset(box.y0, box.y1);
   return {box.x0 + x, box.y0 + y, box.x1 - x, box.y1 - y};
@@ -44,11 +36,11 @@ __device__ Box<Real> core_of(const Box<Real>& box, Real threshold) {
 
 template <class Real>
 __global__ void __launch_bounds__(kThreads)
-    suppress_kernel(NmsTask task, Filtered filtered, const uint32_t* ranking, Kept<Real> kept) {
+    suppress_kernel(NmsTask task, Candidates ranked, Kept<Real> kept) {
   begin_kernel();
   Shared<Real>& shared = *reinterpret_cast<Shared<Real>*>(shared_memory());
-  const int64_t row = blockIdx.x, row_start = row * task.scores.length;
-  const uint32_t candidates = filtered.counts[row];
+  const int64_t row = blockIdx.x;
+  const uint32_t candidates = ranked.count(row);
   const Real threshold = static_cast<Real>(task.iou_threshold.get());
   const uint32_t quota = task.quota();
   kept.boxes += row * task.capacity();
@@ -78,7 +70,7 @@ __global__ void __launch_bounds__(kThreads)
     bool alive = chunk + threadIdx.x < candidates;
     uint32_t position = 0;
     if (alive) {
-      position = filtered.positions[row_start + ranking[row_start + chunk + threadIdx.x]];
+      position = ranked.position(row, chunk + threadIdx.x);
       box = task.box<Real>(row, position);
       core = core_of(box, threshold);
       label = task.label(row, position);
@@ -86,7 +78,7 @@ __global__ void __launch_bounds__(kThreads)
 
     // Against the boxes that earlier chunks kept.
     for (uint32_t first = 0; first < count && __syncthreads_or(alive); first += kThreads) {
-      const uint32_t size = lesser(kThreads, count - first);
+      const uint32_t size = min(+kThreads, count - first);
       if (threadIdx.x < size) {
         shared.boxes[threadIdx.x] = kept.boxes[first + threadIdx.x];
         shared.labels[threadIdx.x] = task.labels.data ? kept.labels[first + threadIdx.x] : 0;
@@ -99,7 +91,7 @@ __global__ void __launch_bounds__(kThreads)
     while (count < quota) {
       const Prefix<uint32_t> survivors = block_prefix(uint32_t{alive});
       if (survivors.total == 0) break;
-      const uint32_t size = lesser(survivors.total, 32u), rank = survivors.before;
+      const uint32_t size = min(survivors.total, 32u), rank = survivors.before;
       if (alive && rank < 32) {
         shared.boxes[rank] = box;
         shared.labels[rank] = label;
@@ -129,7 +121,7 @@ __global__ void __launch_bounds__(kThreads)
         alive = false;
       }
       if (alive) alive = !falls_to(0, winners);
-      count = lesser(count + __popc(winners), quota);
+      count = min(count + __popc(winners), quota);
     }
   }
 
@@ -151,18 +143,13 @@ void nms(Context& context, const NmsTask& task) {
     for_each(context, scores.count, [counts] __device__(int64_t i) { counts.set(i, 0); });
     return;
   }
-  const Filtered filtered = with_key(scores.type, [&]<class Key>(Key) {
-    return filter<Key>(context, scores, whole_rows(scores.length), AboveThreshold<Key>{task});
-  });
-  uint32_t* ranking = context.take<uint32_t>(scores.count * scores.length);
-  sort_rows(context, positions_of(filtered.rows, true, ranking, scores.length),
-            filtered.valid_count());
+  const Candidates candidates = find_candidates(context, task);
   with_real(task.box_type, [&]<class Real>(Real) {
     const int64_t slots = scores.count * task.capacity();
     const Kept<Real> kept{context.take<Box<Real>>(slots),
                           context.take<int64_t>(task.labels.data ? slots : 0)};
     launch<suppress_kernel<Real>>(context, {scores.count, kThreads, sizeof(Shared<Real>)}, task,
-                                  filtered, ranking, kept);
+                                  candidates, kept);
   });
 }
 

@@ -15,12 +15,12 @@ template <class Sum>
 void reduce_tile(const ReduceTask& task, int64_t outer, int64_t first) {
   const bool is_row = task.inner == 1;
   const int64_t size = task.length * task.inner, step = is_row ? kTile : task.inner;
-  const int64_t width = lesser(kTile, is_row ? greater<int64_t>(size, 1) : task.inner - first);
+  const int64_t width = min(kTile, is_row ? max<int64_t>(size, 1) : task.inner - first);
   task.with_operations<Sum>([&](Sum identity, auto combine, auto prepare) {
     Sum sums[kTile], line[kTile];
     std::fill_n(sums, width, identity);
     for (int64_t start = first; start < size; start += step) {
-      const int64_t count = lesser(width, size - start);
+      const int64_t count = min(width, size - start);
       widen(task.in, task.type, outer * size + start, count, line);
       for (int64_t i = 0; i < count; ++i) sums[i] = combine(sums[i], prepare(line[i]));
     }

@@ -76,9 +76,9 @@ void run(Context& context, const ReduceTask& task) {
   Plan plan{task.length, task.inner, task.inner == 1, 0, 0, 1, 1};
   (plan.folds ? plan.length : plan.columns) /= kCount;
   const int column_bits = ceil_log2(plan.columns);
-  plan.y_bits = lesser(ceil_log2(ceil_div(plan.length, kLoadsInFlight)),
-                       kThreadBits - lesser(column_bits, 5));
-  plan.x_bits = lesser(column_bits, kThreadBits - plan.y_bits);
+  plan.y_bits =
+      min(ceil_log2(ceil_div(plan.length, kLoadsInFlight)), kThreadBits - min(column_bits, 5));
+  plan.x_bits = min(column_bits, kThreadBits - plan.y_bits);
   plan.column_tiles = ceil_div(plan.columns, 1 << plan.x_bits);
   const int64_t blocks =
       ceil_div(task.outer, kThreads >> (plan.x_bits + plan.y_bits)) * plan.column_tiles;
@@ -86,7 +86,7 @@ void run(Context& context, const ReduceTask& task) {
   // With too few blocks to fill a GPU, the axis is split and the partial results reduced again.
   constexpr int64_t kEnoughBlocks = 4096;
   const int64_t most = plan.length / (4 * kLoadsInFlight << plan.y_bits);
-  plan.splits = greater<int64_t>(lesser(kEnoughBlocks / blocks, most), 1);
+  plan.splits = max<int64_t>(min(kEnoughBlocks / blocks, most), 1);
   if (plan.splits == 1)
     return launch<reduce_kernel<T, kCount>>(context, {blocks, kThreads}, task, plan);
 
@@ -105,7 +105,7 @@ void run(Context& context, const ReduceTask& task) {
 void reduce(Context& context, const ReduceTask& task) {
   if (task.outer * task.inner == 0) return;
   with_number(task.type, [&]<class T>(T) {
-    constexpr int kCount = lesser<int>(16 / sizeof(T), 8);
+    constexpr int kCount = min<int>(16 / sizeof(T), 8);
     const bool fits_packs = (task.inner == 1 ? task.length : task.inner) % kCount == 0 &&
                             reinterpret_cast<uintptr_t>(task.in) % sizeof(Pack<T, kCount>) == 0;
     fits_packs ? run<T, kCount>(context, task) : run<T, 1>(context, task);

@@ -1,9 +1,9 @@
-// Checked arguments of the math module, and what its back ends offer. The sort core does not know
-// of this folder.
+// A reduction's checked arguments.
 #pragma once
 
 #include <cmath>
 
+#include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/core/dtype.h"
 
 namespace thrust_contrib {
@@ -22,7 +22,7 @@ struct ReduceTask {
   double divisor = 1;  ///< Of the result. Floats only.
 
   /// Calls `f(identity, combine, prepare)` with the operations as functions on `Sum`.
-  TC_SWITCH
+  TC_EITHER
   template <class Sum, class F>
   TC_BOTH void with_operations(F&& f) const {
     const auto add = [](Sum a, Sum b) { return a + b; };
@@ -55,41 +55,6 @@ struct ReduceTask {
   }
 };
 
-template <class T>
-inline constexpr bool kIsFloat = !std::is_integral_v<T> && !std::is_same_v<T, Bool>;
-
-/// `kCount` elements that are loaded and stored as one.
-template <class T, int kCount>
-struct alignas(sizeof(T) * kCount) Pack {
-  T at[kCount];
-};
-
-/// A stack of matrices, each with one axis contiguous.
-struct Matrices {
-  const void* data;
-  bool is_transposed;  ///< Columns are contiguous, instead of rows.
-  int64_t leading;     ///< The stride of the other axis.
-  int64_t batch_stride;
-};
-
-/// c = alpha * a * b + beta * c, where a is m x k and b is k x n. The rows of c are contiguous.
-struct GemmTask {
-  Matrices a, b, c;
-  DType type, out_type;
-  int64_t batch, m, n, k;
-  double alpha, beta;
-};
-
-namespace cpu {
-class Context;
-void reduce(Context& context, const ReduceTask& task);
-void gemm(Context& context, const GemmTask& task);
-}  // namespace cpu
-
-namespace cuda {
-class Context;
-void reduce(Context& context, const ReduceTask& task);
-void gemm(Context& context, const GemmTask& task);
-}  // namespace cuda
+TC_ON_EACH_DEVICE(void reduce(Context& context, const ReduceTask& task))
 
 }  // namespace thrust_contrib

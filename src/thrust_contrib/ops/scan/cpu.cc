@@ -2,8 +2,9 @@
 #include <thrust/execution_policy.h>
 #include <thrust/scan.h>
 
-#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
+#include "thrust_contrib/ops/scan/task.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -14,7 +15,7 @@ void scan_row(const ScanTask& task, int64_t row) {
   Sum sums[kChunk + 1];
   sums[0] = 0;
   for (int64_t first = 0; first < task.in.length; first += kChunk) {
-    const int64_t size = lesser(kChunk, task.in.length - first);
+    const int64_t size = min(kChunk, task.in.length - first);
     widen(task.in.data, task.in.type, row * task.in.pitch + first, size, sums + 1);
     thrust::inclusive_scan(thrust::seq, sums, sums + size + 1, sums);
     narrow(sums + !task.exclusive, size, task.out, task.out_type, row * task.in.length + first);

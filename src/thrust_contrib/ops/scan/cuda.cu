@@ -3,12 +3,25 @@
 // A block scans a tile: part of a long row, or several short rows. The tiles of a long row share
 // their sums through a tree of fan-in 32. Unlike the usual look-back, which adds whatever happens
 // to be ready, a tile always adds the same nodes in the same order, so floats repeat to the bit.
-#include "thrust_contrib/cuda/backend.h"
+#include <cuda/atomic>
+
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/cuda/warp.cuh"
+#include "thrust_contrib/ops/scan/task.h"
 
 namespace thrust_contrib::cuda {
 namespace {
+
+constexpr int kScanThreads = 256;
+
+/// Bytes per thread. A block holds its tile while it waits for those before it, so only large tiles
+/// keep memory busy. Small ones suit tiny rows, and an underfilled GPU.
+constexpr int kScanShortBytes = 64;
+constexpr int kScanLongBytes = 128;
+constexpr int kScanShortMaxLength = 16;
+
+/// A long scan prefetches the cache's size over this ahead. Much further is evicted before its use.
+constexpr int kScanLeadsPerCache = 7;
 
 constexpr int kTreeLevels = 4;
 constexpr uint32_t kCacheLineBytes = 128;
@@ -16,28 +29,31 @@ constexpr uint32_t kCacheLineBytes = 128;
 /// Each 32 bits of a sum sit beside their own ready flag, so that no fence is needed.
 template <class Sum>
 struct Node {
+  using Shared = ::cuda::atomic_ref<uint64_t, ::cuda::thread_scope_device>;
   static constexpr int kWords = sizeof(Sum) / 4;
   struct Words {
     uint32_t at[kWords];
   };
 
   __device__ void publish(Sum sum) {
-    const Words parts = same_bits<Words>(sum);
-    for (int i = 0; i < kWords; ++i) flagged[i] = uint64_t{1} << 32 | parts.at[i];
+    const Words parts = bit_cast<Words>(sum);
+    for (int i = 0; i < kWords; ++i) {
+      Shared(flagged[i]).store(uint64_t{1} << 32 | parts.at[i], ::cuda::memory_order_relaxed);
+    }
   }
 
-  __device__ Sum await() const {
+  __device__ Sum await() {
     Words parts;
     for (int i = 0; i < kWords; ++i) {
       uint64_t word;
-      while ((word = flagged[i]) == 0) {
+      while ((word = Shared(flagged[i]).load(::cuda::memory_order_relaxed)) == 0) {
       }
       parts.at[i] = static_cast<uint32_t>(word);
     }
-    return same_bits<Sum>(parts);
+    return bit_cast<Sum>(parts);
   }
 
-  volatile uint64_t flagged[kWords];
+  uint64_t flagged[kWords];
 };
 
 TC_BOTH constexpr uint32_t level_start(uint32_t tiles, int level) {
@@ -53,7 +69,7 @@ __device__ Sum exchange_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum
   __shared__ Sum level_sums[kTreeLevels];
   const auto siblings_before = [&](int level) {
     const uint32_t node = tile >> 5 * level;
-    const Node<Sum>* first = tree + level_start(tiles, level) + (node & ~31u);
+    Node<Sum>* first = tree + level_start(tiles, level) + (node & ~31u);
     const Sum sum = lane_id() < node % 32 ? first[lane_id()].await() : Sum{};
     return warp_reduce(sum, [](Sum a, Sum b) { return a + b; });
   };
@@ -87,8 +103,8 @@ __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
   const Rows& in = task.in;
   const uint32_t tile = blockIdx.x % tiles, first_column = tile * kTile;
   const int64_t first_row = int64_t{blockIdx.x / tiles} << (ceil_log2(kTile) - slot_bits);
-  const uint32_t rows = lesser<int64_t>(in.count - first_row, kTile >> slot_bits);
-  const uint32_t columns = lesser(in.length - first_column, 1u << slot_bits);
+  const uint32_t rows = min<int64_t>(in.count - first_row, kTile >> slot_bits);
+  const uint32_t columns = min(in.length - first_column, 1u << slot_bits);
   const bool is_flat = rows * columns == kTile && (rows == 1 || in.pitch == in.length);
 
   // A warp reads and writes its own part of the tile, 32 slots at a time.
@@ -128,7 +144,7 @@ __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
   for (int i = 0; i < kItems; ++i) sum += blocked[i];
 
   const uint32_t row_threads = (1u << slot_bits) / kItems, rank = threadIdx.x % row_threads;
-  for (uint32_t distance = 1; distance < lesser(row_threads, 32u); distance *= 2) {
+  for (uint32_t distance = 1; distance < min(row_threads, 32u); distance *= 2) {
     const Sum lower = __shfl_up_sync(kAllLanes, sum, distance);
     if (rank % 32 >= distance) sum = lower + sum;
   }
@@ -169,7 +185,7 @@ void run(Context& context, const ScanTask& task) {
   constexpr uint32_t kTile = kScanThreads * kItems;
   const Rows& in = task.in;
   const uint32_t tiles = ceil_div(in.length, kTile);
-  const int slot_bits = ceil_log2(lesser(greater<uint32_t>(in.length, kItems), kTile));
+  const int slot_bits = ceil_log2(min(max<uint32_t>(in.length, kItems), kTile));
   const int64_t nodes = tiles > 1 ? in.count * level_start(tiles, kTreeLevels) : 0;
   Node<Sum>* trees = context.take<Node<Sum>>(nodes);
   for_each(context, nodes * Node<Sum>::kWords,
@@ -186,7 +202,7 @@ void run(Context& context, const ScanTask& task) {
 
 void scan(Context& context, const ScanTask& task) {
   with_accumulator(task.out_type, [&]<class Sum>(Sum) {
-    if (task.in.length > kScanShortMaxLength && !context.is_latency_bound(task.in.size())) {
+    if (task.in.length > kScanShortMaxLength && !context.is_underfilled_by(task.in.size())) {
       run<Sum, kScanLongBytes / sizeof(Sum)>(context, task);
     } else {
       run<Sum, kScanShortBytes / sizeof(Sum)>(context, task);

@@ -1,6 +1,7 @@
 // The packed functions of prefix sums.
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ffi/staging.h"
+#include "thrust_contrib/ops/scan/task.h"
 
 namespace thrust_contrib::ffi {
 namespace {
@@ -11,7 +12,12 @@ bool can_sum_into(DType in, DType out) {
   return out.is_integer() && !in.is_float() && out.bytes >= in.bytes;
 }
 
-void run_scan(Call& call, const Argument& data, int axis, bool exclusive, const Argument& out) {
+void sum_scan(Call& call) {
+  const Argument data = call.strided_input("data"), out = call.output("out");
+  const bool has_axis = call.expects("axis");
+  if (!has_axis) data.rows();
+  const int axis = has_axis ? call.axis(data) : data.ndim() - 1;
+  const bool exclusive = call.expects("exclusive") && call.flag("exclusive");
   data.require_number();
   data.row_length(axis);
   out.require_shape(data.shape);
@@ -27,22 +33,9 @@ void run_scan(Call& call, const Argument& data, int axis, bool exclusive, const 
   });
 }
 
-void sum_scan(Call& call) {
-  const Argument data = call.strided_input(call[0], "data"), out = call.output(1, "out");
-  data.rows();
-  call.workspace(3);
-  run_scan(call, data, data.ndim() - 1, call.size() > 2 && call.flag(2, "exclusive"), out);
-}
-
-void sum_scan_axis(Call& call) {
-  const Argument data = call.strided_input(call[0], "data"), out = call.output(3, "out");
-  call.workspace(4);
-  run_scan(call, data, call.axis(1, data), call.flag(2, "exclusive"), out);
-}
-
 const Define kFunctions{
-    {ours("sum_scan"), "data, out[, exclusive[, workspace]]", 2, 4, sum_scan},
-    {ours("sum_scan_axis"), "data, axis, exclusive, out[, workspace]", 4, 5, sum_scan_axis},
+    {ours("sum_scan"), "data, out[, exclusive[, workspace]]", sum_scan},
+    {ours("sum_scan_axis"), "data, axis, exclusive, out[, workspace]", sum_scan},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
+// Sorts the keys through the shared sort, then gathers the values.
 #include "thrust_contrib/device.h"
 #include "thrust_contrib/ops/sort_by_key/task.h"
-
-namespace thrust_contrib {
+namespace thrust_contrib::TC_BACK_END {
 namespace {
 
 struct WrapNegative {
@@ -21,11 +21,10 @@ struct WrapNegative {
 
 }  // namespace
 
-template <class Context>
 void sort_by_key(Context& context, const SortByKeyTask& task) {
   Rows keys = task.keys;
   const uint32_t length = keys.length;
-  uint32_t* ranking = context.template take<uint32_t>(length);
+  uint32_t* ranking = context.take<uint32_t>(length);
   if (task.wrap_negative_keys && (keys.type.is_float() || keys.type.kind == DType::kSigned)) {
     void* wrapped = context.take(int64_t{length} * keys.type.bytes);
     for_each(context, length, WrapNegative{keys, wrapped});
@@ -41,6 +40,4 @@ void sort_by_key(Context& context, const SortByKeyTask& task) {
   });
 }
 
-template void sort_by_key(device::Context&, const SortByKeyTask&);
-
-}  // namespace thrust_contrib
+}  // namespace thrust_contrib::TC_BACK_END

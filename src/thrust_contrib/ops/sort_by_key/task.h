@@ -1,5 +1,7 @@
+// The checked arguments of a sort that carries values along.
 #pragma once
 
+#include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/core/rows.h"
 
 namespace thrust_contrib {
@@ -14,7 +16,6 @@ struct SortByKeyTask {
 };
 
 /// Sorts the keys in ascending order, and moves the values with them.
-template <class Context>
-void sort_by_key(Context& context, const SortByKeyTask& task);
+TC_ON_EACH_DEVICE(void sort_by_key(Context& context, const SortByKeyTask& task))
 
 }  // namespace thrust_contrib

@@ -4,13 +4,18 @@
 // them is a bound. Finding them is a plain vector minimum, whatever order the data is in.
 #include <algorithm>
 
-#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
 #include "thrust_contrib/ops/sort/cpu/entry_sort.h"
+#include "thrust_contrib/ops/topk/task.h"
 
 namespace thrust_contrib::cpu {
 namespace {
 
+/// Bounding the k-th key first pays while k is at most the length over this.
+constexpr uint32_t kSelectLengthPerK = 6;
+
+/// Keys that one mask of survivors covers.
 constexpr uint32_t kBlock = 32;
 
 /// Twice k leaves about 1.4 k survivors of random data.
@@ -40,7 +45,7 @@ Key kth_smallest(Key* keys, uint32_t count, uint32_t k) {
     for (size_t v = 0; v < kVectors; ++v) mine[v] = (mine[v] ^ kSign) & (below[v] < Signed(k));
     Key eligible[16];
     __builtin_memcpy(eligible, mine, sizeof(mine));
-    for (Key key : eligible) found = greater(found, key);
+    for (Key key : eligible) found = max(found, key);
   }
   return found;
 }
@@ -54,7 +59,7 @@ Entry<Key>* collect(At at, const KeyOrder<Key> order, size_t begin, size_t end, 
   if (end - begin >= columns) {
     for (size_t j = 0; j < columns; ++j) minima[j] = order(at(begin + j));
     for (size_t i = begin + columns; i + columns <= end; i += columns) {
-      for (size_t j = 0; j < columns; ++j) minima[j] = lesser(minima[j], order(at(i + j)));
+      for (size_t j = 0; j < columns; ++j) minima[j] = min(minima[j], order(at(i + j)));
     }
     bound = kth_smallest(minima, columns, k);
   }
@@ -76,7 +81,7 @@ Entry<Key>* collect(At at, const KeyOrder<Key> order, size_t begin, size_t end, 
       for (size_t j = 0; j < end - first; ++j) within |= uint32_t{is_within(j)} << j;
     }
     for (; within != 0; within &= within - 1) {
-      const size_t i = first + std::countr_zero(within);
+      const size_t i = first + countr_zero(within);
       *to++ = {uint32_t(i), order(at(i))};
     }
   }
@@ -88,8 +93,8 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t rows = task.in.count, length = task.in.length;
   const uint32_t k = task.out.keep;
   const int64_t row_work = length * kPassCost + k * kSortCost;
-  const int row_workers = lesser<int64_t>(workers_for(rows * row_work), rows);
-  const int part_workers = lesser<int64_t>(workers_for(row_work), length / (kSelectLengthPerK * k));
+  const int row_workers = min<int64_t>(workers_for(rows * row_work), rows);
+  const int part_workers = min<int64_t>(workers_for(row_work), length / (kSelectLengthPerK * k));
   const bool share_rows = part_workers > row_workers;
   const int sorters = share_rows ? 1 : row_workers, parts = share_rows ? part_workers : 1;
 
@@ -138,6 +143,7 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
   if (task.in.length <= kBlock || int64_t{task.out.keep} * kSelectLengthPerK > task.in.length) {
     return sort_in_tiers(context, task, valid_count);
   }
+  trace("select");
   with_key(task.in.type, [&]<class Key>(Key) { run<Key>(context, task, valid_count); });
 }
 

@@ -8,7 +8,7 @@
 #include "thrust_contrib/core/error.h"
 #include "thrust_contrib/cuda/context.h"
 #include "thrust_contrib/ops/gemm/loader.h"
-#include "thrust_contrib/ops/reduce/task.h"
+#include "thrust_contrib/ops/gemm/task.h"
 
 namespace thrust_contrib::cuda {
 namespace {

@@ -45,7 +45,7 @@ void rank_sort(const Entry<Key>* from, Entry<Key>* to, uint32_t count) {
     for (uint32_t base = first + kLanes; base < count; base += kLanes) {
       for (uint32_t j = 0; j < kLanes; ++j) ranks -= keys[base + j] < mine;
     }
-    for (uint32_t lane = 0; lane < lesser(kLanes, count - first); ++lane) {
+    for (uint32_t lane = 0; lane < min(kLanes, count - first); ++lane) {
       to[ranks[lane]] = from[first + lane];
     }
   }
@@ -112,14 +112,14 @@ Entry<Key>* sort_entries(Entry<Key>* entries, Entry<Key>* spare, uint32_t count)
   if (any_bits == 0) return entries;
 
   // Sort on just enough leading bits to make ties rare, or on one digit when out of cache.
-  const int constant_bits = std::countr_zero(any_bits), varying = range.bits() - constant_bits;
-  const int widest = lesser(ceil_log2(count) + 1, kDigitBits);
+  const int constant_bits = countr_zero(any_bits), varying = range.bits() - constant_bits;
+  const int widest = min(ceil_log2(count) + 1, kDigitBits);
   const int wanted = count > kInCacheMax && varying > 2 * kDigitBits
                          ? kDigitBits
-                         : lesser(ceil_log2(count) + kSpareBits, varying);
-  const int passes = lesser(ceil_div(wanted, widest), 3);
-  const int digit_bits = lesser(ceil_div(varying, passes), widest);
-  const int shift = greater(range.bits() - passes * digit_bits, constant_bits);
+                         : min(ceil_log2(count) + kSpareBits, varying);
+  const int passes = min(ceil_div(wanted, widest), 3);
+  const int digit_bits = min(ceil_div(varying, passes), widest);
+  const int shift = max(range.bits() - passes * digit_bits, constant_bits);
   const auto run = passes == 1   ? radix_passes<1, Key>
                    : passes == 2 ? radix_passes<2, Key>
                                  : radix_passes<3, Key>;

@@ -1,8 +1,8 @@
 // The single-threaded sort of (key, position) entries that every CPU tier ends in.
 #pragma once
 
-#include "thrust_contrib/core/rows.h"
-#include "thrust_contrib/cpu/tuning.h"
+#include "thrust_contrib/ops/sort/cpu/tuning.h"
+#include "thrust_contrib/ops/sort/task.h"
 
 namespace thrust_contrib::cpu {
 
@@ -26,8 +26,8 @@ struct KeyRange {
   Key low = ~Key{0}, high = 0;
 
   void add(Key key) {
-    low = lesser(low, key);
-    high = greater(high, key);
+    low = min(low, key);
+    high = max(high, key);
   }
 
   int bits() const { return bit_width(high - low); }

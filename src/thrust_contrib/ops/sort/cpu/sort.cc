@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "thrust_contrib/cpu/backend.h"
+#include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
 #include "thrust_contrib/ops/sort/cpu/entry_sort.h"
 
@@ -69,8 +69,8 @@ struct RowSorter {
       range.add(parts[part].range.high);
     }
     // Few enough buckets that each is worth setting up a sort for.
-    const int digit_bits = lesser(bit_width(count) - 7, kDigitBits);
-    const int shift = greater(range.bits() - digit_bits, 0);
+    const int digit_bits = min(bit_width(count) - 7, kDigitBits);
+    const int shift = max(range.bits() - digit_bits, 0);
     const auto bucket_of = [shift, low = range.low](Key key) { return (key - low) >> shift; };
     const uint32_t buckets = bucket_of(range.high) + 1;
 
@@ -106,10 +106,12 @@ struct RowSorter {
 template <class Key>
 void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t rows = task.in.count, length = task.in.length;
-  const int row_workers = lesser<int64_t>(workers_for(rows * length * kSortCost), rows);
+  const int row_workers = min<int64_t>(workers_for(rows * length * kSortCost), rows);
   const int part_workers = workers_for(length * kSortCost);
   const bool share_rows = part_workers > 1 && rows < 2 * part_workers && rows != part_workers;
   const int sorters = share_rows ? 1 : row_workers, workers = share_rows ? part_workers : 1;
+
+  trace(share_rows ? "shared-rows" : "whole-rows");
 
   // The gap keeps each thread's buffers on cache lines of their own.
   const int64_t pitch = 2 * length + 16;

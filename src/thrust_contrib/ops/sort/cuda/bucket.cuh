@@ -1,4 +1,14 @@
 // The second half of the partition tier: a block gathers one bucket and sorts it on chip.
+//
+// The first half grouped each tile by bucket, so a bucket is scattered over the row as one fragment
+// in each tile. Laid end to end, the fragments fill the team's slots:
+//
+//     place    0 1 2 3 4 5 6 7 | 8 9 10 11 12 13 14 15      two tiles of eight
+//     bucket   a a b b b c c c | a b  b  c  c  c  c  c
+//     b's slot     0 1 2       |   3  4                     heads at slots 0 and 3
+//
+// A thread finds its slot's fragment by counting the heads up to that slot, and adds that
+// fragment's shift (here 2, and then 6) to get the place.
 #pragma once
 
 #include "thrust_contrib/ops/sort/cuda/partition.cuh"
@@ -6,13 +16,16 @@
 
 namespace thrust_contrib::cuda {
 
-/// Where a bucket's elements lie in the partitioned row. They fill slots in the order of the tiles.
+/// Where a bucket's elements lie in the partitioned row. Slots follow the order of the tiles, and
+/// the partition was stable, so equal keys still have slots in the order of their positions.
 class Fragments {
  public:
   uint32_t size = 0;   ///< Elements in the bucket.
   uint32_t first = 0;  ///< Elements in earlier buckets.
 
-  /// Is a barrier too.
+  /// `starts` says where the bucket begins in each tile, and then where the next bucket does. A
+  /// thread takes a tile, and a scan of the fragments' lengths gives each its first slot. Is a
+  /// barrier too.
   __device__ Fragments(char* shared, const uint16_t* starts, const PartitionPlan& plan,
                        uint32_t count)
       : heads_(reinterpret_cast<uint32_t*>(shared)),
@@ -21,42 +34,49 @@ class Fragments {
         ends_(starts + plan.tiles),
         tile_(plan.tile),
         tiles_((count + plan.tile - 1) >> ceil_log2(plan.tile)) {
-    __shared__ uint4 partial[32];
+    // For each warp's tiles: the bucket's elements, its fragments, and earlier buckets' elements.
+    struct alignas(uint4) Sums {
+      uint32_t elements, fragments, earlier;
+    };
+    __shared__ Sums partial[32];
     if (threadIdx.x < plan.capacity / 32) heads_[threadIdx.x] = 0;
 #pragma unroll 1
     for (uint32_t base = 0; base < tiles_; base += blockDim.x) {
       const uint32_t tile = base + threadIdx.x;
-      const uint32_t busy_warps = lesser(ceil_div(tiles_ - base, 32), warp_count());
+      const uint32_t busy_warps = min(ceil_div(tiles_ - base, 32), warp_count());
+      // `through` adds the lengths up to this lane's, and `filled` marks the lanes that have one.
       uint32_t begin = 0, length = 0, through = 0, filled = 0;
       if (warp_id() < busy_warps) {
         if (tile < tiles_) begin = starts_[tile], length = ends_[tile] - begin;
         through = warp_inclusive_sum(length);
         filled = __ballot_sync(kAllLanes, length > 0);
-        const uint4 sums = {through, static_cast<uint32_t>(__popc(filled)), warp_sum(begin), 0};
+        const Sums sums{through, static_cast<uint32_t>(__popc(filled)), warp_sum(begin)};
         if (lane_id() == 31) partial[warp_id()] = sums;
       }
       __syncthreads();
-      const uint4 warp = lane_id() < busy_warps ? partial[lane_id()] : uint4{};
+      const Sums warp = lane_id() < busy_warps ? partial[lane_id()] : Sums{};
       if (warp_id() < busy_warps) {
         const bool is_earlier = lane_id() < warp_id();
-        const uint32_t slot = size + warp_sum(is_earlier ? warp.x : 0) + through - length;
+        const uint32_t slot = size + warp_sum(is_earlier ? warp.elements : 0) + through - length;
         const uint32_t fragment =
-            count_ + warp_sum(is_earlier ? warp.y : 0) + __popc(filled & lanes_below());
+            count_ + warp_sum(is_earlier ? warp.fragments : 0) + __popc(filled & lanes_below());
         if (length > 0 && slot < plan.capacity) {
           atomicOr(&heads_[slot / 32], 1u << slot % 32);
           shifts_[fragment] = tile * tile_ + begin - slot;
         }
       }
-      size += warp_sum(warp.x);
-      count_ += warp_sum(warp.y);
-      first += warp_sum(warp.z);
+      size += warp_sum(warp.elements);
+      count_ += warp_sum(warp.fragments);
+      first += warp_sum(warp.earlier);
       __syncthreads();
     }
   }
 
-  /// The places of this thread's slots, in a bucket that fits. Idle slots repeat the last.
+  /// The places of this thread's slots, in a bucket that fits. Spare slots repeat the last.
   template <int kItems>
   __device__ __forceinline__ void locate(uint32_t (&places)[kItems]) const {
+    // Each word of heads covers 32 slots, which is one item of every lane in a warp. The heads up
+    // to a slot, less one, number its fragment. Spare slots overshoot, and are clamped to `last`.
     uint32_t before = 0;
 #pragma unroll 1
     for (uint32_t i = lane_id(); i < warp_id() * kItems; i += 32) before += __popc(heads_[i]);
@@ -64,10 +84,10 @@ class Fragments {
     const uint32_t last = shifts_[count_ - 1] + size - 1;
     const uint32_t slot = first_slot<kItems>();
     uint32_t heads[kItems];
-    read_run<kItems>(heads, heads_ + warp_id() * kItems, 0);
+    read_run<kItems>(heads, heads_ + warp_id() * kItems, 0);  // From 0, as heads are not padded.
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      places[i] = lesser(slot + 32 * i + shifts_[before + __popc(heads[i] & ~lanes_above())], last);
+      places[i] = min(slot + 32 * i + shifts_[before + __popc(heads[i] & ~lanes_above())], last);
       before += __popc(heads[i]);
     }
   }
@@ -89,6 +109,7 @@ class Fragments {
   uint32_t count_ = 0;  ///< Of `shifts_`.
 };
 
+/// Each slot's position in the row, and then the team's memory, which `Fragments` borrows first.
 template <class Key>
 constexpr int64_t bucket_bytes(uint32_t capacity, uint32_t items) {
   return capacity * sizeof(uint32_t) + team_sort_bytes<Key>(capacity / items, items);
@@ -108,16 +129,19 @@ __global__ void __launch_bounds__(1024)
   char* shared = reinterpret_cast<char*>(positions + plan.capacity);
   Rows source = task.in;
   const uint16_t* offsets = advanced(from.offsets, row * from.pitch);
+  // Without offsets, either places are positions already, or no indices are wanted.
   const bool has_offsets = from.offsets != nullptr && count > plan.capacity;
+  // An element stayed within its tile, so its position is the tile's start plus its old offset.
   const auto position_of = [&](uint32_t place) {
     return (place & ~(plan.tile - 1)) | offsets[place];
   };
   uint32_t size = count, first = 0, places[kItems];
   if (count <= plan.capacity) {
+    // So few are valid that the row was not partitioned. It is read from the input.
     if (threadIdx.x >= team_threads(size, kItems)) return;
     const uint32_t slot = first_slot<kItems>();
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) places[i] = lesser(slot + 32 * i, size - 1);
+    for (int i = 0; i < kItems; ++i) places[i] = min(slot + 32 * i, size - 1);
   } else {
     source.data = from.values;
     source.pitch = from.pitch;
@@ -127,8 +151,8 @@ __global__ void __launch_bounds__(1024)
     first = fragments.first;
     if (size == 0 || first >= task.out.keep) return;
     if (size > plan.capacity) {
-      // The sample makes this about as likely as a hardware fault, so it only has to be right.
-      // Places ascend with positions within a bucket, so they break ties as well.
+      // The bucket overflows, which the size of the sample makes very rare. A warp ranks each
+      // element by comparing it with all the others. Places break ties, as positions would.
       fragments.visit(warp_id(), warp_count(), [&](uint32_t place) {
         const Key raw = source.raw<Key>(row, place);
         uint32_t rank = 0;

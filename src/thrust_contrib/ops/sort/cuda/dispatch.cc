@@ -1,6 +1,4 @@
 // Chooses a sort tier from the shape.
-#include "thrust_contrib/cuda/backend.h"
-#include "thrust_contrib/cuda/tuning.h"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 
 namespace thrust_contrib::cuda {
@@ -8,8 +6,8 @@ namespace {
 
 bool suits_one_block(const Context& context, const Rows& rows) {
   // Splitting rows costs two more launches, and time in proportion to the whole batch.
-  const int64_t splitting = tuning.split_min_length + 2 * rows.size() / context.multiprocessors();
-  return rows.length <= lesser<int64_t>(block_capacity(context, rows.type), splitting);
+  const int64_t splitting = tuning::split_min_length + 2 * rows.size() / context.multiprocessors();
+  return rows.length <= min<int64_t>(block_capacity(context, rows.type), splitting);
 }
 
 }  // namespace
@@ -19,10 +17,10 @@ bool takes_radix_passes(const Context& context, const Rows& rows) {
 }
 
 void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
-  if (task.in.length <= tuning.rank_max_length) {
+  if (task.in.length <= tuning::rank_max_length) {
     sort_by_rank(context, task, valid_count);
   } else if (suits_one_block(context, task.in)) {
-    sort_in_block(context, task, valid_count);
+    sort_on_chip(context, task, valid_count);
   } else if (const auto plan = plan_partition(context, task.in)) {
     sort_by_partition(context, task, valid_count, *plan);
   } else {

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kWarpKernelThreads)
   const uint32_t threads = 1u << row_thread_bits, team = threadIdx.x >> row_thread_bits;
   int64_t row = blockIdx.x * int64_t{kWarpKernelThreads >> row_thread_bits} + team;
   const bool exists = row < task.in.count;
-  row = lesser(row, task.in.count - 1);
+  row = min(row, task.in.count - 1);
   const uint32_t count = exists ? valid_count(row) : 0;
 
   TeamSort<Key, kItems, true> sort(
@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(1024)
   begin_kernel();
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row), threads = count > 0 ? team_threads(count, kItems) : 0;
-  // The warps that a small count leaves idle copy the tail meanwhile.
+  // The warps that a small count leaves without slots copy the tail meanwhile.
   const uint32_t first_copier = threads < blockDim.x ? threads : 0;
   if (threadIdx.x >= first_copier) {
     task.copy_tail<Key>(
@@ -49,6 +49,7 @@ __global__ void __launch_bounds__(1024)
 
 template <class Key, int kItems>
 void launch_warps(Context& context, const SortTask& task, ValidCount valid_count) {
+  trace(kItems == kFewItems ? "warp-few-items" : "warp");
   const int bits = ceil_log2(ceil_div(task.in.length, kItems));
   const int64_t rows = kWarpKernelThreads >> bits;
   const Grid grid{ceil_div(task.in.count, rows), kWarpKernelThreads,
@@ -58,6 +59,7 @@ void launch_warps(Context& context, const SortTask& task, ValidCount valid_count
 
 template <class Key, int kItems>
 void launch_blocks(Context& context, const SortTask& task, ValidCount valid_count) {
+  trace(kItems == kFewItems ? "block-few-items" : "block");
   const uint32_t threads = team_threads(task.in.length, kItems);
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kItems)};
   launch<block_kernel<Key, kItems>>(context, grid, task, task.order<Key>(), valid_count);
@@ -68,18 +70,19 @@ void launch_blocks(Context& context, const SortTask& task, ValidCount valid_coun
 uint32_t block_capacity(const Context& context, DType type) {
   const int64_t warp_bytes =
       with_key(type, []<class Key>(Key) { return team_sort_bytes<Key>(32, kManyItems); });
-  return lesser(context.shared_bytes() / warp_bytes * 32 * kManyItems, tuning.block_max_length);
+  return min(context.shared_bytes() / warp_bytes * 32 * kManyItems, tuning::block_max_length);
 }
 
-void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count) {
+void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count) {
   const uint32_t length = task.in.length;
-  const bool is_idle = context.is_latency_bound(task.in.size()) && length <= 1024 * kFewItems;
+  const bool is_underfilled =
+      context.is_underfilled_by(task.in.size()) && length <= 1024 * kFewItems;
   with_key(task.in.type, [&]<class Key>(Key) {
-    if (length <= (is_idle ? kWarpMaxLength : tuning.few_items_max_length)) {
+    if (length <= (is_underfilled ? kWarpMaxLength : tuning::few_items_max_length)) {
       launch_warps<Key, kFewItems>(context, task, valid_count);
     } else if (length <= kWarpMaxLength) {
       launch_warps<Key, kManyItems>(context, task, valid_count);
-    } else if (is_idle) {
+    } else if (is_underfilled) {
       launch_blocks<Key, kFewItems>(context, task, valid_count);
     } else {
       launch_blocks<Key, kManyItems>(context, task, valid_count);

@@ -12,25 +12,25 @@ namespace {
 /// number that keeps it under `capacity`.
 uint32_t oversample_for(uint32_t capacity, uint32_t mean) {
   const double ratio = static_cast<double>(capacity) / mean;
-  const double needed = tuning.bucket_overflow_exponent / (ratio - 1 - std::log(ratio));
-  return static_cast<uint32_t>(lesser(needed + 1, mean / 4.0));
+  const double needed = tuning::bucket_overflow_exponent / (ratio - 1 - std::log(ratio));
+  return static_cast<uint32_t>(min(needed + 1, mean / 4.0));
 }
 
 template <class Key>
 std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) {
   const int64_t warp_capacity = 32 * kManyItems;
   const int64_t warps = context.shared_bytes() / bucket_bytes<Key>(warp_capacity, kFewItems);
-  const uint32_t largest = lesser<int64_t>(warps, 32) * warp_capacity;
-  const bool is_large = rows.size() >= tuning.bucket_full_min_elements;
-  const int64_t percent = is_large ? tuning.bucket_full_percent : tuning.bucket_fill_percent;
+  const uint32_t largest = min<int64_t>(warps, 32) * warp_capacity;
+  const bool is_large = rows.size() >= tuning::bucket_full_min_elements;
+  const int64_t percent = is_large ? tuning::bucket_full_percent : tuning::bucket_fill_percent;
 
   PartitionPlan plan{};
-  for (uint32_t wanted = tuning.bucket_min_capacity;; wanted *= 2) {
-    plan.capacity = lesser(wanted, largest);
+  for (uint32_t wanted = tuning::bucket_min_capacity;; wanted *= 2) {
+    plan.capacity = min(wanted, largest);
     plan.mean_bucket = plan.capacity * percent / 100;
-    if (wanted >= largest || rows.length / plan.mean_bucket < tuning.bucket_preferred_count) break;
+    if (wanted >= largest || rows.length / plan.mean_bucket < tuning::bucket_preferred_count) break;
   }
-  const int64_t most = lesser<int64_t>(tuning.bucket_max_count, 1 << kMaxBucketBits);
+  const int64_t most = min<int64_t>(tuning::bucket_max_count, 1 << kMaxBucketBits);
   if (rows.length > most * plan.mean_bucket) {
     if (rows.length > most * (plan.capacity * kBucketMaxPercent / 100)) {
       return std::nullopt;
@@ -41,28 +41,29 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
 
   // A tile grows with the buckets, to keep fragments a few memory sectors long.
-  const bool is_idle = context.is_latency_bound(rows.size());
-  const uint32_t threads = lesser(greater(ceil_pow2(plan.buckets), kMinTileThreads), 1024u);
-  plan.tile_items = is_idle && threads == kMinTileThreads ? kShortTileItems : kTileItems;
+  const bool is_underfilled = context.is_underfilled_by(rows.size());
+  const uint32_t threads = min(max(bit_ceil(plan.buckets), kMinTileThreads), 1024u);
+  plan.tile_items = is_underfilled && threads == kMinTileThreads ? kShortTileItems : kTileItems;
   plan.tile = threads * plan.tile_items;
   plan.tiles = ceil_div(rows.length, plan.tile);
   if (partition_bytes<Key>(plan) > context.shared_bytes()) return std::nullopt;
   if (plan.tiles >= plan.capacity) return std::nullopt;
 
-  plan.bucket_items = is_idle && plan.capacity <= 1024 * kFewItems ? kFewItems : kManyItems;
+  plan.bucket_items = is_underfilled && plan.capacity <= 1024 * kFewItems ? kFewItems : kManyItems;
   return plan;
 }
 
 }  // namespace
 
 std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows) {
-  if (rows.type.bytes == 1 && rows.length >= tuning.byte_radix_min_length) return std::nullopt;
-  if (rows.type.bytes == 2 && rows.length >= tuning.half_radix_min_length) return std::nullopt;
+  if (rows.type.bytes == 1 && rows.length >= tuning::byte_radix_min_length) return std::nullopt;
+  if (rows.type.bytes == 2 && rows.length >= tuning::half_radix_min_length) return std::nullopt;
   return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, rows); });
 }
 
 void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_count,
                        const PartitionPlan& plan) {
+  trace(plan.bucket_items == kFewItems ? "partition-few-items" : "partition");
   const int64_t rows = task.in.count, pitch = round_up<int64_t>(task.in.length, sizeof(uint4));
   const Partitioned partitioned{pitch, context.take(rows * pitch * task.in.type.bytes),
                                 context.take<uint16_t>(task.out.indices ? rows * pitch : 0),

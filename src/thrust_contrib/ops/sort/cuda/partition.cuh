@@ -21,7 +21,7 @@ struct Partitioned {
 template <class Key>
 constexpr int64_t partition_bytes(const PartitionPlan& plan) {
   const int bits = ceil_log2(plan.buckets);
-  return greater<int64_t>(
+  return max<int64_t>(
       SplitterTree<Key>::bytes(bits) + tile_rank_bytes(plan.tile / plan.tile_items, bits),
       plan.tile * (sizeof(Key) + sizeof(uint16_t)));
 }
@@ -46,9 +46,9 @@ __global__ void __launch_bounds__(1024)
   const int64_t row = blockIdx.x / plan.tiles;
   const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
-  task.copy_tail<Key>(row, {greater(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
+  task.copy_tail<Key>(row, {max(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
   if (buckets == 1 || first >= count) return;
-  const uint32_t size = lesser(plan.tile, count - first);
+  const uint32_t size = min(plan.tile, count - first);
 
   Key raws[kItems];
   load_tile(raws, task.in, row, first, size, order.last);
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(1024)
   uint32_t places[kItems];
   rank_tile(places, tree.levels(), shared_memory() + tree.bytes(tree.levels()), classify,
             [&](uint32_t bucket, uint32_t begin, uint32_t) {
-              if (bucket < buckets) starts[bucket * plan.tiles] = lesser(begin, size);
+              if (bucket < buckets) starts[bucket * plan.tiles] = min(begin, size);
             });
 
   const int64_t base = row * to.pitch + first;

@@ -4,6 +4,8 @@
 // One read counts every pass's digits. In a pass, a tile then learns where its digits go by looking
 // back at the tiles before it in its row. Passes move the raw bits, the first makes the positions,
 // and the last writes the caller's outputs, so nothing runs around them.
+#include <cuda/atomic>
+
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 #include "thrust_contrib/ops/sort/cuda/tile_rank.cuh"
@@ -18,6 +20,8 @@ static_assert(kMinRadixThreads >= kDigits);
 /// What a tile has published about one digit: nothing (zero), its own count plus one, or this flag
 /// and the column after its last such element.
 constexpr uint32_t kIsEnd = 1u << 31;
+
+using SharedState = ::cuda::atomic_ref<uint32_t, ::cuda::thread_scope_device>;
 
 struct Counts {
   uint32_t* totals;  ///< [rows, passes, digits]
@@ -40,7 +44,7 @@ __global__ void __launch_bounds__(kRadixThreads)
   for (uint32_t i = threadIdx.x; i < counts.pitch; i += blockDim.x) histogram[i] = 0;
   __syncthreads();
   for (uint32_t tile = blockIdx.x % row_blocks; tile * tile_size() < count; tile += row_blocks) {
-    const uint32_t first = tile * tile_size(), size = lesser(tile_size(), count - first);
+    const uint32_t first = tile * tile_size(), size = min(tile_size(), count - first);
     Key keys[kTileItems];
     load_tile(keys, in, row, first, size, Key{0});
     uint32_t* states = counts.states + (row * counts.tiles + tile) * counts.pitch;
@@ -64,16 +68,18 @@ __global__ void __launch_bounds__(kRadixThreads)
 
 /// The column of the first element with this digit in `tile`. It waits only for blocks with lower
 /// indices, which the hardware starts first.
-__device__ uint32_t look_back(const volatile uint32_t* state, uint32_t pitch, uint32_t tile) {
+__device__ uint32_t look_back(uint32_t* state, uint32_t pitch, uint32_t tile) {
+  const auto earlier = [&](uint32_t j) {
+    return SharedState(*(state - (j + 1) * pitch)).load(::cuda::memory_order_relaxed);
+  };
   uint32_t sum = 0;
   for (;; tile -= kLoadsInFlight, state -= kLoadsInFlight * pitch) {
     uint32_t seen[kLoadsInFlight];
 #pragma unroll
-    for (uint32_t j = 0; j < kLoadsInFlight; ++j)
-      seen[j] = j < tile ? *(state - (j + 1) * pitch) : 0;
+    for (uint32_t j = 0; j < kLoadsInFlight; ++j) seen[j] = j < tile ? earlier(j) : 0;
 #pragma unroll
     for (uint32_t j = 0; j < kLoadsInFlight; ++j) {
-      while (seen[j] == 0) seen[j] = *(state - (j + 1) * pitch);
+      while (seen[j] == 0) seen[j] = earlier(j);
       if (seen[j] >= kIsEnd) return sum + seen[j] - kIsEnd;
       sum += seen[j] - 1;
     }
@@ -105,16 +111,15 @@ __global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixTh
   const uint32_t count = pass.valid_count(row);
   const SortedRows& out = pass.step.out;
   if (pass.index + 1 == whole.in.type.bytes) {
-    whole.copy_tail<Key>(row,
-                         {greater(first, count) + threadIdx.x, first + tile_size(), blockDim.x});
+    whole.copy_tail<Key>(row, {max(first, count) + threadIdx.x, first + tile_size(), blockDim.x});
   }
   if (first >= count) return;
-  const uint32_t size = lesser(tile_size(), count - first), slot = first_slot<kTileItems>();
+  const uint32_t size = min(tile_size(), count - first), slot = first_slot<kTileItems>();
   const int32_t left = size - slot;
   Key raws[kTileItems];
   load_tile(raws, pass.step.in, row, first, size, Key{0});
 
-  // Idle slots take the last digit. They are in the last tile, which no other looks back at.
+  // Spare slots take the last digit. They are in the last tile, which no other looks back at.
   const auto classify = [&](int item, auto& digits, auto& peers) {
 #pragma unroll
     for (int j = 0; j < kRankBatch; ++j) {
@@ -124,12 +129,14 @@ __global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixTh
   };
   // First each digit's range in the grouped tile, then what turns a place there into a column.
   __shared__ uint32_t shifts[kDigits];
-  volatile uint32_t* states =
-      counts.states + int64_t{blockIdx.x} * counts.pitch + pass.index * kDigits;
+  uint32_t* states = counts.states + int64_t{blockIdx.x} * counts.pitch + pass.index * kDigits;
+  const auto publish = [&](uint32_t digit, uint32_t state) {
+    SharedState(states[digit]).store(state, ::cuda::memory_order_relaxed);
+  };
   uint32_t places[kTileItems];
   rank_tile(places, kDigitBits, shared_memory(), classify,
             [&](uint32_t digit, uint32_t begin, uint32_t end) {
-              if (tile > 0) states[digit] = end - begin + 1;
+              if (tile > 0) publish(digit, end - begin + 1);
               shifts[digit] = end << 16 | begin;
             });
 
@@ -158,7 +165,7 @@ __global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixTh
   }
   if (owns_digit) {
     const uint32_t range = shifts[threadIdx.x], shift = column - (range & 0xffff);
-    states[threadIdx.x] = kIsEnd | (shift + (range >> 16));
+    publish(threadIdx.x, kIsEnd | (shift + (range >> 16)));
     shifts[threadIdx.x] = shift;
   }
   if (out.indices != nullptr) {
@@ -194,7 +201,7 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
   const uint32_t threads = is_wide ? kRadixThreads : kMinRadixThreads;
   const uint32_t tiles = ceil_div(in.length, threads * kTileItems), pitch = passes * kDigits;
   SortedRows buffers[2];
-  for (int i = 0; i < lesser(passes - 1, 2); ++i) {
+  for (int i = 0; i < min(passes - 1, 2); ++i) {
     buffers[i] = {context.take(in.size() * in.type.bytes),
                   context.take<uint32_t>(task.out.indices ? in.size() : 0), in.type.bytes, kInt32,
                   in.length};
@@ -204,8 +211,8 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
 
   for_each(context, in.count * pitch, [counts] __device__(int64_t i) { counts.totals[i] = 0; });
   // Blocks that each count many tiles seldom contend for the totals.
-  const uint32_t row_blocks = lesser<int64_t>(
-      tiles, ceil_div<int64_t>(2048 / threads * context.multiprocessors(), in.count));
+  const uint32_t row_blocks =
+      min<int64_t>(tiles, ceil_div<int64_t>(2048 / threads * context.multiprocessors(), in.count));
   const Grid counting{in.count * row_blocks, threads, pitch * int64_t{sizeof(uint32_t)}};
   launch<count_kernel<Key>>(context, counting, in, task.order<Key>(), valid_count, counts,
                             row_blocks);
@@ -224,6 +231,7 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
 }  // namespace
 
 void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count) {
+  trace("radix");
   with_key(task.in.type, [&]<class Key>(Key) { run_passes<Key>(context, task, valid_count); });
 }
 

@@ -17,7 +17,7 @@ __global__ void __launch_bounds__(kThreads)
   const uint32_t slot = lane_id() / length, column = lane_id() - slot * length;
   const int64_t warp = blockIdx.x * int64_t{kThreads / 32} + warp_id();
   const int64_t first_row = warp * kBatch * rows_per_warp + slot;
-  const auto row = [&](int i) { return lesser(first_row + i * rows_per_warp, task.in.count - 1); };
+  const auto row = [&](int i) { return min(first_row + i * rows_per_warp, task.in.count - 1); };
 
   bool is_valid[kBatch];
   for (int i = 0; i < kBatch; ++i) is_valid[i] = column < valid_count(row(i));
@@ -56,6 +56,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count) {
+  trace("rank");
   const int64_t rows_per_block = 32 / task.in.length * kBatch * (kThreads / 32);
   with_key(task.in.type, [&]<class Key>(Key) {
     launch<rank_kernel<Key>>(context, {ceil_div(task.in.count, rows_per_block), kThreads}, task,

@@ -1,8 +1,8 @@
 // Finds each element's bucket.
 #pragma once
 
-#include "thrust_contrib/cuda/tuning.h"
 #include "thrust_contrib/ops/sort/cuda/tile_rank.cuh"
+#include "thrust_contrib/ops/sort/cuda/tuning.h"
 
 namespace thrust_contrib::cuda {
 

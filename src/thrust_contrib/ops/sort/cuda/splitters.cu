@@ -1,19 +1,21 @@
-#include "thrust_contrib/cuda/backend.h"
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitters.h"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
+#include "thrust_contrib/sort_rows.h"
 
 namespace thrust_contrib::cuda {
 namespace {
 
-/// One random position from each of `samples` even strata of [0, count), so they ascend. The seed
-/// is the clock: no input can be built to defeat it, and the sort's result does not depend on it.
+/// One random position from each of `samples` even strata of [0, count), so they ascend.
 struct Sampler {
+  static constexpr int kFractionBits = 20;
+
   __device__ Sampler(uint32_t count, uint32_t samples, uint32_t seed)
-      : stride((uint64_t{count} << 20) / samples), seed(seed) {}
+      : stride((uint64_t{count} << kFractionBits) / samples), seed(seed) {}
 
   __device__ uint32_t operator()(uint32_t i) const {
-    const uint32_t begin = i * stride >> 20, end = (i + 1) * stride >> 20;
+    const uint32_t begin = i * stride >> kFractionBits, end = (i + 1) * stride >> kFractionBits;
+    // Large odd multipliers and shifts mix the bits, as in xxHash.
     uint32_t hash = (i + seed) * 0x9e3779b1u;
     hash = (hash ^ hash >> 15) * 0x85ebca77u;
     hash = (hash ^ hash >> 13) * 0xc2b2ae3du;
@@ -24,6 +26,10 @@ struct Sampler {
   uint32_t seed;
 };
 
+/// The clock, unless a test has fixed the seed. No input can then be built to defeat the sample,
+/// and the sort's result does not depend on it.
+__device__ uint32_t seed_or_clock(uint32_t seed) { return seed != 0 ? seed : clock64(); }
+
 /// Only a key that repeats in the sample needs its position. Without one, partitioning is faster.
 template <class Key>
 __device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) {
@@ -33,13 +39,13 @@ __device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) 
 template <class Key>
 __global__ void __launch_bounds__(1024)
     splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
-                    Entry<Key>* splitters) {
+                    uint32_t fixed_seed, Entry<Key>* splitters) {
   begin_kernel();
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
   if (buckets == 1) return;
   __shared__ uint32_t seed;
-  if (threadIdx.x == 0) seed = static_cast<uint32_t>(clock64());
+  if (threadIdx.x == 0) seed = seed_or_clock(fixed_seed);
   __syncthreads();
   const uint32_t samples = buckets * plan.oversample;
   const uint32_t threads = team_threads(samples, kFewItems);
@@ -56,6 +62,17 @@ __global__ void __launch_bounds__(1024)
   }
 }
 
+/// A row that needs no partition has no samples.
+struct SampleCount {
+  ValidCount valid_count;
+  PartitionPlan plan;
+
+  __device__ uint32_t operator()(int64_t row) const {
+    const uint32_t buckets = plan.buckets_for(valid_count(row));
+    return buckets == 1 ? 0 : buckets * plan.oversample;
+  }
+};
+
 /// A sample too large for one block is sorted as rows of its own.
 template <class Key>
 void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, ValidCount valid_count,
@@ -64,24 +81,24 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
   Key* keys = context.take<Key>(in.count * length);
   uint32_t* positions = context.take<uint32_t>(in.count * length);
   uint32_t* ranking = context.take<uint32_t>(in.count * length);
-  uint32_t* counts = context.take<uint32_t>(in.count);
+  const uint32_t fixed_seed = tuning::splitter_seed;
+  const SampleCount sample_count{valid_count, plan};
+  trace("large-sample");
 
   for_each(context, in.count * length, [=] __device__(int64_t slot) {
     const int64_t row = slot / length;
-    const uint32_t i = slot % length, count = valid_count(row), buckets = plan.buckets_for(count);
-    const uint32_t samples = buckets == 1 ? 0 : buckets * plan.oversample;
-    if (i == 0) counts[row] = samples;
+    const uint32_t i = slot % length, samples = sample_count(row);
     if (i >= samples) return;
-    positions[slot] = Sampler(count, samples, static_cast<uint32_t>(clock64()) << 12)(i);
+    // Each thread reads its own clock. The shift keeps that from cancelling the difference in `i`.
+    positions[slot] = Sampler(valid_count(row), samples, seed_or_clock(fixed_seed) << 12)(i);
     keys[slot] = order(in.raw<Key>(row, positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
-  sort_in_tiers(context, positions_of(sample, false, ranking, length),
-                counted_rows(counts, length));
+  sort_rows(context, positions_of(sample, false, ranking, length), sample_count);
   for_each(context, in.count * plan.buckets, [=] __device__(int64_t slot) {
     const int64_t row = slot / plan.buckets;
     const uint32_t rank = slot % plan.buckets * plan.oversample;
-    if (rank == 0 || rank >= counts[row]) return;
+    if (rank == 0 || rank >= sample_count(row)) return;
     const int64_t chosen = row * length + ranking[row * length + rank];
     const int64_t previous = row * length + ranking[row * length + rank - 1];
     splitters[slot] = splitter_at(positions[chosen], keys[chosen], keys[previous]);
@@ -99,7 +116,7 @@ const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCo
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
     launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
-                                 splitters);
+                                 uint32_t(tuning::splitter_seed), splitters);
   } else {
     pick_from_large_sample(context, task.in, task.order<Key>(), valid_count, plan, splitters);
   }

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "thrust_contrib/core/rows.h"
-#include "thrust_contrib/core/valid_count.h"
 #include "thrust_contrib/cuda/context.h"
+#include "thrust_contrib/ops/sort/cuda/tuning.h"
+#include "thrust_contrib/ops/sort/task.h"
 
 namespace thrust_contrib::cuda {
 
@@ -13,7 +13,7 @@ namespace thrust_contrib::cuda {
 void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count);
 
 /// Rows that fit shared memory: part of a warp, or a block, sorts each.
-void sort_in_block(Context& context, const SortTask& task, ValidCount valid_count);
+void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count);
 uint32_t block_capacity(const Context& context, DType type);
 
 struct PartitionPlan {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "thrust_contrib/core/rows.h"
-#include "thrust_contrib/cuda/warp.cuh"
+#include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/cuda/instructions.cuh"
 
 namespace thrust_contrib::cuda {
 
-/// Loads the `size` elements from `first`, as `first_slot` says. Idle slots get `filler`.
+/// Loads the `size` elements from `first`, as `first_slot` says. Spare slots get `filler`.
 template <class Key, int kItems>
 __device__ __forceinline__ void load_tile(Key (&raws)[kItems], const Rows& in, int64_t row,
                                           uint32_t first, uint32_t size, Key filler) {
@@ -92,6 +93,7 @@ __device__ __forceinline__ void rank_tile(uint32_t (&places)[kItems], int bin_bi
       __syncwarp();
       if ((peers[j] & lanes_above()) == 0) counters[bins[j]] = through;
       __syncwarp();
+      // The bin in the upper half, and in the lower one more than the rank among the warp's.
       places[first + j] = __byte_perm(through, bins[j], 0x5410);
     }
   }
@@ -107,6 +109,7 @@ __device__ __forceinline__ void rank_tile(uint32_t (&places)[kItems], int bin_bi
     scan_column(words, columns, lane_id(), 0, [](uint32_t x) { return warp_prefix(x); }, bin_range);
   }
   __syncthreads();
+  // Adds that rank to where the warp's elements of the bin start.
 #pragma unroll
   for (uint32_t& place : places) place = __dp2a_lo(place, 1u, at_upper_half(counters, place) - 1u);
   __syncthreads();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "thrust_contrib/ops/topk/cuda/select.cuh"
+#include "thrust_contrib/ops/topk/cuda/tuning.h"
 
 namespace thrust_contrib::cuda {
 
@@ -21,7 +22,7 @@ __device__ __forceinline__ bool rank_in_bins(const Key* raws, uint32_t count, ui
   }
   __syncthreads();
 
-  Quad<uint32_t> bins = histogram.own();
+  Vec4<uint32_t> bins = histogram.own();
   uint32_t start = block_prefix<true>(bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3]).before;
   bool is_crowded = false;
   for (uint32_t& bin : bins.at) {

@@ -1,8 +1,7 @@
 // Top-k too large for one block: shrink each row to its candidates, and rank those.
-#include "thrust_contrib/cuda/backend.h"
-#include "thrust_contrib/cuda/compact.cuh"
+#include "thrust_contrib/filter_rows.h"
+#include "thrust_contrib/ops/topk/cuda/minima.cuh"
 #include "thrust_contrib/ops/topk/cuda/tiers.h"
-#include "thrust_contrib/sort_rows.h"
 
 namespace thrust_contrib::cuda {
 namespace {
@@ -30,6 +29,27 @@ struct InGroups {
   }
 };
 
+struct GroupCount {
+  ValidCount valid_count;
+  int bits;
+
+  __device__ uint32_t operator()(int64_t row) const { return groups_in(valid_count(row), bits); }
+};
+
+/// Positions ascend, so the valid candidates come first, and only their last group can be partial.
+struct CandidateCount {
+  ValidCount valid_count;
+  InGroups position_of;
+
+  __device__ uint32_t operator()(int64_t row) const {
+    const int bits = position_of.bits;
+    const uint32_t count = valid_count(row), groups = min(groups_in(count, bits), position_of.k);
+    if (groups == 0) return 0;
+    const uint32_t last = (groups - 1) << bits;
+    return last + min(count - position_of(row, last), 1u << bits);
+  }
+};
+
 template <class Key>
 void rank_groups(Context& context, const SortTask& task, ValidCount valid_count,
                  const GroupMinima& minima) {
@@ -37,13 +57,12 @@ void rank_groups(Context& context, const SortTask& task, ValidCount valid_count,
   const uint32_t k = task.out.keep, length = k << minima.group_bits;
   uint32_t* ranking = context.take<uint32_t>(in.count * k);
   uint32_t* groups = context.take<uint32_t>(in.count * k);
-  uint32_t* counts = context.take<uint32_t>(in.count);
   const SortedRows gathered{context.take(in.count * length * in.type.bytes), nullptr, in.type.bytes,
                             kInt32, length};
 
   // The groups go back into the row's order, which is what breaks ties.
   sort_rows(context, positions_of(minima.keys, false, ranking, k),
-            counted_rows(minima.counts, minima.keys.length));
+            GroupCount{valid_count, minima.group_bits});
   sort_rows(context,
             {dense_rows(ranking, kInt32, in.count, k), {groups, nullptr, 4, kInt32, k}, false},
             whole_rows(k));
@@ -52,17 +71,11 @@ void rank_groups(Context& context, const SortTask& task, ValidCount valid_count,
     const int64_t row = slot / length;
     const uint32_t i = slot - row * length, count = valid_count(row);
     const uint32_t position = position_of(row, i);
-    // Positions ascend, so the valid candidates come first, and one thread sees where they end.
-    if (position < count) {
-      gathered.write_one(row, i, in.raw<Key>(row, position), 0);
-      if (i + 1 == length || position_of(row, i + 1) >= count) counts[row] = i + 1;
-    } else if (i == 0) {
-      counts[row] = 0;
-    }
+    if (position < count) gathered.write_one(row, i, in.raw<Key>(row, position), 0);
   });
   const Rows candidates = dense_rows(gathered.values, in.type, in.count, length);
   sort_rows(context, positions_of(candidates, task.descending, ranking, k),
-            counted_rows(counts, length));
+            CandidateCount{valid_count, position_of});
   write_ranked<Key>(context, task, valid_count, ranking, position_of);
 }
 
@@ -86,6 +99,7 @@ struct UpToSample {
   __device__ auto operator()(int64_t row) const {
     const uint32_t count = valid_count(row);
     const float expected = static_cast<float>(k) / count * kSamples;
+    // Five standard deviations, and a few more for small expectations, make a miss very rare.
     const float rank = expected + 5 * sqrtf(expected) + 8;
     Entry<Key> bound = Entry<Key>::last();
     if (rank < kSamples) {
@@ -124,7 +138,7 @@ void rank_filtered(Context& context, const SortTask& task, ValidCount valid_coun
             whole_rows(kSamples));
   // A bound that turns out too tight lets the whole row through, so the result is exact anyway.
   const UpToSample<Key> test{in, task.order<Key>(), valid_count, sample_ranking, k};
-  const Filtered filtered = filter<Key>(context, in, valid_count, test, k);
+  const Filtered filtered = filter_rows<Key>(context, in, valid_count, test, k);
   sort_in_tiers(context, positions_of(filtered.rows, task.descending, ranking, k),
                 filtered.valid_count());
   write_ranked<Key>(context, task, valid_count, ranking, InFiltered{filtered});
@@ -134,11 +148,13 @@ void rank_filtered(Context& context, const SortTask& task, ValidCount valid_coun
 
 void topk_of_groups(Context& context, const SortTask& task, ValidCount valid_count,
                     const GroupMinima& minima) {
+  trace("recursion");
   with_key(task.in.type,
            [&]<class Key>(Key) { rank_groups<Key>(context, task, valid_count, minima); });
 }
 
 void topk_by_threshold(Context& context, const SortTask& task, ValidCount valid_count) {
+  trace("threshold");
   with_key(task.in.type, [&]<class Key>(Key) { rank_filtered<Key>(context, task, valid_count); });
 }
 

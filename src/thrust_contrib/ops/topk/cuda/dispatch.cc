@@ -1,6 +1,4 @@
 // Chooses a top-k tier from the shape and k.
-#include "thrust_contrib/cuda/backend.h"
-#include "thrust_contrib/cuda/tuning.h"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 #include "thrust_contrib/ops/topk/cuda/tiers.h"
 
@@ -8,39 +6,42 @@ namespace thrust_contrib::cuda {
 namespace {
 
 int vector_bits(DType type) { return ceil_log2(16 / type.bytes); }
-int fewest_group_bits(DType type) { return greater(vector_bits(type), 2); }
+int fewest_group_bits(DType type) { return max(vector_bits(type), 2); }
 
 /// Balances the length / size minima against the k * size candidates, which cost a quarter less.
 int choose_group_bits(const SortTask& task) {
-  const int balanced = bit_width(int64_t{task.in.length} * 4 / 3 / task.out.keep) / 2;
+  const int balanced = bit_width(uint64_t{task.in.length} * 4 / 3 / task.out.keep) / 2;
   const DType type = task.in.type;
-  return lesser(greater(balanced, fewest_group_bits(type)), vector_bits(type) + 5);
+  return min(max(balanced, fewest_group_bits(type)), vector_bits(type) + 5);
 }
 
 bool suits_tournament(const Context& context, const Rows& in, int64_t k) {
-  // Wide keys too often take a second, exact tournament, and an idle GPU waits for the slowest row.
-  const int64_t most_when_idle = in.type.bytes == 8 ? 0 : tuning.tournament_max_k_when_idle;
+  // Wide keys too often take a second, exact tournament, and an underfilled GPU waits for the
+  // slowest row.
+  const int64_t most_when_underfilled =
+      in.type.bytes == 8 ? 0 : tuning::tournament_max_k_when_underfilled;
   return in.length >= kTournamentMinLength && in.length <= kTournamentMaxLength &&
-         k <= (context.is_latency_bound(in.size()) ? most_when_idle : 32) &&
-         k * tuning.tournament_length_per_k <= in.length;
+         k <= (context.is_underfilled_by(in.size()) ? most_when_underfilled : 32) &&
+         k * tuning::tournament_length_per_k <= in.length;
 }
 
 bool suits_selection(const Context& context, const Rows& in, int64_t k) {
-  if (context.is_latency_bound(in.size())) {
-    const int64_t per_k = tuning.select_elements_per_k_when_idle * ceil_div(in.type.bytes, 4);
-    if (in.length < tuning.select_min_length_when_idle) return false;
-    if (k > tuning.select_max_k_when_idle + in.size() / per_k) return false;
+  if (context.is_underfilled_by(in.size())) {
+    const int64_t per_k =
+        tuning::select_elements_per_k_when_underfilled * ceil_div(in.type.bytes, 4);
+    if (in.length < tuning::select_min_length_when_underfilled) return false;
+    if (k > tuning::select_max_k_when_underfilled + in.size() / per_k) return false;
   }
-  const int64_t candidates = (k << fewest_group_bits(in.type)) + tuning.select_overhead;
+  const int64_t candidates = (k << fewest_group_bits(in.type)) + tuning::select_overhead;
   return in.length > kTournamentMaxLength &&
-         100 * candidates <= tuning.select_max_percent * in.length;
+         100 * candidates <= tuning::select_max_percent * in.length;
 }
 
 /// Whether the block that selects should also read its row, and so save a launch.
 bool finds_own_minima(const Context& context, const Rows& in) {
   const bool are_few = 3 * in.count < context.multiprocessors();
   return in.length <=
-         (are_few ? tuning.one_launch_max_length_when_few : tuning.one_launch_max_length);
+         (are_few ? tuning::one_launch_max_length_when_few : tuning::one_launch_max_length);
 }
 
 }  // namespace
@@ -57,14 +58,14 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
     }
   }
   // Sorting costs about as much per byte, up to four, so narrow rows have less to save.
-  const int64_t row_bytes = int64_t{in.length} * lesser(in.type.bytes, 4);
-  if (in.length > tuning.block_max_length && in.size() >= tuning.recurse_min_elements &&
-      (k << group_bits) * tuning.recurse_bytes_per_candidate <= row_bytes) {
+  const int64_t row_bytes = int64_t{in.length} * min(in.type.bytes, 4);
+  if (in.length > tuning::block_max_length && in.size() >= tuning::recurse_min_elements &&
+      (k << group_bits) * tuning::recurse_bytes_per_candidate <= row_bytes) {
     const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
     return topk_of_groups(context, task, valid_count, minima);
   }
-  if (k * tuning.threshold_bytes_per_k <= row_bytes &&
-      in.count * row_bytes >= tuning.threshold_min_bytes && takes_radix_passes(context, in)) {
+  if (k * tuning::threshold_bytes_per_k <= row_bytes &&
+      in.count * row_bytes >= tuning::threshold_min_bytes && takes_radix_passes(context, in)) {
     return topk_by_threshold(context, task, valid_count);
   }
   sort_in_tiers(context, task, valid_count);

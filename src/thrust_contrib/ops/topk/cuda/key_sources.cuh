@@ -1,7 +1,7 @@
 // Keys that a block reads four at a time, as often as it needs them.
 //
-// A source has a `count` of keys, and `visit(f)` calls `f(index, keys)` for each quad. Keys past
-// the count are the largest.
+// A source has a `count` of keys, and `visit(f)` calls `f(index, keys)` for each vector of four.
+// Keys past the count are the largest.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>
@@ -13,24 +13,20 @@
 namespace thrust_contrib::cuda {
 
 template <class T>
-struct alignas(lesser<size_t>(4 * sizeof(T), 16)) Quad {
-  T at[4];
-
-  __device__ T least() const { return lesser(lesser(at[0], at[1]), lesser(at[2], at[3])); }
-};
+using Vec4 = Pack<T, 4>;
 
 /// Keys in shared memory.
 template <class Key>
-struct StagedQuads {
-  Quad<Key>* quads;
+struct SharedKeys {
+  Vec4<Key>* vectors;
   uint32_t count;
 
-  /// Copies them from global memory. Each thread fetches the quads that it visits.
+  /// Copies them from global memory. Each thread fetches the vectors that it visits.
   __device__ __forceinline__ void fetch(const Key* keys) const {
 #pragma unroll 1
     for (uint32_t i = threadIdx.x; 4 * i < count; i += blockDim.x) {
       for (uint32_t j = 0; j < 4; j += 16 / sizeof(Key)) {
-        __pipeline_memcpy_async(quads[i].at + j, keys + 4 * i + j, 16);
+        __pipeline_memcpy_async(vectors[i].at + j, keys + 4 * i + j, 16);
       }
     }
     __pipeline_commit();
@@ -40,13 +36,13 @@ struct StagedQuads {
   template <class F>
   __device__ __forceinline__ void visit(F f) const {
 #pragma unroll 1
-    for (uint32_t i = threadIdx.x; 4 * i < count; i += blockDim.x) f(i, quads[i]);
+    for (uint32_t i = threadIdx.x; 4 * i < count; i += blockDim.x) f(i, vectors[i]);
   }
 };
 
-/// Elements of a row that has `valid` of them. Quad `i` starts at `position_of(4 * i)`.
+/// Elements of a row that has `valid` of them. Vector `i` starts at `position_of(4 * i)`.
 template <class Key, class PositionOf>
-struct RowQuads {
+struct RowKeys {
   const Rows& in;
   const KeyOrder<Key>& order;
   int64_t row;
@@ -58,20 +54,20 @@ struct RowQuads {
   __device__ __forceinline__ void visit(F f) const {
 #pragma unroll 1
     for (uint32_t first = threadIdx.x; 4 * first < count; first += kBatch * blockDim.x) {
-      Quad<Key> quads[kBatch];
-      load(quads, first);
+      Vec4<Key> vectors[kBatch];
+      load(vectors, first);
 #pragma unroll
       for (int j = 0; j < kBatch; ++j) {
         const uint32_t index = first + j * blockDim.x;
         if (4 * index >= count) break;
-        for (Key& raw : quads[j].at) raw = order(raw);
+        for (Key& raw : vectors[j].at) raw = order(raw);
         if (index == count / 4) {
-          asm volatile("");  // A branch costs the other quads less than three selections would.
+          asm volatile("");  // A branch costs the other vectors less than three selections would.
           for (uint32_t i = 1; i < 4; ++i) {
-            if (i >= count % 4) quads[j].at[i] = ~Key{0};
+            if (i >= count % 4) vectors[j].at[i] = ~Key{0};
           }
         }
-        f(index, quads[j]);
+        f(index, vectors[j]);
       }
     }
   }
@@ -79,26 +75,26 @@ struct RowQuads {
  private:
   static constexpr int kBatch = kLoadsInFlight * 4 / sizeof(Key);
 
-  __device__ __forceinline__ void load(Quad<Key> (&quads)[kBatch], uint32_t first) const {
+  __device__ __forceinline__ void load(Vec4<Key> (&vectors)[kBatch], uint32_t first) const {
     uint32_t starts[kBatch];
     for (int j = 0; j < kBatch; ++j) {
-      starts[j] = position_of(lesser(4 * (first + j * blockDim.x), (count - 1) & ~3u));
+      starts[j] = position_of(min(4 * (first + j * blockDim.x), (count - 1) & ~3u));
     }
     with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
       const Stored* data = advanced(static_cast<const Stored*>(in.data), row * in.pitch);
-      const bool is_whole = reinterpret_cast<uintptr_t>(data) % alignof(Quad<Stored>) == 0 &&
+      const bool is_whole = reinterpret_cast<uintptr_t>(data) % alignof(Vec4<Stored>) == 0 &&
                             round_up(valid, 4) <= in.length;
       if (is_whole) {
 #pragma unroll
         for (int j = 0; j < kBatch; ++j) {
-          const auto quad = *reinterpret_cast<const Quad<Stored>*>(data + starts[j]);
-          for (int i = 0; i < 4; ++i) quads[j].at[i] = to_raw<Key>(quad.at[i]);
+          const auto vector = *reinterpret_cast<const Vec4<Stored>*>(data + starts[j]);
+          for (int i = 0; i < 4; ++i) vectors[j].at[i] = to_raw<Key>(vector.at[i]);
         }
       } else {
 #pragma unroll
         for (int j = 0; j < kBatch; ++j) {
           for (int i = 0; i < 4; ++i) {
-            quads[j].at[i] = to_raw<Key>(data[lesser(starts[j] + i, valid - 1)]);
+            vectors[j].at[i] = to_raw<Key>(data[min(starts[j] + i, valid - 1)]);
           }
         }
       }

@@ -12,17 +12,13 @@ constexpr uint32_t kTileBytes = kThreads * kLoadsInFlight * sizeof(uint4);
 template <class Key, class Stored>
 __global__ void __launch_bounds__(kThreads)
     minima_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t tiles,
-                  int group_bits, Key* minima, int64_t pitch, uint32_t* group_counts) {
+                  int group_bits, Key* minima, int64_t pitch) {
   const int64_t row = blockIdx.x / tiles;
   const uint32_t first = blockIdx.x % tiles * (kTileBytes / sizeof(Stored));
   minima = advanced(minima, row * pitch);
   begin_kernel();
   const uint32_t count = valid_count(row);
-  if (first == 0) {
-    const uint32_t groups = (count + (1u << group_bits) - 1) >> group_bits;
-    if (threadIdx.x == 0) group_counts[row] = groups;
-    pad_minima(minima, groups);
-  }
+  if (first == 0) pad_minima(minima, groups_in(count, group_bits));
   MinimaPass<Key, Stored>(task, order, row, count, group_bits).run_tile(first, minima);
 }
 
@@ -33,16 +29,16 @@ GroupMinima find_group_minima(Context& context, const SortTask& task, ValidCount
   const Rows& in = task.in;
   const uint32_t groups = ceil_div(in.length, 1u << group_bits);
   const uint32_t tiles = ceil_div(in.length, kTileBytes / in.type.bytes);
-  uint32_t* counts = context.take<uint32_t>(in.count);
+  trace("minima");
   return with_unsigned(in.type.bytes, [&]<class Stored>(Stored) {
     using Key = std::conditional_t<sizeof(Stored) == 8, uint64_t, uint32_t>;
     const int64_t pitch = round_up(groups, 4);
     Key* minima = context.take<Key>(in.count * pitch);
     launch<minima_kernel<Key, Stored>>(context, {in.count * tiles, kThreads}, task,
                                        task.order<Key>(), valid_count, tiles, group_bits, minima,
-                                       pitch, counts);
-    return GroupMinima{
-        {minima, {DType::kUnsigned, sizeof(Key)}, in.count, groups, pitch}, counts, group_bits};
+                                       pitch);
+    return GroupMinima{{minima, {DType::kUnsigned, sizeof(Key)}, in.count, groups, pitch},
+                       group_bits};
   });
 }
 

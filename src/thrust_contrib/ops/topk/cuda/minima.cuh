@@ -1,11 +1,15 @@
 // The one pass over a row: the smallest key of each group.
 #pragma once
 
-#include "thrust_contrib/core/rows.h"
 #include "thrust_contrib/cuda/tuning.h"
 #include "thrust_contrib/cuda/warp.cuh"
+#include "thrust_contrib/ops/sort/task.h"
 
 namespace thrust_contrib::cuda {
+
+__device__ inline uint32_t groups_in(uint32_t count, int group_bits) {
+  return (count + (1u << group_bits) - 1) >> group_bits;
+}
 
 /// Pads a row's minima to a multiple of four with the largest key.
 template <class Key>
@@ -42,15 +46,15 @@ class MinimaPass {
     if (is_aligned && (is_whole || count_ % kPerVector == 0)) {
 #pragma unroll
       for (int i = 0; i < kLoadsInFlight; ++i) {
-        const Stored* at = data_ + lesser(start(i), count_ - kPerVector);
-        vectors[i] = same_bits<Vector>(*reinterpret_cast<const uint4*>(at));
+        const Stored* at = data_ + min(start(i), count_ - kPerVector);
+        vectors[i] = bit_cast<Vector>(*reinterpret_cast<const uint4*>(at));
       }
     } else {
 #pragma unroll
       for (int i = 0; i < kLoadsInFlight; ++i) {
 #pragma unroll
         for (uint32_t j = 0; j < kPerVector; ++j) {
-          vectors[i].elements[j] = data_[lesser(start(i) + j, count_ - 1)];
+          vectors[i].elements[j] = data_[min(start(i) + j, count_ - 1)];
         }
       }
     }
@@ -61,7 +65,7 @@ class MinimaPass {
       for (int i = 0; i < kLoadsInFlight; ++i) {
         best[i] = ~Key{0};
         for (Stored element : vectors[i].elements) {
-          best[i] = lesser(best[i], order_(to_raw<Key>(element)));
+          best[i] = min(best[i], order_(to_raw<Key>(element)));
         }
       }
     }
@@ -69,7 +73,7 @@ class MinimaPass {
 #pragma unroll
     for (uint32_t distance = 1; distance < 32; distance *= 2) {
       if (distance >= lanes) break;
-      for (Key& key : best) key = lesser(key, __shfl_xor_sync(kAllLanes, key, distance));
+      for (Key& key : best) key = min(key, __shfl_xor_sync(kAllLanes, key, distance));
     }
     if ((lane_id() & (lanes - 1)) != 0) return;
 #pragma unroll
@@ -92,7 +96,7 @@ class MinimaPass {
       const auto reduce = [&](auto better) {
 #pragma unroll
         for (int i = 0; i < kLoadsInFlight; ++i) {
-          const uint4 words = same_bits<uint4>(vectors[i]);
+          const uint4 words = bit_cast<uint4>(vectors[i]);
           uint32_t raw = better(better(words.x, words.y), better(words.z, words.w));
           if (sizeof(Stored) == 2) raw = better(raw, raw << 16) & 0xffff0000;
           best[i] = order_(raw);

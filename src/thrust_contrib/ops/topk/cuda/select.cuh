@@ -1,21 +1,31 @@
-// Selection of the smallest keys by one block.
+// Selection of the k smallest keys by one block, without sorting them.
+//
+//  1. Narrow. A histogram of the keys in a window shows which bin holds the k-th. That bin becomes
+//     the window, until few enough keys lie up to its end, or it is a single key.
+//  2. Mark. Each key gets two bits: below the window's end, or equal to it.
+//  3. Take. A scan of the marks gives each marked key its place in the result, in index order.
+//
+// With keys 9 2 7 2 5 2, k = 2 and room for 2, the window narrows to the key 2. None is below it
+// and three equal it, so the first two of those are taken: indices 1 and 3.
 #pragma once
 
+#include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/cuda/instructions.cuh"
 #include "thrust_contrib/ops/topk/cuda/key_sources.cuh"
 
 namespace thrust_contrib::cuda {
 
-/// Two counts of keys share a word.
+/// A count of keys must fit 16 bits, and keys come in fours.
 inline constexpr uint32_t kSelectMaxKeys = 0xfffc;
 
-/// Four bins to a thread, in a block whose size is a power of two. They are zero between uses.
+/// Four bins for each thread of a block whose size is a power of two. They are zero between uses.
 struct Histogram {
   uint32_t* bins;
 
   TC_BOTH static constexpr uint32_t bytes(uint32_t threads) { return threads * sizeof(uint4); }
 
-  __device__ Quad<uint32_t>& own() const {
-    return reinterpret_cast<Quad<uint32_t>*>(bins)[threadIdx.x];
+  __device__ Vec4<uint32_t>& own() const {
+    return reinterpret_cast<Vec4<uint32_t>*>(bins)[threadIdx.x];
   }
 
   __device__ static int thread_bits() { return bit_width(blockDim.x) - 1; }
@@ -23,23 +33,26 @@ struct Histogram {
   /// The shift that fits offsets of up to `span` to the bins.
   template <class Key>
   __device__ static int shift_for(Key span) {
-    return greater(bit_width(span) - thread_bits() - 2, 0);
+    return max(bit_width(span) - thread_bits() - 2, 0);
   }
 };
 
-/// Narrows a window of keys around the k-th, and takes everything up to its end.
+/// A `Source` is one of those in key_sources.cuh.
 template <class Key>
 struct BlockSelect {
   Histogram histogram;
-  uint8_t* marks;      ///< One for each quad, with room for a multiple of four.
+  uint8_t* marks;      ///< A byte for each four keys, and a multiple of four bytes.
   Key low = 0;         ///< No key is below this.
   Key high = ~Key{0};  ///< The k-th is not above this.
 
-  /// Sets `low` and `high`. Every quad holds a key up to the worst of their least keys.
+  /// Sets `low` and `high`. Each vector has a key that is no greater than the greatest of their
+  /// minima, so that bounds the k-th if there are at least k vectors.
   template <class Source>
   __device__ __forceinline__ void measure(const Source& source, uint32_t k) {
     Range range;
-    source.visit([&](uint32_t, Quad<Key> keys) { range.add(keys.least()); });
+    source.visit([&](uint32_t, Vec4<Key> keys) {
+      range.add(min(min(keys.at[0], keys.at[1]), min(keys.at[2], keys.at[3])));
+    });
     range.combine();
     low = range.low;
     high = 4 * k <= source.count ? range.high : ~Key{0};
@@ -47,18 +60,20 @@ struct BlockSelect {
 
   /// Writes to `taken`, in ascending order, the indices of the `k` smallest keys and perhaps of the
   /// next few, `room` at most. Returns how many. `high` ends as a bound on them all; `is_tight`
-  /// says that it is worth trying as it stands.
+  /// says that few keys are expected up to `high`, so marking is tried before any narrowing.
   template <class Source>
   __device__ __forceinline__ uint32_t select(const Source& source, uint32_t k, uint32_t room,
                                              bool is_tight, uint32_t* taken) {
-    // Each thread takes from its own run of keys.
+    // Each thread takes from its own run of keys, a multiple of the 16 that one word of marks
+    // covers.
     const uint32_t share = 16 * (((source.count - 1) >> (4 + Histogram::thread_bits())) + 1);
-    const uint32_t begin = threadIdx.x * share, end = lesser(begin + share, source.count);
+    const uint32_t begin = threadIdx.x * share, end = min(begin + share, source.count);
     Prefix<uint32_t> prefix;
     uint32_t below, equal;
     for (is_tight |= source.count <= room;; is_tight = false) {
       if (!is_tight) narrow(source, k, room);
       mark(source);
+      // One scan serves both counts: keys below `high` in the upper half, and ties in the lower.
       uint32_t counts = 0;
 #pragma unroll 1
       for (uint32_t first = begin; first < end; first += 16) {
@@ -67,12 +82,13 @@ struct BlockSelect {
       }
       prefix = block_prefix<true>(counts);
       below = prefix.total >> 16, equal = prefix.total & 0xffff;
+      // Done if all fit, or if only ties are in excess. Otherwise `is_tight` was wrong.
       if (below + equal <= room || below <= k) break;
     }
 
     // Where too many tie with `high`, the first of them are taken.
     const uint32_t quota = below + equal <= room ? equal : k - below;
-    const uint32_t tied_before = lesser(prefix.before & 0xffff, quota);
+    const uint32_t tied_before = min(prefix.before & 0xffff, quota);
     uint32_t ties_left = quota - tied_before;
     taken += (prefix.before >> 16) + tied_before;
 #pragma unroll 1
@@ -98,7 +114,7 @@ struct BlockSelect {
   struct Range {
     Key low = ~Key{0}, high = 0;
 
-    __device__ void add(Key key) { low = lesser(low, key), high = greater(high, key); }
+    __device__ void add(Key key) { low = min(low, key), high = max(high, key); }
 
     /// Over the block. Another barrier comes between any two calls.
     __device__ void combine() {
@@ -111,10 +127,10 @@ struct BlockSelect {
     }
   };
 
-  /// A quad's mark has a bit for each key that equals `high`, and above those for each below it.
+  /// The low four bits of a mark are the keys that equal `high`, and the high four those below it.
   template <class Source>
   __device__ __forceinline__ void mark(const Source& source) const {
-    source.visit([&](uint32_t index, Quad<Key> keys) {
+    source.visit([&](uint32_t index, Vec4<Key> keys) {
       uint32_t mark = 0;
       for (int i = 0; i < 4; ++i) {
         add_if(mark, keys.at[i] == high, 1 << i);
@@ -129,31 +145,34 @@ struct BlockSelect {
     uint32_t below, equal;
   };
 
-  /// Of the 16 keys from `first`, those before `end`.
+  /// A bit for each of the 16 keys from `first`, leaving out those from `end` on.
   __device__ Marks marks_from(uint32_t first, uint32_t end) const {
     const uint32_t both = *reinterpret_cast<const uint32_t*>(marks + first / 4);
-    const uint32_t real = (1u << lesser(end - first, 16u)) - 1;
+    const uint32_t real = (1u << min(end - first, 16u)) - 1;
+    // Packs the low four bits of each byte together: first in pairs, then bytes 0 and 2.
     const auto gather = [&](uint32_t spaced) {
       return __byte_perm(spaced | spaced >> 4, 0, 0x4420) & real;
     };
     return {gather(both >> 4 & 0x0f0f0f0f), gather(both & 0x0f0f0f0f)};
   }
 
-  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th.
+  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th key. The window is
+  /// [first, high], and `below` keys lie before it.
   template <class Source>
   __device__ __forceinline__ void narrow(const Source& source, uint32_t k, uint32_t room) {
     __shared__ uint4 found;
     Key first = low;
     for (uint32_t below = 0; first < high;) {
       const int shift = Histogram::shift_for(high - first);
-      source.visit([&](uint32_t, Quad<Key> keys) {
-        // Keys outside the window land in its last bin or later ones, which is harmless.
+      source.visit([&](uint32_t, Vec4<Key> keys) {
+        // A key outside the window gets an offset past its end, wrapping round if it is below.
+        // It lands in or after the window's last bin, where it cannot move the k-th.
         for (Key key : keys.at) {
-          atomicAdd(&histogram.bins[lesser<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
+          atomicAdd(&histogram.bins[min<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
         }
       });
       __syncthreads();
-      const Quad<uint32_t> bins = histogram.own();
+      const Vec4<uint32_t> bins = histogram.own();
       histogram.own() = {};
       const uint32_t sum = bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3];
       below += block_prefix<true>(sum).before;
@@ -169,13 +188,15 @@ struct BlockSelect {
       const auto [bin, before, size, unused] = found;
       below = before;
       first += Key{bin} << shift;
-      high = first + lesser<Key>(high - first, (Key{1} << shift) - 1);
+      high = first + min<Key>(high - first, (Key{1} << shift) - 1);
       if (below + size <= room || first == high) return;
+      // A quarter of the threads is a sixteenth of the bins, which the next round spreads thinly.
       if (size <= blockDim.x / 4) continue;
 
-      // A bin this crowded often holds one key, which more rounds would take long to show.
+      // Evenly spread keys would not crowd a bin so. It often holds one key many times, and
+      // measuring its range shows that at once, where more histograms would take several rounds.
       Range range;
-      source.visit([&](uint32_t, Quad<Key> keys) {
+      source.visit([&](uint32_t, Vec4<Key> keys) {
         for (Key key : keys.at) {
           if (key - first <= high - first) range.add(key);
         }

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "thrust_contrib/core/rows.h"
-#include "thrust_contrib/core/valid_count.h"
 #include "thrust_contrib/cuda/context.h"
+#include "thrust_contrib/ops/topk/cuda/tuning.h"
+#include "thrust_contrib/ops/topk/task.h"
 
 namespace thrust_contrib::cuda {
 
@@ -18,8 +18,7 @@ void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid
 /// has k groups ahead of it, each holding an element that precedes all of its own. So one pass
 /// shrinks a row by a fixed factor, whatever its data.
 struct GroupMinima {
-  Rows keys;               ///< The largest key pads each row's groups to a multiple of four.
-  const uint32_t* counts;  ///< The groups of each row that hold a valid element.
+  Rows keys;  ///< The largest key pads each row's valid groups to a multiple of four.
   int group_bits;
 };
 
@@ -27,8 +26,8 @@ GroupMinima find_group_minima(Context& context, const SortTask& task, ValidCount
                               int group_bits);
 
 struct SelectPlan {
-  int group_bits;     ///< A group is at least a quad, and from one vector to a warp's.
-  bool finds_minima;  ///< Whether it does, which saves a launch but gives a row only one block.
+  int group_bits;     ///< A group has at least four elements, and from one vector to a warp's.
+  bool finds_minima;  ///< The block reads its own row, which saves a launch.
   uint32_t threads;
   uint32_t group_room;  ///< The most groups taken.
   uint32_t room;        ///< The most elements taken, to be put in order.

@@ -102,6 +102,7 @@ __global__ void __launch_bounds__(kThreads)
 
 void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid_count) {
   static_assert(kTournamentMaxLength == 32 * 16);
+  trace("tournament");
   // Wide integers are mostly small, so their prefixes would tie.
   const bool tries_prefixes = task.in.type.is_float() || task.in.type.bytes <= 2;
   with_key(task.in.type, [&]<class Key>(Key) {

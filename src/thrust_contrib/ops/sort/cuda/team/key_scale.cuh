@@ -20,8 +20,9 @@ struct KeyScale {
   }
 };
 
-/// The ends of both halves and a mask of the unused low bits, as unsigned minima so that one
-/// reduction serves them all.
+/// Five facts about the keys, each written as an unsigned minimum so that one reduction serves all:
+/// the least key, the greatest, the first of the upper half, the last of the lower half, and a mask
+/// of the low bits that are zero in every element.
 template <class Key>
 struct alignas(16) Extremes {
   Key minima[5];
@@ -40,10 +41,10 @@ __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
 #pragma unroll
   for (int i = 1; i < kItems; ++i) {
     used |= keys[i] ^ order.flip;
-    low = lesser(low, keys[i]);
-    high = greater(high, keys[i]);
-    signed_low = lesser<Signed>(signed_low, keys[i]);
-    signed_high = greater<Signed>(signed_high, keys[i]);
+    low = min(low, keys[i]);
+    high = max(high, keys[i]);
+    signed_low = min<Signed>(signed_low, keys[i]);
+    signed_high = max<Signed>(signed_high, keys[i]);
   }
   Extremes<Key> all{
       {low, ~high, Key(signed_low) ^ kSign, Key(signed_high) ^ ~kSign, (used - 1) & ~used}};
@@ -59,10 +60,11 @@ __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
   const Key upper_first = all.minima[2] ^ kSign, lower_last = all.minima[3] ^ ~kSign;
   Key gap = 0;
   if (low < kSign && high >= kSign) {
-    // Enough of it stays that no prefix spans both halves.
+    // A word holds at least 16 bits of a key. So a gap of one part in 2^16 of the range stays, and
+    // keys from different halves never share a prefix.
     const Key unit = all.minima[4] + 1, whole = upper_first - lower_last;
     const Key stays = (((high - low - whole) >> 16) & ~(unit - 1)) + unit;
-    gap = whole - lesser(whole, stays);
+    gap = whole - min(whole, stays);
   }
   return {low, low + gap, high - low - gap, bit_width(all.minima[4])};
 }

@@ -1,14 +1,15 @@
 // A bitonic sorting network over 32-bit words that a team of threads holds in registers.
 #pragma once
 
+#include "thrust_contrib/cuda/instructions.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team.cuh"
 
 namespace thrust_contrib::cuda {
 
 template <class T>
 __device__ __forceinline__ void put_in_order(T& a, T& b) {
-  const T low = lesser(a, b);
-  b = greater(a, b);
+  const T low = min(a, b);
+  b = max(a, b);
   a = low;
 }
 

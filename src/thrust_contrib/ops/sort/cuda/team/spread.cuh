@@ -1,16 +1,23 @@
 // Sorts a team's words by interpolation, in a number of steps that does not grow with the team.
+// docs/kernels.md defines the terms, and follows a row through these steps:
 //
-// Each element gets a coordinate: its estimated rank, in fixed point. The whole part is its bin,
-// and a counting pass puts the bins in order. What disorder is left lies within bins, so merging
-// neighbouring windows soon ends it. Where bins are crowded, their counts give better coordinates.
+//  1. Guess each element's rank from its key, as if the keys were evenly spread. That guess, in
+//     fixed point, is its coordinate, and the whole part is its bin.
+//  2. Count the elements in each bin. If a bin is crowded, stretch it over as many bins as it has
+//     elements, and count again.
+//  3. Move each word to a place in its bin. The bins are now in order, but not their contents.
+//  4. Sort each thread's run, and merge neighbouring runs until nothing moves.
+//
+// Only step 4 decides the result. A poor guess costs time, and never gives a wrong order.
 #pragma once
 
-#include "thrust_contrib/cuda/tuning.h"
 #include "thrust_contrib/ops/sort/cuda/team/network.cuh"
+#include "thrust_contrib/ops/sort/cuda/tuning.h"
 
 namespace thrust_contrib::cuda {
 
-/// For a team of whole warps, holding `count` elements as `first_slot` says.
+/// For a team of whole warps, holding `count` elements as `first_slot` says. The buffer holds the
+/// bins during steps 1 to 3, and the words from then on.
 template <int kItems>
 class Spread {
  public:
@@ -24,13 +31,17 @@ class Spread {
 
   /// Gives `values` in [0, largest] coordinates that ascend with them and are about evenly spread.
   __device__ __forceinline__ void interpolate(const uint32_t (&values)[kItems], uint32_t largest) {
+    // A coordinate is value / largest * count * 2^16. Values are shifted to the top of a word, and
+    // the multiplication keeps the upper 32 bits of its product, so the slope needs a factor of
+    // 2^48. It is one part in 8192 less, so that no rounding lifts a coordinate to `count`.
+    constexpr float kSlopeScale = 0x1.fffp47f;
     const int shift = __clz(largest);
     const uint32_t stretch = opaque_one() << shift;
-    const uint32_t slope = __fdividef(count_ * 0x1.fffp47f, static_cast<float>(largest << shift));
+    const uint32_t slope = __fdividef(count_ * kSlopeScale, static_cast<float>(largest << shift));
 #pragma unroll
     for (int i = 0; i < kItems; ++i) coordinates_[i] = __umulhi(values[i] * stretch, slope);
     if (const uint32_t first = first_slot<kItems>(); first + 32 * (kItems - 1) >= count_) {
-      // The idle slots become elements too, each alone in a bin past the real ones.
+      // The spare slots become elements too, each alone in a bin past the real ones.
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         if (first + 32 * i >= count_) coordinates_[i] = (first + 32 * i) * kOne;
@@ -46,19 +57,24 @@ class Spread {
   __device__ uint32_t coordinate(int item) const { return coordinates_[item]; }
 
   /// Leaves word `i` of the order in `buffer[padded(i)]`. `words` ascend with their coordinates.
-  /// `parts_ties` says that coordinates already tell equal keys apart by their slots.
-  __device__ __forceinline__ void sort(uint32_t (&words)[kItems], bool parts_ties) {
-    // Neighbouring slots that share a bin contend for it, so a run that is parting is worth a
-    // round.
-    const bool is_parting = parts_ties && first_fullest_ > 4 * fullest_;
-    if (fullest_ > (is_parting ? kSpreadUnevenBin : kSpreadTiedBin)) {
-      // A bin that is still crowded most likely holds one key, whose order is that of its slots.
+  /// `has_slots` says that coordinates already include part of the slot, and so spread equal keys.
+  __device__ __forceinline__ void sort(uint32_t (&words)[kItems], bool has_slots) {
+    // If the last round cut the fullest bin to under a quarter, long runs of equal keys are being
+    // split up by slot. Each piece then lies within one warp, whose atomic additions to one bin
+    // take turns. Another round costs less than that wait, so a smaller crowd is enough to get one.
+    const bool is_splitting_ties = has_slots && first_fullest_ > 4 * fullest_;
+    if (fullest_ > (is_splitting_ties ? kSpreadUnevenBin : kSpreadTiedBin)) {
+      // A bin that is still crowded most likely holds a single key. Equal keys end in the order of
+      // their slots, so there the slot is the best guess, unless the coordinate already includes
+      // it.
       const uint32_t stretch = kOne / count_, first = first_slot<kItems>();
-      const uint32_t tied_size = parts_ties ? kOne : kSpreadUnevenBin;
+      // No bin has `kOne` elements, so that limit turns the guess off.
+      const uint32_t tied_size = has_slots ? kOne : kSpreadUnevenBin;
       refine([&](int i, uint32_t size, uint32_t fraction) {
         return size > tied_size ? (first + 32 * i) * stretch : fraction;
       });
     }
+    // A bin's upper half is its next free place. `padded` adds four words for every 32 places.
     uint32_t places[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) places[i] = atomicAdd(&bin_of(i), kOne);
@@ -74,6 +90,7 @@ class Spread {
     sort_registers<0, kItems>(words);
     write_run<kItems>(words, buffer_, first);
     if (settle_windows()) return;
+    // The guess was too poor. The network sorts any order in a fixed time.
     read_run<kItems>(words, buffer_, first);
     sort_words(words, team_, buffer_);
   }
@@ -81,7 +98,8 @@ class Spread {
  private:
   static constexpr uint32_t kOne = 1u << kFractionBits;
 
-  /// Bins fill the padding too: an odd number of vectors for each thread avoids bank conflicts.
+  /// The bins that one thread adds up. They fill the buffer's padding too, which adds an eighth.
+  /// That gives each thread an odd number of vectors, and so avoids bank conflicts.
   struct alignas(kItems / 2) Bins {
     uint32_t at[kItems + kItems / 8];
   };
@@ -89,7 +107,7 @@ class Spread {
   __device__ Bins& own_bins() const { return reinterpret_cast<Bins*>(buffer_)[team_.rank]; }
   __device__ uint32_t& bin_of(int i) const { return at_upper_half<true>(buffer_, coordinates_[i]); }
 
-  /// Leaves in each bin its first rank, as a coordinate, plus its size.
+  /// Leaves each bin's first place in its upper half, and its size in the lower.
   __device__ __forceinline__ void count_bins() {
     __shared__ uint2 partial[32];
 #pragma unroll
@@ -97,7 +115,7 @@ class Spread {
     team_.sync();
     Bins bins = own_bins();
     uint32_t sum = 0, fullest = 0;
-    for (uint32_t size : bins.at) sum += size, fullest = greater(fullest, size);
+    for (uint32_t size : bins.at) sum += size, fullest = max(fullest, size);
     const uint32_t inclusive = warp_inclusive_sum(sum);
     fullest = warp_max(fullest);
     if (lane_id() == 31) partial[warp_id()] = {inclusive, fullest};
@@ -114,13 +132,14 @@ class Spread {
     team_.sync();
   }
 
-  /// Stretches each bin over as many as it has elements. `within(item, size, fraction)` says where
-  /// in its bin an item lies.
+  /// Stretches each bin over as many bins as it has elements. `within(item, size, fraction)` says
+  /// how far into its bin an item lies, as a 16-bit fraction.
   template <class Within>
   __device__ __forceinline__ void refine(Within within) {
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const uint32_t bin = bin_of(i), size = bin % kOne;
+      // Without its size, a bin reads as the coordinate of its first place.
       coordinates_[i] = bin - size + within(i, size, coordinates_[i] % kOne) * size;
     }
     team_.sync();
@@ -129,7 +148,8 @@ class Spread {
     count_bins();
   }
 
-  /// Merges windows whose halves are sorted until nothing moves. False if that takes too long.
+  /// Each thread merges two sorted half-runs: in turn those across its right edge, and its own.
+  /// Stops when nothing moves, or returns false if that takes too many rounds.
   __device__ __forceinline__ bool settle_windows() const {
     constexpr uint32_t kHalf = kItems / 2;
     team_.sync();

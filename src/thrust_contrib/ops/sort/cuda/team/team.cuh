@@ -1,7 +1,7 @@
 // The threads that sort one row on chip, and the layout of the memory that they share.
 #pragma once
 
-#include "thrust_contrib/cuda/warp.cuh"
+#include "thrust_contrib/cuda/block.cuh"
 
 namespace thrust_contrib::cuda {
 
@@ -37,13 +37,14 @@ struct Team {
 
 /// The whole warps that hold `count` elements at `items` each.
 TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
-  return 32 * ceil_div(greater(count, 1u), 32 * items);
+  return 32 * ceil_div(max(count, 1u), 32 * items);
 }
 
-/// A spare vector after every 32 words keeps both runs and stripes free of bank conflicts.
+/// Where word `i` is stored. Shared memory has 32 banks; four unused words after every 32 avoid
+/// conflicts both when lanes read neighbouring words and when each reads a run of its own.
 TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32 * 4; }
 
-/// A spare element after every 32 lets threads read runs of slots without bank conflicts.
+/// One unused element after every 32 lets threads read runs of slots without bank conflicts.
 TC_BOTH constexpr uint32_t staggered(uint32_t slot) { return slot + slot / 32; }
 
 /// The team's elements by slot. Only a team of whole warps staggers them.

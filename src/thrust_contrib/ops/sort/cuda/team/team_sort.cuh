@@ -1,28 +1,47 @@
-// The on-chip sort that the block, partition and top-k tiers all end in.
+// The on-chip sort of a row or of a bucket. Top-k falls back on it too.
 //
-// Each element becomes one 32-bit word: its key above its slot. Words are sorted with a bare min
-// and max, and the slot makes that stable. Keys are first scaled to their actual range, so either
-// they fit, or few share the prefix that does.
+// Each element becomes one 32-bit word, with its key in the upper bits and its slot in the lower.
+// Words are sorted with a bare min and max, and the slot makes that stable. The sorted words then
+// say which slot's element goes to each column. docs/kernels.md has the terms and an example.
+//
+// Keys are first reduced to the bits that vary in this row. If those fit beside the slot, the order
+// of the words is final. Otherwise a word holds only a prefix, and `TieRepair` compares the full
+// keys of neighbours that share one.
 #pragma once
 
-#include "thrust_contrib/core/rows.h"
 #include "thrust_contrib/ops/sort/cuda/team/key_scale.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/spread.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/tie_repair.cuh"
+#include "thrust_contrib/ops/sort/task.h"
 
 namespace thrust_contrib::cuda {
 
-/// Shared memory for a team of `threads`.
+/// A team's shared memory, in order.
+template <class Key, bool kInWarp>
+struct TeamMemory {
+  __device__ TeamMemory(char* shared, uint32_t threads, uint32_t items)
+      : extremes(reinterpret_cast<Extremes<Key>*>(shared)),
+        words(reinterpret_cast<uint32_t*>(extremes + (kInWarp ? 0 : threads / 32))),
+        raws{reinterpret_cast<Key*>(words + padded(threads * items))} {}
+
+  Extremes<Key>* extremes;      ///< One for each whole warp.
+  uint32_t* words;              ///< One for each slot, padded.
+  RawSlots<Key, kInWarp> raws;  ///< The elements' own bits, by slot.
+};
+
+/// The size of that, for a team of `threads`.
 template <class Key>
 TC_BOTH constexpr uint32_t team_sort_bytes(uint32_t threads, uint32_t items) {
   const uint32_t capacity = threads * items;
-  // Within a warp, the spare elements shift the next team onto other banks instead.
+  // Teams that share a warp do not stagger their raws. A gap shifts the next team's banks instead.
   const uint32_t raws = threads < 32 ? capacity + threads : staggered(capacity);
   return threads / 32 * sizeof(Extremes<Key>) + padded(capacity) * sizeof(uint32_t) +
-         round_up(raws * sizeof(Key), 16);
+         round_up(raws * sizeof(Key), sizeof(uint4));
 }
 
-/// A team within a warp runs the network, and one of whole warps spreads its words.
+/// Sorts `count` elements: call `load`, `sort`, and then `write`. A team has `kItems` slots for
+/// each thread, and those past the count are spare. A team within a warp sorts its words by a
+/// network, and one of whole warps by `Spread`.
 template <class Key, int kItems, bool kInWarp = false>
 class TeamSort {
  public:
@@ -30,9 +49,7 @@ class TeamSort {
   __device__ TeamSort(uint32_t threads, uint32_t count, char* shared, KeyOrder<Key> order)
       : team_{threads, kInWarp ? threadIdx.x & (threads - 1) : threadIdx.x, kInWarp},
         order_(order),
-        partial_(reinterpret_cast<Extremes<Key>*>(shared)),
-        words_(reinterpret_cast<uint32_t*>(partial_ + (kInWarp ? 0 : threads / 32))),
-        raws_{reinterpret_cast<Key*>(words_ + padded(threads * kItems))},
+        memory_(shared, threads, kItems),
         slot_bits_(ceil_log2(threads * kItems)),
         slot_mask_((1u << slot_bits_) - 1),
         count_(count) {}
@@ -43,10 +60,11 @@ class TeamSort {
   template <class At>
   __device__ __forceinline__ void load(At at) {
     const Slots slot = slots();
-    load_items([&](int i) { return kInWarp && count_ == 0 ? 0 : at(lesser(slot(i), count_ - 1)); });
+    load_items([&](int i) { return kInWarp && count_ == 0 ? 0 : at(min(slot(i), count_ - 1)); });
   }
 
-  /// Loads `item(i)` for `slot(i)`. Idle slots must repeat an element, to keep the keys' range.
+  /// Loads `item(i)` for `slot(i)`. Spare slots must repeat a real element, so that they do not
+  /// widen the range of the keys.
   template <class Item>
   __device__ __forceinline__ void load_items(Item item) {
 #pragma unroll
@@ -57,20 +75,25 @@ class TeamSort {
     const Slots slot = slots();
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      (kInWarp ? raws_[slot(i)] : (&raws_[slot.first])[staggered(32 * i)]) = items_[i];
+      // Stepping from the first slot's address gives the compiler constant offsets.
+      (kInWarp ? memory_.raws[slot(i)] : (&memory_.raws[slot.first])[staggered(32 * i)]) =
+          items_[i];
       items_[i] = order_(items_[i]);
     }
     const KeyScale<Key> scale = kInWarp ? sort_by_network() : sort_by_spreading();
     if (kInWarp ? team_.any(!fits_word(scale)) : !fits_word(scale)) {
-      TieRepair<Key, kItems, kInWarp>(team_, order_, words_, raws_, count_, slot_bits_).run(scale);
+      TieRepair<Key, kItems, kInWarp>(team_, order_, memory_.words, memory_.raws, count_,
+                                      slot_bits_)
+          .run(scale);
     }
   }
 
   /// The slot that the element of rank `i` was loaded into, and its raw bits.
-  __device__ uint32_t source(uint32_t i) const { return words_[padded(i)] & slot_mask_; }
-  __device__ Key raw(uint32_t i) const { return raws_[source(i)]; }
+  __device__ uint32_t source(uint32_t i) const { return memory_.words[padded(i)] & slot_mask_; }
+  __device__ Key raw(uint32_t i) const { return memory_.raws[source(i)]; }
 
-  /// Writes the sorted elements from column `first`, which is kept, with `position_of(slot)`.
+  /// Writes the sorted elements from column `first`, which is below `out.keep`, with
+  /// `position_of(slot)`.
   template <class PositionOf>
   __device__ __forceinline__ void write(const SortedRows& out, int64_t row, uint32_t first,
                                         PositionOf position_of) const {
@@ -78,10 +101,10 @@ class TeamSort {
     uint32_t sources[kItems];
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      sources[i] =
-          kInWarp ? source(slot(i)) : (words_ + padded(slot.first))[padded(32 * i)] & slot_mask_;
+      sources[i] = kInWarp ? source(slot(i))
+                           : (memory_.words + padded(slot.first))[padded(32 * i)] & slot_mask_;
     }
-    const int32_t left = lesser(count_, out.keep - first) - slot.first;
+    const int32_t left = min(count_, out.keep - first) - slot.first;
     const auto store = [&](auto* to, auto value) {
       to = advanced(to, row * out.keep + first + slot.first);
 #pragma unroll
@@ -91,7 +114,7 @@ class TeamSort {
       }
     };
     out.scatter<Key>(
-        store, [&](int i) { return raws_[sources[i]]; },
+        store, [&](int i) { return memory_.raws[sources[i]]; },
         [&](int i) { return position_of(sources[i]); });
   }
 
@@ -114,10 +137,10 @@ class TeamSort {
   }
 
   __device__ __forceinline__ KeyScale<Key> measure() const {
-    return measure_keys(items_, order_, team_, partial_);
+    return measure_keys(items_, order_, team_, memory_.extremes);
   }
 
-  /// Idle slots get the last prefix.
+  /// Spare slots get the greatest prefix, and so sort last.
   __device__ __forceinline__ void make_words(uint32_t (&words)[kItems], const KeyScale<Key>& scale,
                                              int shift) const {
     const Slots slot = slots();
@@ -131,18 +154,19 @@ class TeamSort {
   __device__ __forceinline__ KeyScale<Key> sort_by_network() const {
     const KeyScale<Key> scale = measure();
     uint32_t words[kItems];
-    make_words(words, scale, greater(scale.bits() + slot_bits_ - 32, scale.unit_bits));
-    sort_words(words, team_, words_);
+    make_words(words, scale, max(scale.bits() + slot_bits_ - 32, scale.unit_bits));
+    sort_words(words, team_, memory_.words);
     return scale;
   }
 
   __device__ __forceinline__ KeyScale<Key> sort_by_spreading() const {
-    Spread<kItems> spread(team_, words_, count_);
+    Spread<kItems> spread(team_, memory_.words, count_);
     const KeyScale<Key> scale = measure();
     const bool is_whole = fits_word(scale);
-    const int shift = is_whole ? scale.unit_bits : greater(scale.bits() - 32, 0);
+    const int shift = is_whole ? scale.unit_bits : max(scale.bits() - 32, 0);
     uint32_t words[kItems], largest = scale.largest >> shift;
     if (is_whole) {
+      // Interpolating on whole words spreads equal keys out by their slots.
       make_words(words, scale, shift);
       largest = largest << slot_bits_ | slot_mask_;
     } else {
@@ -151,23 +175,24 @@ class TeamSort {
     }
     spread.interpolate(words, largest);
     if (!is_whole) {
-      // Coordinates are evenly spread, so fewer of their prefixes tie than of the keys' own.
+      // The word's prefix is that of the coordinate, not of the key. Both ascend together, but
+      // coordinates are evenly spread, so fewer of their prefixes tie.
       const Slots slot = slots();
+      // This shifts a coordinate to the top of the word. The slot then replaces its low bits.
       const uint32_t stretch = opaque_one() << (32 - spread.kFractionBits - slot_bits_);
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         words[i] = ((spread.coordinate(i) * stretch & ~slot_mask_) | slot.first) + 32 * i;
       }
     }
+    // A coordinate has room for part of the slot only if the key is no wider than its fraction.
     spread.sort(words, scale.bits() - scale.unit_bits <= spread.kFractionBits);
     return scale;
   }
 
   Team team_;
   KeyOrder<Key> order_;
-  Extremes<Key>* partial_;
-  uint32_t* words_;
-  RawSlots<Key, kInWarp> raws_;
+  TeamMemory<Key, kInWarp> memory_;
   int slot_bits_;
   uint32_t slot_mask_;
   uint32_t count_;

@@ -49,7 +49,7 @@ class TieRepair {
     for (int i = 0; i < kItems; ++i) {
       if (((words[i] ^ words[i + 1]) & ~slot_mask()) == 0) tied |= 1u << i;
     }
-    const uint32_t pairs = count_ - lesser(first + 1, count_);
+    const uint32_t pairs = count_ - min(first + 1, count_);
     if (pairs < 32) tied &= (1u << pairs) - 1;
     if (__all_sync(kAllLanes, __popc(tied) < kItems / 2)) return {tied, tied};
 
@@ -72,11 +72,13 @@ class TieRepair {
   __device__ __forceinline__ bool repair(Ties ties) const {
     // Another thread's swap can upset these two, so they are always checked.
     constexpr uint32_t kEdges = 1u | 1u << (kItems - 1);
+    // Past this many comparisons in one thread, sorting by digits is cheaper.
     constexpr int kBudget = 4 * kItems;
     auto [tied, unchecked] = ties;
     if (!team_.any(unchecked != 0)) return true;
     int work = 0;
     for (int phase = 0;; ++phase) {
+      // Even phases take the even pairs, and odd phases the odd ones, so no two pairs overlap.
       uint32_t pending = unchecked & (0x55555555u << (phase & 1));
       unchecked ^= pending;
       work += __popc(pending);

@@ -1,0 +1,30 @@
+// What the warps of a block compute together, where its size is chosen at run time. CUB's block
+// classes fix the size at compile time, and kernels that can do so use those instead.
+#pragma once
+
+#include "thrust_contrib/cuda/warp.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// This thread's first slot, when each warp holds a contiguous part of the block's elements. Its
+/// other `kItems` follow 32 apart. The value is opaque, or each of those would keep a register.
+template <int kItems>
+__device__ __forceinline__ uint32_t first_slot() {
+  uint32_t slot = warp_id() * 32 * kItems + lane_id();
+  asm volatile("" : "+r"(slot));
+  return slot;
+}
+
+/// Is a barrier too. `kIsSynced` says that another has come since the last call, and saves one.
+template <bool kIsSynced = false, class T>
+__device__ __forceinline__ Prefix<T> block_prefix(T value) {
+  __shared__ T partial[32];
+  const T inclusive = warp_inclusive_sum(value);
+  if (!kIsSynced) __syncthreads();
+  if (lane_id() == 31) partial[warp_id()] = inclusive;
+  __syncthreads();
+  const T warp = lane_id() < warp_count() ? partial[lane_id()] : T{};
+  return {warp_sum(lane_id() < warp_id() ? warp : T{}) + inclusive - value, warp_sum(warp)};
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,36 @@
+// Ways to get a particular machine instruction, for loops that are bound by the integer pipe.
+//
+// That pipe does comparisons, shifts and logic at half the rate at which a multiprocessor can issue
+// instructions. Multiplications and dot products go to other pipes, which a sort leaves unused.
+#pragma once
+
+#include "thrust_contrib/core/portable.h"
+
+namespace thrust_contrib::cuda {
+
+/// `array[word >> 16]` in shared memory. One dot product does the shift, the scaling and the sum.
+/// `kAgain` spells it differently, so that the compiler does not keep an earlier address alive.
+template <bool kAgain = false, class T>
+__device__ __forceinline__ T& at_upper_half(T* array, uint32_t word) {
+  constexpr uint32_t kSize = sizeof(T);
+  const uint32_t base = __cvta_generic_to_shared(array);
+  return *static_cast<T*>(__cvta_shared_to_generic(kAgain ? __dp2a_hi(word, kSize << 24, base)
+                                                          : __dp2a_lo(word, kSize << 8, base)));
+}
+
+// Nothing writes this, but the host could, so the compiler has to read it. A constant is an operand
+// of the instruction that uses it; a computed one made the partition kernel a sixth longer.
+static __constant__ uint32_t one_in_constant_memory = 1;
+
+/// A one that the compiler cannot see through, so that a move or a shift written as a
+/// multiplication by it stays a multiplication.
+__device__ __forceinline__ uint32_t opaque_one() { return one_in_constant_memory; }
+
+/// One predicated instruction, where the compiler would select and then add.
+__device__ __forceinline__ void add_if(uint32_t& sum, bool condition, uint32_t amount) {
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+      : "+r"(sum)
+      : "r"(uint32_t{condition}), "r"(amount));
+}
+
+}  // namespace thrust_contrib::cuda

@@ -1,0 +1,72 @@
+// The thresholds of the CUDA sort.
+#pragma once
+
+#include "thrust_contrib/cuda/tuning.h"
+
+namespace thrust_contrib::cuda {
+
+namespace tuning {
+/// Counting ranks costs `length` comparisons per element; past this the network is cheaper.
+TC_TUNABLE(rank_max_length, 16);
+/// Rows up to this long take few items per thread, so that their loads stay coalesced.
+TC_TUNABLE(few_items_max_length, 32);
+/// The longest row for one block: 1024 threads of 16 items.
+TC_TUNABLE(block_max_length, 16384);
+/// One block sorts this many in the time that the partition's three launches take.
+TC_TUNABLE(split_min_length, 8704);
+
+/// Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks.
+TC_TUNABLE(bucket_min_capacity, 4096);
+/// More buckets than this cost more in the partition than larger buckets cost in the sort.
+TC_TUNABLE(bucket_preferred_count, 256);
+/// Past this, a bucket's share of a tile is under one memory sector.
+TC_TUNABLE(bucket_max_count, 2048);
+/// The mean bucket as a share of its capacity. Emptier buckets need fewer samples.
+TC_TUNABLE(bucket_fill_percent, 33);
+/// Fuller buckets waste less of a block, which repays the samples from this many elements.
+TC_TUNABLE(bucket_full_percent, 50);
+TC_TUNABLE(bucket_full_min_elements, 1 << 21);
+/// Samples are drawn so that a bucket overflows with probability under e to the minus this.
+TC_TUNABLE(bucket_overflow_exponent, 18);
+/// Zero seeds the sample from the clock. Tests fix it, so that a failure can be replayed.
+TC_TUNABLE(splitter_seed, 0);
+
+/// Keys of one or two bytes need so few radix passes that those win on rows this long.
+TC_TUNABLE(byte_radix_min_length, 1 << 18);
+TC_TUNABLE(half_radix_min_length, 1 << 21);
+}  // namespace tuning
+
+/// Items per thread of an on-chip sort. More items mean less overhead and less parallelism.
+inline constexpr int kFewItems = 8;
+inline constexpr int kManyItems = 16;
+
+/// Up to this length, a network within a warp beats spreading the row.
+inline constexpr uint32_t kWarpMaxLength = 32 * kFewItems;
+
+/// Evenly spread keys seldom put more than this in a bin, so a fuller one calls for new
+/// coordinates.
+inline constexpr uint32_t kSpreadUnevenBin = 11;
+/// Merging sorts a bin of up to this many ties for less than another counting pass costs.
+inline constexpr uint32_t kSpreadTiedBin = 24;
+/// After this many merges the network would have been cheaper, and takes over.
+inline constexpr int kSpreadMaxMerges = 24;
+
+/// Items per thread when a tile is ranked. Short tiles let a small input use every multiprocessor.
+inline constexpr int kTileItems = 16;
+inline constexpr int kShortTileItems = 4;
+
+/// A partition's block has a thread for each bucket, and at least this many.
+inline constexpr uint32_t kMinTileThreads = 256;
+
+/// The partition's search is unrolled for this many levels, which caps `bucket_max_count`.
+inline constexpr int kMaxBucketBits = 11;
+
+/// The fullest that buckets are made, for rows that would otherwise need too many of them.
+inline constexpr int kBucketMaxPercent = 60;
+
+/// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory, and
+/// leaves 64-bit keys the registers for two blocks at once.
+inline constexpr int kRadixThreads = 512;
+inline constexpr int kMinRadixThreads = 256;
+
+}  // namespace thrust_contrib::cuda

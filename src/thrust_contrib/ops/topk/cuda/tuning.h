@@ -1,0 +1,54 @@
+// The thresholds of the CUDA top-k.
+#pragma once
+
+#include "thrust_contrib/ops/sort/cuda/tuning.h"
+
+namespace thrust_contrib::cuda {
+
+namespace tuning {
+/// The tournament's rounds beat sorting while k is at most the length over this.
+TC_TUNABLE(tournament_length_per_k, 8);
+/// They run one after another, so an underfilled GPU sorts sooner than it plays more than this.
+TC_TUNABLE(tournament_max_k_when_underfilled, 8);
+
+/// Selecting beats sorting while the best groups, plus the overhead, are this share of a row.
+TC_TUNABLE(select_max_percent, 44);
+TC_TUNABLE(select_overhead, 96);
+/// An underfilled GPU sorts shorter rows in fewer steps than it selects from them.
+TC_TUNABLE(select_min_length_when_underfilled, 4097);
+/// It also sorts over many blocks sooner than one block keeps more than this,
+TC_TUNABLE(select_max_k_when_underfilled, 1024);
+/// plus one for each of this many elements of four bytes or fewer.
+TC_TUNABLE(select_elements_per_k_when_underfilled, 256);
+/// A block reads its own row up to this length; longer rows would balance badly.
+TC_TUNABLE(one_launch_max_length, 1 << 17);
+/// Under a third of a block per multiprocessor, a second launch reads longer rows sooner.
+TC_TUNABLE(one_launch_max_length_when_few, 16384);
+
+/// Recursing on groups pays while each candidate has this much row to save on.
+TC_TUNABLE(recurse_bytes_per_candidate, 16);
+/// It takes six launches or more, which only this much input repays.
+TC_TUNABLE(recurse_min_elements, 1 << 22);
+/// Filtering costs two gathers per kept element, so it needs this much row to save on.
+TC_TUNABLE(threshold_bytes_per_k, 16);
+/// Its launches take as long as sorting this much input.
+TC_TUNABLE(threshold_min_bytes, 6 << 20);
+}  // namespace tuning
+
+/// Keys or vectors per thread of a selection. Under the fewest, each thread's fixed steps dominate;
+/// over the most, too few loads are in flight.
+inline constexpr int kSelectFewestPerThread = 8;
+inline constexpr int kSelectMostPerThread = 64;
+
+/// Enough to keep memory busy when every multiprocessor is full of such blocks.
+inline constexpr int kSelectReadingThreads = 128;
+
+/// Top-k orders its result by counting within bins, unless one is fuller than this.
+inline constexpr uint32_t kRankMaxBin = 64;
+
+/// The tournament gives a row a warp, which shorter rows share when they are sorted. The lanes of
+/// longer ones could not each sort their share in registers.
+inline constexpr int kTournamentMinLength = 65;
+inline constexpr int kTournamentMaxLength = 512;
+
+}  // namespace thrust_contrib::cuda
