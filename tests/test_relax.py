@@ -8,6 +8,7 @@ tvm = pytest.importorskip("tvm", reason="needs TVM")
 from programs import calls_in, compile_for, machine_for, program, target_for  # noqa: E402
 from tvm import relax  # noqa: E402
 from tvm.relax import op  # noqa: E402
+from tvm_thrust._ops import ranking  # noqa: E402
 from tvm_thrust.relax import DispatchThrust  # noqa: E402
 
 
@@ -153,10 +154,10 @@ def test_memory_planning_reuses_the_workspace():
         "StaticPlanBlockMemory",
     ):
         module = getattr(relax.transform, name)()(module)
-    size = tvm.get_global_func("tvm.contrib.thrust.workspace_size")(x.size, 4)
+    size = ranking.scratch_bytes(*x.shape, 4)
     lines = [line for line in module.script().splitlines() if str(size) in line]
     assert sum("alloc_storage" in line for line in lines) == 1
-    assert sum("memory.alloc_tensor" in line for line in lines) == 3
+    assert sum("memory.alloc_tensor" in line for line in lines) == 2
 
 
 @pytest.mark.needs("torch")

@@ -1,5 +1,6 @@
 """Finds and loads the shared library, which registers its functions as it loads."""
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -23,6 +24,7 @@ def library_path() -> str:
 library: Any = tvm_ffi.load_module(library_path())
 
 
+@functools.cache
 def function(name: str) -> Any:
     """Return one of our packed functions, whether or not it is registered."""
     return library.lookup(PREFIX + name)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-INDEX_TYPES = ("int32", "int64", "float32", "float64")
+from ._dtypes import INDEX_TYPES, dtype_name
 
 
 def integer(function: str, name: str, value: Any) -> int:
@@ -27,6 +27,15 @@ def number(function: str, name: str, value: Any) -> float:
     if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
         raise TypeError(f"{function}: {name} is {value!r}, expected a number")
     return float(value)
+
+
+def index_dtype(function: str, value: Any) -> str:
+    found = dtype_name(value)
+    if found not in INDEX_TYPES:
+        raise TypeError(
+            f"{function}: index_dtype is {found}, expected int32, int64, float32 or float64"
+        )
+    return found
 
 
 def axis(function: str, value: Any, ndim: int) -> int:

@@ -19,7 +19,10 @@ except ImportError as error:
         "Relax pass tvm_thrust.relax.DispatchThrust or a target with libs=['thrust']."
     ) from error
 
-from . import _native, _options, te
+from . import _native, te
+from ._dtypes import INDEX_TYPES
+from ._extern import extern
+from ._ops import ranking
 
 __all__ = ["offload_concatenate"]
 
@@ -48,7 +51,8 @@ def _replace_attribute(operator: Any, name: str, value: Any) -> None:
 
 
 def _sort(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
-    return [te._rank("sort_axis_values", inputs[0], int(attrs.axis), None, not attrs.is_ascend)]
+    axis, descending = int(attrs.axis), not attrs.is_ascend
+    return extern(ranking.rank("sort", inputs[0], axis, descending, None, True, None))
 
 
 def _argsort(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
@@ -57,11 +61,11 @@ def _argsort(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
 
 
 def _topk(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
-    wanted, k = str(attrs.ret_type), int(attrs.k)
-    name = "topk_axis" if wanted == "both" else f"topk_axis_{wanted}"
-    axis, descending = int(attrs.axis), not attrs.is_ascend
-    result = te._rank(name, inputs[0], axis, k if k > 0 else None, descending, str(attrs.dtype))
-    return result if wanted == "both" else [result]
+    wanted, k = str(attrs.ret_type), max(int(attrs.k), 0) or None
+    outputs = wanted != "indices", None if wanted == "values" else str(attrs.dtype)
+    return extern(
+        ranking.rank("topk", inputs[0], int(attrs.axis), not attrs.is_ascend, k, *outputs)
+    )
 
 
 def _concatenate(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
@@ -97,7 +101,7 @@ def _can_take(name: str, attrs: Any, inputs: Any, target: Any) -> bool:
         "thrust" in target.libs
         and target.kind.name in ("cuda", "nvptx", "llvm")
         and (str(inputs[0].dtype) != "bfloat16" or target.kind.name == "cuda")
-        and (name not in ("argsort", "topk") or str(attrs.dtype) in _options.INDEX_TYPES)
+        and (name not in ("argsort", "topk") or str(attrs.dtype) in INDEX_TYPES)
         and (name != "concatenate" or _concatenate_requests > 0)
     )
 

@@ -13,7 +13,7 @@ def _product(
     name: str, a: Array, b: Array, c: Array | None, alpha: float, beta: float, *transposes: bool
 ) -> Array:
     """One transpose means that `b` and `c` are vectors."""
-    framework, (a, b, *addend) = adopt_all(name, a, b, *([] if c is None else [c]))
+    adapter, (a, b, *addend) = adopt_all(name, a, b, *([] if c is None else [c]))
     flags = [_options.flag(name, "transpose", flag) for flag in transposes]
     alpha, beta = _options.number(name, "alpha", alpha), _options.number(name, "beta", beta)
     if c is None and beta != 0:
@@ -26,15 +26,15 @@ def _product(
         raise ValueError(
             f"{name}: got shapes {a_shape} and {b_shape}, expected matrices whose batches broadcast"
         ) from None
-    out = framework.empty(shape, a)
+    out = adapter.empty(shape, a)
     if addend:
         if (tuple(addend[0].shape), addend[0].dtype) != (shape, a.dtype):
             raise ValueError(
                 f"{name}: the addend is {addend[0].dtype} of shape {tuple(addend[0].shape)}, "
                 f"expected {a.dtype} of shape {shape}"
             )
-        framework.call(_CONCAT, addend[0], 0, out)
-    framework.call(_GEMM if len(flags) == 2 else _GEMV, a, b, out, *flags, alpha, beta)
+        adapter.call(_CONCAT, addend[0], 0, out)
+    adapter.call(_GEMM if len(flags) == 2 else _GEMV, a, b, out, *flags, alpha, beta)
     return out
 
 
@@ -68,10 +68,10 @@ def gemv(
 
 def matmul(a: Array, b: Array) -> Array:
     """Return ``a @ b``, by NumPy's rules for vectors and batches."""
-    framework, (a, b) = adopt_all("matmul", a, b)
+    adapter, (a, b) = adopt_all("matmul", a, b)
     if len(a.shape) == 1 and len(b.shape) == 1:
-        row = framework.reshape(framework.contiguous(a), (1, *a.shape))
-        return framework.reshape(_product("matmul", row, b, None, 1, 0, False), ())
+        row = adapter.reshape(adapter.contiguous(a), (1, *a.shape))
+        return adapter.reshape(_product("matmul", row, b, None, 1, 0, False), ())
     if len(a.shape) == 1:
         return _product("matmul", b, a, None, 1, 0, True)
     return _product("matmul", a, b, None, 1, 0, *[False] * min(max(len(b.shape), 1), 2))

@@ -6,29 +6,21 @@ from typing import Any
 import numpy as np
 
 from .. import _options
-from .._arrays import Array, Framework, adopt_all, dtype_name, framework_of
+from .._arrays import Adapter, Array, adapter_of, adopt_all
+from .._dtypes import dtype_name
 from .._native import function
-
-_KERNELS = {
-    name: function(f"math.{name}")
-    for name in ("sum", "prod", "mean", "renorm", "transpose", "fill", "add_rowwise", "axpy")
-}
+from .._ops import math as _ops
 
 
-def _dense(name: str, *arrays: Array) -> tuple[Framework, list[Array]]:
-    framework, adopted = adopt_all(name, *arrays)
-    return framework, [framework.contiguous(array) for array in adopted]
+def _dense(name: str, *arrays: Array) -> tuple[Adapter, list[Array]]:
+    adapter, adopted = adopt_all(name, *arrays)
+    return adapter, [adapter.contiguous(array) for array in adopted]
 
 
 def _reduce(name: str, x: Array, axis: int, keepdims: bool) -> Array:
-    framework, (x,) = _dense(name, x)
-    shape, dtype = list(x.shape), dtype_name(x.dtype)
-    axis = _options.axis(name, axis, len(shape))
-    shape[axis : axis + 1] = [1] if _options.flag(name, "keepdims", keepdims) else []
-    wide = None if "float" in dtype else "uint64" if dtype.startswith("uint") else "int64"
-    out = framework.empty(shape, x, wide)
-    framework.call(_KERNELS[name], x, axis, out)
-    return out
+    adapter, (x,) = _dense(name, x)
+    keepdims = _options.flag(name, "keepdims", keepdims)
+    return adapter.run(_ops.reduce(name, x, axis, keepdims), x)[0]
 
 
 def sum(x: Array, axis: int, keepdims: bool = False) -> Array:
@@ -48,23 +40,15 @@ def mean(x: Array, axis: int, keepdims: bool = False) -> Array:
 
 def renorm(x: Array, p: float, axis: int, maxnorm: float) -> Array:
     """Scale each slice along `axis` whose `p`-norm exceeds `maxnorm` down to that norm."""
-    framework, (x,) = _dense("renorm", x)
+    adapter, (x,) = _dense("renorm", x)
     p, maxnorm = _options.number("renorm", "p", p), _options.number("renorm", "maxnorm", maxnorm)
-    axis = _options.axis("renorm", axis, len(x.shape))
-    out = framework.empty(x.shape, x)
-    framework.call(_KERNELS["renorm"], x, p, axis, maxnorm, out)
-    return out
+    return adapter.run(_ops.renorm(x, p, axis, maxnorm), x)[0]
 
 
 def transpose(x: Array, axes: Sequence[int] | None = None) -> Array:
     """Return a contiguous copy with the axes permuted, by default reversed."""
-    framework, (x,) = adopt_all("transpose", x)
-    shape = list(x.shape)
-    given = range(len(shape))[::-1] if axes is None else axes
-    order = [_options.axis("transpose", axis, len(shape)) for axis in given]
-    out = framework.empty([shape[axis] for axis in order], x)
-    framework.call(_KERNELS["transpose"], x, *order, out)
-    return out
+    adapter, (x,) = adopt_all("transpose", x)
+    return adapter.run(_ops.transpose(x, axes), x)[0]
 
 
 def _scalar_for(name: str, argument: str, value: Any, x: Array) -> int | float:
@@ -84,15 +68,15 @@ def fill(x: Array, value: float) -> Array:
     """Set every element of `x`, and return it. A JAX array cannot change, so gives a new one."""
     if isinstance(x, np.generic) or not hasattr(x, "shape"):
         raise TypeError(f"fill: x is a {type(x).__name__}, expected an array")
-    framework = framework_of(x)
-    adopted = framework.adopt(x)
+    adapter = adapter_of(x)
+    adopted = adapter.adopt(x)
     number = _scalar_for("fill", "value", value, adopted)
     if isinstance(x, np.ndarray) and not x.flags.writeable:
         raise ValueError("fill: x is read-only, expected an array that can be written")
-    if not framework.is_mutable:
-        x = adopted = framework.empty(x.shape, x)
-    if adopted is x and framework.contiguous(x) is x:
-        framework.call(_KERNELS["fill"], x, number)
+    if not adapter.is_mutable:
+        x = adopted = adapter.empty(x.shape, x)
+    if adopted is x and adapter.contiguous(x) is x:
+        adapter.call(function("math.fill"), x, number)
     else:
         x[...] = value
     return x
@@ -100,15 +84,11 @@ def fill(x: Array, value: float) -> Array:
 
 def add_rowwise(x: Array, vector: Array) -> Array:
     """Return `x` with `vector` added to each row along the last axis."""
-    framework, (x, vector) = _dense("add_rowwise", x, vector)
-    out = framework.empty(x.shape, x)
-    framework.call(_KERNELS["add_rowwise"], x, vector, out)
-    return out
+    adapter, (x, vector) = _dense("add_rowwise", x, vector)
+    return adapter.run(_ops.add_rowwise(x, vector), x)[0]
 
 
 def axpy(alpha: float, x: Array, y: Array) -> Array:
     """Return ``alpha * x + y``."""
-    framework, (x, y) = _dense("axpy", x, y)
-    out = framework.empty(x.shape, x)
-    framework.call(_KERNELS["axpy"], _scalar_for("axpy", "alpha", alpha, x), x, y, out)
-    return out
+    adapter, (x, y) = _dense("axpy", x, y)
+    return adapter.run(_ops.axpy(_scalar_for("axpy", "alpha", alpha, x), x, y), x)[0]

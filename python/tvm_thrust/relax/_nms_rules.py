@@ -5,7 +5,10 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from ._emitter import FLOATS, Emitter, dtype_of, static
+from .._dtypes import FLOATS
+from .._ops import box_table, nms
+from .._ops.call import static
+from ._emitter import Emitter, dtype_of
 from ._rules import Rule
 
 
@@ -19,21 +22,14 @@ def _all_class_nms(emit: Emitter, call: Any) -> Any:
     boxes, scores, limit, iou_threshold, score_threshold = call.args
     if dtype_of(boxes) not in FLOATS or dtype_of(scores) not in FLOATS or scores.ty.ndim != 3:
         return None
-    scores, (images, classes, length) = emit.with_shape(scores)
-    arguments = [boxes, scores, limit, iou_threshold, score_threshold]
-    # Candidates, kept boxes and their indices take about what a sort of wide keys does, and more.
-    workspace = emit.workspace([images, classes, length], "float64", staged=True)
-
+    boxes, scores = emit.operand(boxes), emit.operand(scores)
+    options, slots = (limit, iou_threshold, score_threshold), scores.shape[2]
     if str(call.attrs.output_format) == "tensorflow":
-        listed = [images, classes * length]
-        outputs = [([*listed, 2], "int64"), (listed, dtype_of(scores)), ([images], "int64")]
-        return relax.Tuple(emit.call("nms_tensorflow", arguments, outputs, workspace))
+        return relax.Tuple(emit.run(nms.listed_nms(boxes, scores, options, slots, per_image=True)))
 
-    slots = length
-    if (known := _constant(limit)) is not None and static(length) is not None:
-        slots = max(0, min(int(known), int(length)))
-    outputs = [([images * classes * slots, 3], "int64"), ([1], "int64")]
-    padded, total = emit.call("nms_onnx", arguments, outputs, workspace)
+    if (known := _constant(limit)) is not None and static(slots) is not None:
+        slots = max(0, min(int(known), int(slots)))
+    padded, total = emit.run(nms.listed_nms(boxes, scores, options, slots, per_image=False))
 
     # The operator's type is padded but its result is not, so the host has to read the count.
     kept = tvm.tirx.Var("kept", "int64")
@@ -45,41 +41,32 @@ def _all_class_nms(emit: Emitter, call: Any) -> Any:
     return relax.Tuple([trimmed, total])
 
 
-def _record_outputs(data: Any, shape: list[Any], count_shape: list[Any]) -> Any:
-    return [(shape, dtype_of(data)), (shape[:2], "int32"), (count_shape, "int32")]
-
-
 def _valid_counts(emit: Emitter, call: Any) -> Any:
     if dtype_of(call.args[0]) not in FLOATS:
         return None
-    (data, shape), attrs = emit.with_shape(call.args[0]), call.attrs
-    arguments = [data, float(attrs.score_threshold), int(attrs.score_index), int(attrs.id_index)]
-    outputs = _record_outputs(data, shape, shape[:1])
-    records, indices, counts = emit.call("valid_records", arguments, outputs)
-    return relax.Tuple([counts, records, indices])
+    attrs = call.attrs
+    options = float(attrs.score_threshold), int(attrs.score_index), int(attrs.id_index)
+    table, indices, counts = emit.run(box_table.valid_boxes(emit.operand(call.args[0]), *options))
+    return relax.Tuple([counts, table, indices])
 
 
-def _record_nms(emit: Emitter, call: Any) -> Any:
+def _table_nms(emit: Emitter, call: Any) -> Any:
     if dtype_of(call.args[0]) not in FLOATS:
         return None
-    (data, shape), attrs = emit.with_shape(call.args[0]), call.attrs
+    (table, valid_count, indices), attrs = call.args, call.attrs
     sigma = float(attrs.soft_nms_sigma)
-    arguments = [
-        data,
-        *call.args[1:],
-        int(attrs.top_k),
-        int(attrs.max_output_size),
-        float(attrs.iou_threshold),
-        float(attrs.score_threshold) if sigma > 0 else 0.0,
-        sigma,
-        bool(attrs.invalid_to_bottom),
-        int(attrs.coord_start),
-        int(attrs.score_index),
-        -1 if attrs.force_suppress else int(attrs.id_index),
-    ]
-    outputs = _record_outputs(data, shape, [shape[0], 1])
-    workspace = emit.workspace(shape[:2], dtype_of(data), staged=True)
-    results = emit.call("nms_records", arguments, outputs, workspace)
+    options = box_table.Suppression(
+        top_k=int(attrs.top_k),
+        max_output=int(attrs.max_output_size),
+        iou_threshold=float(attrs.iou_threshold),
+        score_threshold=float(attrs.score_threshold) if sigma > 0 else 0.0,
+        soft_nms_sigma=sigma,
+        compact=bool(attrs.invalid_to_bottom),
+        coord_start=int(attrs.coord_start),
+        score_index=int(attrs.score_index),
+        id_index=-1 if attrs.force_suppress else int(attrs.id_index),
+    )
+    results = emit.run(box_table.table_nms(emit.operand(table), valid_count, indices, options))
     if not attrs.return_indices:
         return results[0]
     return relax.Tuple(results if sigma > 0 else results[1:])
@@ -88,5 +75,5 @@ def _record_nms(emit: Emitter, call: Any) -> Any:
 RULES: dict[str, Rule] = {
     "relax.vision.all_class_non_max_suppression": _all_class_nms,
     "relax.vision.get_valid_counts": _valid_counts,
-    "relax.vision.non_max_suppression": _record_nms,
+    "relax.vision.non_max_suppression": _table_nms,
 }

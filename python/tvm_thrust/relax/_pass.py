@@ -49,9 +49,8 @@ class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
             return self._sorted_values[self._gathers[call]]
         visited = self.visit_expr_post_order(call)
         rule = _RULES.get(_rules.operator_name(call))
-        if rule is None or not self._accepts(target := _target_of(call.ty)):
+        if rule is None or not self._accepts(_target_of(call.ty)):
             return visited
-        self._emitter.on_gpu = target is not None and target.kind.name != "llvm"
         if any(call.same_as(argsort) for argsort in self._gathers.values()):
             both = _rules.sort_for_gather(self._emitter, visited)
             if both is not None:

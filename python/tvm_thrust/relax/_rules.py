@@ -6,8 +6,10 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from .._options import INDEX_TYPES
-from ._emitter import FLOATS, NUMBERS, Emitter, bytes_of, dtype_name, dtype_of, product, static
+from .._dtypes import INDEX_TYPES, NUMBERS
+from .._ops import concat, ranking, scan
+from .._ops.call import product, static
+from ._emitter import Emitter, dtype_name, dtype_of
 
 Rule = Callable[[Emitter, Any], Any]
 
@@ -28,20 +30,18 @@ def _rank(emit: Emitter, call: Any, descending: bool, wanted: str, k: int = 0) -
         return None
     if wanted != "values" and index_dtype not in NUMBERS:
         return None
-    data, shape = emit.with_shape(call.args[0])
-    axis = int(call.attrs.axis) % len(shape)
-    kept, length = list(shape), static(shape[axis])
-    if k > 0:
-        kept[axis] = k if length is None else min(k, length)
-
+    data = emit.operand(call.args[0])
+    axis = int(call.attrs.axis) % len(data.shape)
+    length = static(data.shape[axis])
+    # Relax takes a k under one, or past the row's end, to mean the whole row.
+    kept = None if k < 1 else k if length is None else min(k, length)
     is_too_narrow = index_dtype == "float32" and (length or 0) > 1 << 24
     is_native = index_dtype in INDEX_TYPES and not is_too_narrow
-    values, indices = (kept, dtype), (kept, index_dtype if is_native else "int32")
-    results = emit.call(
-        ("topk" if k > 0 else "sort") + ("_axis" if wanted == "both" else f"_axis_{wanted}"),
-        [data, axis, not descending],
-        {"values": [values], "indices": [indices], "both": [values, indices]}[wanted],
-        emit.workspace_along(shape, dtype, axis),
+    written = None if wanted == "values" else index_dtype if is_native else "int32"
+    results = emit.run(
+        ranking.rank(
+            operator_name(call), data, axis, descending, kept, wanted != "indices", written
+        )
     )
     if wanted != "values" and not is_native:
         results[-1] = emit.builder.emit(relax.op.astype(results[-1], index_dtype))
@@ -87,21 +87,13 @@ def _topk(emit: Emitter, call: Any) -> Any:
 def _cumsum(emit: Emitter, call: Any) -> Any:
     dtype = dtype_of(call.args[0])
     out_dtype = dtype_name(call.attrs.dtype) or dtype
-    if dtype not in NUMBERS or out_dtype not in NUMBERS or out_dtype == "bool":
+    if not scan.can_sum_into(dtype, out_dtype):
         return None
-    widens = bytes_of(out_dtype) > bytes_of(dtype)
-    if dtype != out_dtype and not (
-        out_dtype in FLOATS and widens if dtype in FLOATS else out_dtype in FLOATS or widens
-    ):
-        return None
-    data, shape = emit.with_shape(call.args[0])
-    if call.attrs.axis is None or not shape:
-        shape = [product(shape)]
-        data = emit.builder.emit(relax.op.reshape(data, shape))
-    axis = 0 if call.attrs.axis is None else int(call.attrs.axis) % len(shape)
-    arguments = [data, axis, bool(call.attrs.exclusive)]
-    workspace = emit.workspace_along(shape, dtype, axis)
-    return emit.call("sum_scan_axis", arguments, [(shape, out_dtype)], workspace)[0]
+    data = emit.operand(call.args[0])
+    if call.attrs.axis is None or not data.shape:
+        data = emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
+    axis = 0 if call.attrs.axis is None else int(call.attrs.axis) % len(data.shape)
+    return emit.run(scan.cumsum(data, axis, bool(call.attrs.exclusive), out_dtype))[0]
 
 
 def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
@@ -132,13 +124,11 @@ def _concat(emit: Emitter, call: Any) -> Any:
         return None
     if any(dtype_of(tensor) != dtype for tensor in inputs):
         return None
-    tensors, shapes = zip(*map(emit.with_shape, inputs), strict=True)
-    axis = int(call.attrs.axis) % len(shapes[0])
-    shape = list(shapes[0])
-    shape[axis] = sum((other[axis] for other in shapes[1:]), shape[axis])
+    declared = concat.concat([emit.operand(tensor) for tensor in inputs], int(call.attrs.axis))
     if isinstance(call.ty.shape, relax.ShapeExpr):
-        shape = list(call.ty.shape.values)
-    return emit.call("concat_axis", [*tensors, axis], [(shape, dtype)])[0]
+        # Later operators were typed with Relax's own spelling of the extents.
+        declared.outputs = [(call.ty.shape.values, None)]
+    return emit.run(declared)[0]
 
 
 RULES: dict[str, Rule] = {

@@ -1,0 +1,85 @@
+"""The workspace that each operation declares is small, and on CUDA it is enough."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from devices import packed, traced
+from reference import make
+from tvm_thrust._ops import box_table, nms, ranking, scan
+
+MIB = 1 << 20
+
+
+def planned(body, shape, dynamic):
+    """The bytes of the workspace in a lowered Relax program, when its input has `shape`."""
+    import tvm
+    from programs import program
+    from tvm_thrust.relax import DispatchThrust
+
+    x = SimpleNamespace(shape=shape, dtype=np.dtype("float32"))
+    main = DispatchThrust()(program(lambda _, x: body(tvm.relax.op, x), x, dynamic=dynamic))["main"]
+    (size,) = main.body.blocks[0].bindings[0].var.ty.fields[-1].shape.values
+    if not dynamic:
+        return int(size)
+    extents = dict(zip(map(str, main.params[0].ty.shape.values), shape, strict=True))
+    return eval(str(size), {"T": SimpleNamespace(int64=int, min=min)} | extents)
+
+
+@pytest.mark.needs("tvm")
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_what_relax_plans(dynamic):
+    shape = (128, 128_256)
+    assert planned(lambda op, x: op.topk(x, 50), shape, dynamic) <= 8 * MIB
+    assert planned(lambda op, x: op.cumsum(x, 1), shape, dynamic) <= MIB
+    for shape in ((128, 128_256), (3, 2049), (1, 1 << 26)):
+        assert planned(lambda op, x: op.argsort(x), shape, dynamic) <= 2.5 * 4 * np.prod(shape)
+
+
+def allocations(device, call):
+    """Make a declared call with the workspace that it declares."""
+    dtype = call.inputs[0].dtype
+    outputs = [device.poisoned(shape, own or dtype) for shape, own in call.outputs]
+    workspace = device.poisoned((call.workspace(),), "uint8", skew=1)
+    arguments = *call.inputs, *outputs, *call.options, workspace
+    events = traced(lambda: packed(call.function)(*arguments))
+    device.synchronize()
+    return events.count("allocation")
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "shape",
+    [(9, 2048), (1, 2049), (1, 9000), (70, 17_000), (1, 151_936), (40, 128_256), (1, 1 << 20)],
+)
+def test_ranking_and_scan_allocate_nothing(cuda, shape, dtype):
+    data = cuda.put(make("normal", shape, dtype))
+    for k in (None, 1, 50, 1024, 1025, 2048):
+        assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
+    assert allocations(cuda, scan.cumsum(data, -1, False, "float64")) == 0
+
+
+def test_other_axes_allocate_nothing(cuda):
+    data = cuda.put(make("normal", (3, 20_000, 5), "float32"))
+    for axis in (0, 1):
+        assert allocations(cuda, ranking.rank("", data, axis, True, None, True, "int64")) == 0
+        assert allocations(cuda, ranking.rank("", data, axis, True, 2, False, "int32")) == 0
+        assert allocations(cuda, scan.cumsum(data, axis, False, None)) == 0
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("length", [1, 30_000])
+def test_detection_allocates_nothing(cuda, length, dtype):
+    boxes, scores, table = (
+        cuda.put(make("normal", shape, dtype))
+        for shape in ((2, length, 4), (2, 3, length), (2, length, 6))
+    )
+    ids, counts = cuda.put(np.zeros((2, length), "int32")), cuda.put(np.int32([length, 1]))
+    options = box_table.Suppression(-1, 9, 0.5, 0.0, 0.0, False, 2, 1, 0)
+    for call in (
+        nms.nms(boxes, scores, ids, (0.5, 2.0), length, "int32"),
+        nms.listed_nms(boxes, scores, (9, 0.5, 0.0), length, per_image=True),
+        box_table.valid_boxes(table, 0.0, 1, 0),
+        box_table.table_nms(table, counts, ids, options),
+    ):
+        assert allocations(cuda, call) == 0, call.function
