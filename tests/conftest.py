@@ -32,6 +32,9 @@ def pytest_addoption(parser):
     )
     parser.addoption("--large", action="store_true", help="also run the tests of scale and faults")
     parser.addoption("--shared-kib", type=int, help="cap a block's shared memory, as on older GPUs")
+    parser.addoption(
+        "--splitter-seed", type=int, default=1, help="for the partition's sample; 0 is the clock"
+    )
 
 
 def pytest_configure(config):
@@ -73,9 +76,10 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _shared_memory_cap(request):
+def _chosen_thresholds(request):
     kib = request.config.getoption("--shared-kib")
-    with tuned(**({"shared_bytes": kib * 1024} if kib else {})):
+    seed = request.config.getoption("--splitter-seed")
+    with tuned(splitter_seed=seed, **({"shared_bytes": kib * 1024} if kib else {})):
         yield
 
 

@@ -18,6 +18,11 @@ def packed(name):
     return tvm_ffi.get_global_func(f"tvm.contrib.thrust.{name}")
 
 
+def traced(work):
+    """The tiers that the calls in `work` chose, and "allocation" for each past their workspace."""
+    return list(library.traced(lambda: (work(), None)[1]))
+
+
 @contextlib.contextmanager
 def tuned(**thresholds):
     """Override CUDA thresholds, to reach a tier with a small input."""

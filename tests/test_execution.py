@@ -39,7 +39,7 @@ def test_graph_replay_on_new_data(cuda, tier):
     job = Job(cuda, *tier[:3])
     size = packed("workspace_size")(job.data.size, job.data.itemsize)
     assert size <= relax_workspace(cuda, job.data).nbytes
-    with tuned(**dict(tier.thresholds)):
+    with tier.reached():
         for job.workspace in (None, cuda.poisoned((size,), "uint8")):
             graph = cuda.capture(job)
             for seed in (1, 2):

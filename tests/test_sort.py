@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import reference
 from checks import check_ranking, relax_workspace
-from devices import packed, tuned
+from devices import CUDA, packed, traced, tuned
 from reference import INDEX_TYPES, KEY_TYPES, PATTERNS, assert_same_bits, make
 from tiers import SORT_TIERS, THROUGHPUT, TOPK_TIERS
 
@@ -16,8 +16,22 @@ ALL_TIERS = [
 @pytest.fixture(params=ALL_TIERS)
 def tier(request):
     """Top-k is the first k columns of the sort, so one set of tests serves both."""
-    with tuned(**dict(request.param.thresholds)):
+    with request.param.reached():
         yield request.param
+
+
+def check_tier(device, tier, data, **options):
+    """Check a ranking, and that it ran in the tier. That tier may call others after its own."""
+    events = traced(lambda: check_ranking(device, data, tier.k, **options))
+    events = [event for event in events if event != "allocation"]
+    if device is CUDA:
+        expected = tier.cuda.split()
+        is_nested = expected[-1] in ("recursion", "threshold")
+        assert (events[: len(expected)] if is_nested else events) == expected
+    elif tier.k and tier.length > 32 and 6 * tier.k <= tier.length:
+        assert events == ["select"]
+    else:
+        assert events in (["whole-rows"], ["shared-rows"])
 
 
 def edge_counts(tier, dtype):
@@ -29,22 +43,25 @@ def edge_counts(tier, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 def test_reaches_the_tier(device, tier, dtype):
     shape = (tier.rows, tier.length)
-    check_ranking(device, make("normal", shape, dtype), tier.k, descending=True)
-    check_ranking(device, make("clustered", shape, dtype), tier.k, counts=edge_counts(tier, "i4"))
+    check_tier(device, tier, make("normal", shape, dtype), descending=True)
+    check_tier(device, tier, make("clustered", shape, dtype), counts=edge_counts(tier, "i4"))
 
 
 @pytest.mark.parametrize("dtype", KEY_TYPES)
 def test_every_key_type(device, tier, dtype):
+    tier = tier.for_itemsize(np.dtype(dtype).itemsize)
     shape = (tier.rows, tier.length)
-    check_ranking(device, make("bits", shape, dtype), tier.k, skew=1)
-    check_ranking(device, make("special", shape, dtype), tier.k, descending=True)
+    check_tier(device, tier, make("bits", shape, dtype), skew=1)
+    check_tier(device, tier, make("special", shape, dtype), descending=True)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_every_pattern(device, tier, dtype):
     for i, pattern in enumerate(PATTERNS):
         data = make(pattern, (tier.rows, tier.length), dtype, seed=i)
-        check_ranking(device, data, tier.k, descending=i % 2 == 1)
+        is_ordered = pattern in ("ascending", "descending")
+        for descending in (False, True) if is_ordered else (i % 2 == 1,):
+            check_tier(device, tier, data, descending=descending)
 
 
 def test_index_types_and_lone_outputs(device, tier):
@@ -59,6 +76,7 @@ def test_index_types_and_lone_outputs(device, tier):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 def test_valid_counts(device, tier, dtype):
+    tier = tier.for_itemsize(np.dtype(dtype).itemsize)
     data = make("special", (tier.rows, tier.length), dtype)
     rng = np.random.default_rng(1)
     k = tier.k or 40
@@ -68,7 +86,7 @@ def test_valid_counts(device, tier, dtype):
         np.resize([0, 1 << 40, -(1 << 40)], tier.rows),
         np.resize([4096, 4097, 8192], tier.rows),
     ):
-        check_ranking(device, data, tier.k, descending=True, counts=counts)
+        check_tier(device, tier, data, descending=True, counts=counts)
 
 
 def test_any_workspace(device, tier):
@@ -208,6 +226,13 @@ def test_long_rows(device, shape, dtype, pattern):
     check_ranking(device, data, descending=True)
     for k in (1000, 30_000):
         check_ranking(device, data, k)
+
+
+def test_the_result_does_not_depend_on_the_splitters(device):
+    data = make("rounded", (2, 70_000), "float32")
+    for seed in (0, 2, 3):
+        with tuned(splitter_seed=seed):
+            check_ranking(device, data)
 
 
 def test_bool_bytes_other_than_one_are_true(device):
