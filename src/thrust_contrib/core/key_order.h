@@ -42,6 +42,7 @@ struct KeyOrder {
   }
 
   int padding;
+  OpaqueOne one;  ///< Travels here because every sorting kernel takes an order.
   Key magnitude_mask = ~Key{0};
   Key largest = ~Key{0};                               ///< Every NaN, or every true, becomes this.
   Signed negative_below = static_cast<Signed>(kSign);  ///< Leaves out NaNs with the sign set.

@@ -49,6 +49,12 @@ TC_BOTH inline T* advanced(T* data, int64_t offset) {
   return data;
 }
 
+/// A one that reaches a kernel among its arguments, where the compiler cannot see it. A move or a
+/// shift written as a multiplication by it stays a multiplication; cuda/instructions.cuh says why.
+struct OpaqueOne {
+  uint32_t value = 1;
+};
+
 /// The sum of the values of the threads before this one, and of all.
 template <class T>
 struct Prefix {

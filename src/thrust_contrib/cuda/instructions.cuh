@@ -18,14 +18,6 @@ __device__ __forceinline__ T& at_upper_half(T* array, uint32_t word) {
                                                           : __dp2a_lo(word, kSize << 8, base)));
 }
 
-// Nothing writes this, but the host could, so the compiler has to read it. A constant is an operand
-// of the instruction that uses it; a computed one made the partition kernel a sixth longer.
-static __constant__ uint32_t one_in_constant_memory = 1;
-
-/// A one that the compiler cannot see through, so that a move or a shift written as a
-/// multiplication by it stays a multiplication.
-__device__ __forceinline__ uint32_t opaque_one() { return one_in_constant_memory; }
-
 /// One predicated instruction, where the compiler would select and then add.
 __device__ __forceinline__ void add_if(uint32_t& sum, bool condition, uint32_t amount) {
   asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"

@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(1024)
   const auto classify = [&](int item, auto& bins, auto& peers) {
     Key keys[kRankBatch];
     for (int j = 0; j < kRankBatch; ++j) keys[j] = order(raws[item + j]);
-    tree.search(keys, first + first_slot<kItems>() + 32 * item, bins, peers);
+    tree.search(keys, first + first_slot<kItems>() + 32 * item, bins, peers, order.one);
   };
   uint16_t* starts = to.starts + row * (plan.buckets + 1) * plan.tiles + tile;
   if (threadIdx.x == 0) starts[buckets * plan.tiles] = size;

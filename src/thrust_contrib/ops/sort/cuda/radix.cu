@@ -124,7 +124,9 @@ __global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixTh
 #pragma unroll
     for (int j = 0; j < kRankBatch; ++j) {
       digits[j] = pass.digit(raws[item + j]) | (32 * (item + j) < left ? 0 : kDigits - 1);
-      for (int bit = 0; bit < kDigitBits; ++bit) keep_agreeing(peers[j], digits[j] & 1 << bit);
+      for (int bit = 0; bit < kDigitBits; ++bit) {
+        keep_agreeing(peers[j], digits[j] & 1 << bit, pass.order.one);
+      }
     }
   };
   // First each digit's range in the grouped tile, then what turns a place there into a column.

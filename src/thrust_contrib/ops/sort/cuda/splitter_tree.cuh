@@ -40,14 +40,14 @@ class SplitterTree {
   /// Finds the buckets of `keys`, whose positions are 32 apart, as `rank_tile` asks.
   __device__ __forceinline__ void search(const Key (&keys)[kRankBatch], uint32_t position,
                                          uint32_t (&buckets)[kRankBatch],
-                                         uint32_t (&peers)[kRankBatch]) const {
+                                         uint32_t (&peers)[kRankBatch], OpaqueOne one) const {
     // In bytes, which saves an instruction at each step.
     uint32_t paths[kRankBatch] = {};
     const auto take_step = [&](uint32_t step, auto goes_right) {
 #pragma unroll
       for (int j = 0; j < kRankBatch; ++j) {
         const bool right = goes_right(j, paths[j] + step);
-        keep_agreeing(peers[j], right);
+        keep_agreeing(peers[j], right, one);
         add_if(paths[j], right, step);
       }
     };

@@ -28,11 +28,11 @@ TC_BOTH constexpr uint32_t tile_rank_bytes(uint32_t threads, int bin_bits) {
 inline constexpr int kRankBatch = 4;
 
 /// Drops from `peers` the lanes whose `bit` differs from this one's.
-__device__ __forceinline__ void keep_agreeing(uint32_t& peers, bool bit) {
+__device__ __forceinline__ void keep_agreeing(uint32_t& peers, bool bit, OpaqueOne one) {
   uint32_t votes = __ballot_sync(kAllLanes, bit);
   asm("{ .reg .pred p; setp.eq.u32 p, %1, 0; @p mad.lo.u32 %0, %0, %2, %2; }"
       : "+r"(votes)
-      : "r"(uint32_t{bit}), "r"(0u - opaque_one()));
+      : "r"(uint32_t{bit}), "r"(0u - one.value));
   peers &= votes;
 }
 

@@ -7,12 +7,13 @@ namespace {
 
 int vector_bits(DType type) { return ceil_log2(16 / type.bytes); }
 int fewest_group_bits(DType type) { return max(vector_bits(type), 2); }
+int most_group_bits(DType type) { return vector_bits(type) + 5; }
 
 /// Balances the length / size minima against the k * size candidates, which cost a quarter less.
 int choose_group_bits(const SortTask& task) {
   const int balanced = bit_width(uint64_t{task.in.length} * 4 / 3 / task.out.keep) / 2;
   const DType type = task.in.type;
-  return min(max(balanced, fewest_group_bits(type)), vector_bits(type) + 5);
+  return min(max(balanced, fewest_group_bits(type)), most_group_bits(type));
 }
 
 bool suits_tournament(const Context& context, const Rows& in, int64_t k) {
@@ -53,13 +54,17 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
 
   const int group_bits = choose_group_bits(task);
   if (suits_selection(context, in, k)) {
-    if (const auto plan = plan_select(context, task, group_bits, finds_own_minima(context, in))) {
-      return topk_in_block(context, task, valid_count, *plan);
+    // Larger groups have fewer minima, which may then fit the block.
+    for (int bits = group_bits; bits <= min(group_bits + 1, most_group_bits(in.type)); ++bits) {
+      if (const auto plan = plan_select(context, task, bits, finds_own_minima(context, in))) {
+        return topk_in_block(context, task, valid_count, *plan);
+      }
     }
   }
   // Sorting costs about as much per byte, up to four, so narrow rows have less to save.
   const int64_t row_bytes = int64_t{in.length} * min(in.type.bytes, 4);
-  if (in.length > tuning::block_max_length && in.size() >= tuning::recurse_min_elements &&
+  const int64_t enough = tuning::recurse_min_elements / (in.type.bytes == 8 ? 4 : 1);
+  if (in.length > tuning::block_max_length && in.size() >= enough &&
       (k << group_bits) * tuning::recurse_bytes_per_candidate <= row_bytes) {
     const GroupMinima minima = find_group_minima(context, task, valid_count, group_bits);
     return topk_of_groups(context, task, valid_count, minima);

@@ -27,7 +27,8 @@ TC_TUNABLE(one_launch_max_length_when_few, 16384);
 
 /// Recursing on groups pays while each candidate has this much row to save on.
 TC_TUNABLE(recurse_bytes_per_candidate, 16);
-/// It takes six launches or more, which only this much input repays.
+/// It takes six launches or more, which only this much input repays, or a quarter as many wide
+/// keys.
 TC_TUNABLE(recurse_min_elements, 1 << 22);
 /// Filtering costs two gathers per kept element, so it needs this much row to save on.
 TC_TUNABLE(threshold_bytes_per_k, 16);

@@ -38,11 +38,12 @@ __device__ __forceinline__ void sort_registers(T (&items)[kItems]) {
 }
 
 /// The smaller word if `lower`, else the larger, in one integer-pipe instruction instead of two.
-__device__ __forceinline__ uint32_t keep_one(bool lower, uint32_t mine, uint32_t theirs) {
+__device__ __forceinline__ uint32_t keep_one(bool lower, uint32_t mine, uint32_t theirs,
+                                             OpaqueOne one) {
   asm("{ .reg .pred p, q; setp.eq.u32 q, %2, 0; setp.lt.xor.u32 p, %1, %0, q;"
       "  @p mul.lo.u32 %0, %1, %3; }"
       : "+r"(mine)
-      : "r"(theirs), "r"(uint32_t{lower}), "r"(opaque_one()));
+      : "r"(theirs), "r"(uint32_t{lower}), "r"(one.value));
   return mine;
 }
 
@@ -56,8 +57,8 @@ __device__ __forceinline__ void exchange_in_warp(uint32_t (&words)[kItems], Team
     const int j = kItems - 1 - i;
     const uint32_t for_i = __shfl_xor_sync(kAllLanes, words[kMirror ? j : i], mask);
     const uint32_t for_j = __shfl_xor_sync(kAllLanes, words[kMirror ? i : j], mask);
-    words[i] = keep_one(lower, words[i], for_i);
-    words[j] = keep_one(lower, words[j], for_j);
+    words[i] = keep_one(lower, words[i], for_i, team.one);
+    words[j] = keep_one(lower, words[j], for_j, team.one);
   }
 }
 

@@ -36,7 +36,7 @@ class Spread {
     // 2^48. It is one part in 8192 less, so that no rounding lifts a coordinate to `count`.
     constexpr float kSlopeScale = 0x1.fffp47f;
     const int shift = __clz(largest);
-    const uint32_t stretch = opaque_one() << shift;
+    const uint32_t stretch = team_.one.value << shift;
     const uint32_t slope = __fdividef(count_ * kSlopeScale, static_cast<float>(largest << shift));
 #pragma unroll
     for (int i = 0; i < kItems; ++i) coordinates_[i] = __umulhi(values[i] * stretch, slope);

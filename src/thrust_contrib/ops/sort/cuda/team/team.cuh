@@ -9,6 +9,7 @@ namespace thrust_contrib::cuda {
 /// a warp run in step.
 struct Team {
   uint32_t size, rank;
+  OpaqueOne one;
   bool is_in_warp = false;  ///< A constant in each kernel.
 
   __device__ void sync() const {

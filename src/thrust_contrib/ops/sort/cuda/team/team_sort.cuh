@@ -47,7 +47,7 @@ class TeamSort {
  public:
   /// Only a team within a warp may have a `count` of zero.
   __device__ TeamSort(uint32_t threads, uint32_t count, char* shared, KeyOrder<Key> order)
-      : team_{threads, kInWarp ? threadIdx.x & (threads - 1) : threadIdx.x, kInWarp},
+      : team_{threads, kInWarp ? threadIdx.x & (threads - 1) : threadIdx.x, order.one, kInWarp},
         order_(order),
         memory_(shared, threads, kItems),
         slot_bits_(ceil_log2(threads * kItems)),
@@ -179,7 +179,7 @@ class TeamSort {
       // coordinates are evenly spread, so fewer of their prefixes tie.
       const Slots slot = slots();
       // This shifts a coordinate to the top of the word. The slot then replaces its low bits.
-      const uint32_t stretch = opaque_one() << (32 - spread.kFractionBits - slot_bits_);
+      const uint32_t stretch = team_.one.value << (32 - spread.kFractionBits - slot_bits_);
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         words[i] = ((spread.coordinate(i) * stretch & ~slot_mask_) | slot.first) + 32 * i;
