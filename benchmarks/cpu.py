@@ -15,6 +15,7 @@ import tvm_thrust
 
 from . import timing
 from .ranking import packed
+from .sampling import make_sampling
 from .workloads import CASES, make_scene
 
 SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
@@ -95,8 +96,17 @@ def _nms(case: dict) -> timing.Result:
     return _time("nms", case["name"], calls)
 
 
+def _sample(case: dict) -> timing.Result:
+    sampling = make_sampling(case, False, "cpu")
+    sampling.check()
+    (x,) = sampling.inputs[0]
+    calls = {"ours": lambda: sampling.ours(x), "PyTorch": lambda: sampling.pytorch(x)}
+    return _time("sample", case["name"], calls)
+
+
 def run() -> Iterator[timing.Result]:
     for shape in SHAPES:
         yield from _ranking(*shape)
     yield from map(_concat, CASES["concat"])
     yield from map(_nms, CASES["nms"])
+    yield from map(_sample, (case for case in CASES["sample"] if case["shape"][0] <= 64))

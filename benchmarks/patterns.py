@@ -6,6 +6,7 @@ import torch
 
 from . import timing
 from .ranking import Ranking, make_data
+from .sampling import Sampling
 
 KINDS = ["normal", "equal", "few", "levels", "ascending", "descending", "masked", "softmax"]
 SORTS = [
@@ -24,6 +25,28 @@ TOPKS = [
     (64, 131072, 2048),
     (1, 1 << 26, 1000),
 ]
+
+
+LOGIT_KINDS = ["zipf", "normal3", "flat", "equal", "few", "masked", "descending"]
+FILTERS = {
+    "top-p": {"top_p": 0.95},
+    "top-k and top-p": {"top_k": 40, "top_p": 0.9},
+    "mixed": {
+        "temperature": [1, 0.7, 0.2, 1.5],
+        "top_k": [5000, 0, 1, 40],
+        "top_p": [0.9, 0.95, 1, 1],
+        "min_p": [0, 0, 0, 0.05],
+    },
+}
+
+
+def _sampling(rows: int, length: int) -> Iterator[timing.Result]:
+    logits = {kind: make_data(kind, [rows, length], "float32") for kind in LOGIT_KINDS}
+    logits["bfloat16"] = logits["zipf"].bfloat16()
+    logits["odd length"] = make_data("zipf", [rows, length + 1], "float32")
+    for name, options in FILTERS.items():
+        times = {kind: Sampling(x, options).time_ours() for kind, x in logits.items()}
+        yield {"op": "sample", "case": f"{rows} x {length}, {name}", "us": times}
 
 
 def _savings() -> Iterator[timing.Result]:
@@ -50,4 +73,6 @@ def run() -> Iterator[timing.Result]:
         }
         case = f"{rows} x {length}" + (f", k = {k}" if k else "")
         yield {"op": "topk" if k else "sort", "case": case, "us": times}
+    for shape in ((1, 128256), (64, 128256), (256, 32000)):
+        yield from _sampling(*shape)
     yield from _savings()

@@ -16,11 +16,19 @@ def workspace_for(x: torch.Tensor) -> torch.Tensor:
     return torch.empty(8 * x.nbytes + 12 * x.numel() + (8 << 20), dtype=torch.uint8, device="cuda")
 
 
-def make_data(kind: str, shape: list[int], dtype: str) -> torch.Tensor:
+def make_data(kind: str, shape: list[int], dtype: str, device: str = "cuda") -> torch.Tensor:
     torch.manual_seed(0)
-    x = torch.randn(shape, device="cuda", dtype=torch.float64 if dtype == "float64" else None)
+    x = torch.randn(shape, device=device, dtype=torch.float64 if dtype == "float64" else None)
+
+    def zipf() -> torch.Tensor:
+        slope = 1.1 + 1.9 * torch.rand_like(x[..., :1])
+        return 15 - slope * (1 + torch.rand_like(x).argsort()).log() + 0.1 * x
+
     makers = {
         "normal": lambda: x,
+        "normal3": lambda: 3 * x,
+        "zipf": zipf,
+        "flat": lambda: x / 1000,
         "uniform": lambda: torch.rand_like(x),
         "softmax": lambda: torch.softmax(3 * x, -1),
         "equal": lambda: torch.ones_like(x),

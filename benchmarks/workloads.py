@@ -11,6 +11,7 @@ import torch
 from . import timing
 from .cub_peer import time_cub
 from .ranking import Ranking, make_data, packed, workspace_for
+from .sampling import make_sampling
 
 CASES = json.loads(Path(__file__).with_suffix(".json").read_text())
 Case = dict[str, Any]
@@ -38,6 +39,15 @@ def _ranking(case: Case) -> Measured:
         times["CUB"] = cub
     moved = ranking.inputs[0][0].nbytes + ranking.values.nbytes + ranking.indices.nbytes
     return _shape(case), moved, times
+
+
+def _sampling(case: Case, from_probs: bool) -> Measured:
+    sampling = make_sampling(case, from_probs)
+    times = {
+        "ours": sampling.time_ours(),
+        "PyTorch": timing.replayed(sampling.pytorch, sampling.inputs),
+    }
+    return _shape(case), sampling.inputs[0][0].nbytes + sampling.out.nbytes, times
 
 
 def _concat(case: Case) -> Measured:
@@ -103,12 +113,20 @@ def _nms(case: Case) -> Measured:
     return f"{len(boxes)} x {case['boxes']} boxes", boxes.nbytes + scores.nbytes, times
 
 
+MEASURES = {
+    "concat": _concat,
+    "scan": _scan,
+    "nms": _nms,
+    "sample": lambda case: _sampling(case, False),
+    "renormalize": lambda case: _sampling(case, True),
+}
+
+
 def run() -> Iterator[timing.Result]:
     for op, cases in CASES.items():
         if op == "nms" and importlib.util.find_spec("torchvision") is None:
             print("skipping nms, which is checked against torchvision")
             continue
         for case in cases:
-            measure = {"concat": _concat, "scan": _scan, "nms": _nms}.get(op, _ranking)
-            shape, moved, times = measure(case)
+            shape, moved, times = MEASURES.get(op, _ranking)(case)
             yield {"op": op, "case": case["name"], "shape": shape, "bytes": moved, "us": times}

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import reference
+import sampling
 import tvm_ffi
 import tvm_thrust
 from devices import CPU
@@ -114,6 +115,21 @@ def test_nms_in_both_forms(library):
     )
 
 
+def test_sampling_with_options_from_the_host_or_the_device(library):
+    x = make("normal", (2, 3, 700), "float32")
+    options = {"top_k": np.int32([[0, 5, 9]] * 2), "top_p": np.float32([[0.9], [0.5]]).repeat(3, 1)}
+    seeds, array = np.arange(6, dtype="int32").reshape(2, 3), library.put(x)
+    probs = sampling.probabilities(CPU, x, **options)
+    tokens = sampling.sample(CPU, x, seed=seeds, offset=4, **options)
+    for move in (np.ndarray.tolist, np.asfortranarray, library.put):
+        given = {name: move(value) for name, value in options.items()}
+        assert_same_bits(library.get(tvm_thrust.probabilities(array, **given), array), probs)
+        drawn = tvm_thrust.sample(array, seed=move(seeds), offset=4, **given)
+        assert_same_bits(library.get(drawn, array), tokens)
+    several = tvm_thrust.sample(array, [0, 0.5], rows=[5, 5], top_k=1)
+    assert library.get(several, array).tolist() == [x[1, 2].argmax()] * 2
+
+
 @pytest.mark.parametrize("name", ["torch", "cupy", "jax", "tvm"])
 def test_a_side_stream_with_no_sync_between(cuda, name):
     """The producer is slow, so a call on any other stream would read too early."""
@@ -155,6 +171,9 @@ def test_any_numpy_layout(name):
         assert_same_bits(tvm_thrust.concat([view, x], axis), np.concatenate([x, x], axis))
         sums = tvm_thrust.cumsum(view, axis, dtype="float64")
         np.testing.assert_allclose(sums, np.cumsum(x.astype("float64"), axis), atol=1e-12)
+    clean = x.astype("float32")
+    assert_same_bits(*(tvm_thrust.probabilities(y, top_p=0.8) for y in (view, clean)))
+    assert_same_bits(*(tvm_thrust.sample(y, seed=1) for y in (view, clean)))
 
 
 @pytest.mark.parametrize(
@@ -219,6 +238,22 @@ def test_numpy_scalars_as_options():
         (lambda x: tvm_thrust.concat([x, x[None]]), ValueError, "input 1 has shape"),
         (lambda x: tvm_thrust.cumsum(x, dtype="int8"), TypeError, "at least as wide"),
         (lambda x: tvm_thrust.nms(x, x, 0.5), ValueError, r"expected \[B, N, 4\]"),
+        (lambda x: tvm_thrust.sample(x, 0.5), TypeError, "logits has dtype int64"),
+        (lambda x: tvm_thrust.sample([1]), ValueError, "uniform and seed are both None"),
+        (lambda x: tvm_thrust.sample([1], 0.5, seed=1), ValueError, "both given"),
+        (lambda x: tvm_thrust.sample([1], 0.5, offset=1), ValueError, "only with seed"),
+        (lambda x: tvm_thrust.sample([1], seed=2**64), ValueError, "64 bits"),
+        (lambda x: tvm_thrust.sample([1], seed=0.5), TypeError, "seed is 0.5"),
+        (lambda x: tvm_thrust.sample([], 0.5), ValueError, "a token to choose"),
+        (lambda x: tvm_thrust.sample([[1], [2]], x / 9), ValueError, "uniform has shape"),
+        (lambda x: tvm_thrust.probabilities([1], top_p=1.5), ValueError, "top_p is 1.5"),
+        (lambda x: tvm_thrust.probabilities([1], min_p=-1), ValueError, "min_p is -1"),
+        (lambda x: tvm_thrust.probabilities([1], top_k=0.5), TypeError, "top_k is 0.5"),
+        (
+            lambda x: tvm_thrust.probabilities([1], temperature=2, from_probs=1),
+            ValueError,
+            "one of",
+        ),
     ],
 )
 def test_errors(call, error, message):

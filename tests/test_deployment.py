@@ -63,4 +63,4 @@ def test_examples(example, says):
 def test_the_sampler_example_on_saved_logits(tmp_path):
     np.save(path := tmp_path / "logits.npy", np.random.default_rng(0).random((2, 50_257), "f4"))
     output = run_command(sys.executable, ROOT / "examples/sample_gpt2.py", "--logits", path)
-    assert "equalled the stable reference" in output
+    assert "the sort-based reference keeps" in output

@@ -64,6 +64,8 @@ def plausible_calls(t):
         "sum_scan_axis": [x, 0, 1, t((2, 3))],
         "concat": [x, x, t((4, 3)), 0],
         "concat_axis": [x, x, 1, t((2, 6))],
+        "sample": [x, t((2,)), 2, 0.9, 0.1, 0, -1, None, 5, i8(3), i4(3), i4(3)],
+        "probabilities": [x, 0.5, i4(2), t((2,)), 0.1, 0, 2, t((2, 3))],
         "nms": [*scene, i4(1, 2, 2), i4(1, 2), 0.5, -1.0],
         "nms_by_class": [*scene, i4(1, 3), i4(1, 2, 2), i4(1, 2), 0.5, -1.0],
         "nms_onnx": [*scene, 2, 0.5, -1.0, i8(4, 3), i8(1)],

@@ -5,7 +5,7 @@ from devices import CPU, CUDA
 from reference import KEY_TYPES, assert_same_bits, make
 
 tvm = pytest.importorskip("tvm", reason="needs TVM")
-from programs import calls_in, compile_for, machine_for, program, target_for  # noqa: E402
+from programs import calls_in, compile_for, program, target_for  # noqa: E402
 from tvm import relax  # noqa: E402
 from tvm.relax import op  # noqa: E402
 from tvm_thrust._ops import ranking  # noqa: E402
@@ -111,13 +111,6 @@ def test_what_we_cannot_take_goes_to_tvm(compiled):
     sums, products = compiled(module, [])(x)
     assert sums.tolist() == [[1, 2, 3], [5, 7, 9]]
     assert_same_bits(products, np.cumprod(x, 1))
-
-
-def test_sampling_reaches_thrust_indirectly(device):
-    probabilities, draw, row = np.float32([[0.1, 0.6, 0.3]]), np.float32([[0.5]]), np.int64([[0]])
-    module = program(lambda _, *xs: op.multinomial_from_uniform(*xs), probabilities, draw, row)
-    compile_for(CUDA, module)
-    assert machine_for(compile_for(device, module), device)(probabilities, draw, row).item() == 1
 
 
 def test_a_topi_scan_still_compiles():

@@ -1,4 +1,4 @@
-"""Fast, exact sort, top-k, concat, scan and NMS for Apache TVM, on CUDA and CPU.
+"""Fast, exact sort, top-k, sampling and detection for Apache TVM, on CUDA and CPU.
 
 Importing this package registers the ``tvm.contrib.thrust.*`` packed functions. The functions here
 call the same kernels on NumPy, TVM, PyTorch, CuPy and JAX arrays. The submodules ``relax``, ``te``
@@ -11,6 +11,7 @@ from types import ModuleType as _ModuleType
 from . import _tvm_loading
 from ._api import NMSResult, SortResult, argsort, concat, cumsum, nms, sort, topk
 from ._native import cuda_available, library_path
+from ._sampling import probabilities, sample
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "cumsum",
     "library_path",
     "nms",
+    "probabilities",
+    "sample",
     "sort",
     "topk",
 ]

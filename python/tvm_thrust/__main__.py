@@ -53,6 +53,11 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         _run("nms", on_gpu, boxes, np.array([[[0.8, 0.9, 0.7]]]), indices, count, 0.5, 0.0)
         return bool(indices.ravel().tolist() == [1, 2, -1] and count.item() == 2)
 
+    def sample() -> bool:
+        tokens = np.empty(4, np.int64)
+        _run("sample", on_gpu, x, np.inf, 3, 1.0, 0.0, False, -1, 0.5, None, 0, None, tokens)
+        return np.array_equal(tokens, np.sort(order[:, :3])[:, 1])
+
     return {
         "sort": lambda: ranks("sort", order),
         "sort_nms": sort_nms,
@@ -60,6 +65,7 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         "concat": concat,
         "sum_scan": scan,
         "nms": nms,
+        "sample": sample,
     }
 
 

@@ -34,8 +34,7 @@ def _rank(
     x = adapter.adopt(x)
     if type(descending) is not bool:
         descending = _options.flag(name, "descending" if k is None else "largest", descending)
-    if type(index_dtype) is not str or index_dtype != "int64":
-        index_dtype = _options.index_dtype(name, index_dtype)
+    index_dtype = _options.index_dtype(name, index_dtype)
     if counts is not None:
         counts = adopt_integers(name, adapter, counts, x, saturate=True)
     call = ranking.rank(name, x, axis, descending, k, name != "argsort", index_dtype, counts)

@@ -17,6 +17,21 @@ def integer(function: str, name: str, value: Any) -> int:
     raise TypeError(f"{function}: {name} is {value!r}, expected an integer")
 
 
+def bits(function: str, name: str, value: Any) -> int:
+    """Return a signed or unsigned 64-bit integer as a signed one."""
+    given = integer(function, name, value)
+    if not -(2**63) <= given < 2**64:
+        raise ValueError(f"{function}: {name} is {given}, expected an integer of 64 bits")
+    return given if given < 2**63 else given - 2**64
+
+
+def is_array(value: Any) -> bool:
+    """Whether an option that may be a number or an array is the latter."""
+    if type(value) is int or isinstance(value, np.generic):
+        return False
+    return hasattr(value, "shape") or isinstance(value, list | tuple | range)
+
+
 def flag(function: str, name: str, value: Any) -> bool:
     if isinstance(value, int | np.bool_ | np.integer):
         return bool(value)
@@ -30,6 +45,9 @@ def number(function: str, name: str, value: Any) -> float:
 
 
 def index_dtype(function: str, value: Any) -> str:
+    """None means int64."""
+    if value is None or (type(value) is str and value == "int64"):
+        return "int64"
     found = dtype_name(value)
     if found not in INDEX_TYPES:
         raise TypeError(

@@ -3,8 +3,9 @@
 TVM has no hook for adding a pass to its default pipelines, and its own Thrust lowering, which
 switches on as soon as our names exist, does not compile for CUDA. So:
 
-- ``DispatchSortScan`` first runs our pass on what targets ``libs=["thrust"]``. The class is changed
-  in place, which reaches every pipeline that uses it, however it was imported.
+- ``DispatchSampling`` and ``DispatchSortScan`` first run our rules on what targets
+  ``libs=["thrust"]``. The classes are changed in place, which reaches every pipeline that uses
+  them, however they were imported.
 - TVM's own lowering is told that there is no Thrust, so whatever we leave compiles as it did before
   the plugin was installed.
 """
@@ -14,21 +15,26 @@ import importlib
 from typing import Any
 
 
-@functools.cache
-def apply() -> None:
-    dispatch: Any = importlib.import_module("tvm.relax.backend.dispatch_sort_scan")
-    gpu_scan: Any = importlib.import_module("tvm.topi.gpu.scan")
-    dispatch.can_use_thrust = gpu_scan._can_use_scan_thrust = lambda *_: False
-
-    implementation: Any = type(dispatch.DispatchSortScan()._inst)
+def _precede(tvm_pass: Any, ours: str) -> None:
+    """Make each run of `tvm_pass` start with the function of our pass's module named `ours`."""
+    implementation: Any = type(tvm_pass()._inst)
     tvm_transform = implementation.transform_module
 
     def transform_module(self: Any, module: Any, context: Any) -> Any:
-        from .relax._pass import lower_where_requested
+        from .relax import _pass
 
-        return tvm_transform(self, lower_where_requested(module), context)
+        return tvm_transform(self, getattr(_pass, ours)(module), context)
 
     implementation.transform_module = transform_module
+
+
+@functools.cache
+def apply() -> None:
+    backend: Any = importlib.import_module("tvm.relax.backend")
+    gpu_scan: Any = importlib.import_module("tvm.topi.gpu.scan")
+    backend.dispatch_sort_scan.can_use_thrust = gpu_scan._can_use_scan_thrust = lambda *_: False
+    _precede(backend.DispatchSampling, "lower_sampling_where_requested")
+    _precede(backend.DispatchSortScan, "lower_where_requested")
 
     def pipeline(**options: Any) -> Any:
         from .relax import pipeline

@@ -16,7 +16,7 @@ from .numpy import NumPy
 from .torch import PyTorch
 from .tvm import TVM
 
-__all__ = ["Adapter", "Array", "adapter_of", "adopt_all", "adopt_integers"]
+__all__ = ["Adapter", "Array", "adapter_of", "adopt_all", "adopt_beside", "adopt_integers"]
 
 _BY_TYPE: dict[type, Adapter] = {}
 
@@ -58,15 +58,24 @@ def adopt_all(function: str, *arrays: Any) -> tuple[Adapter, list[Array]]:
     return adapter, [adapter.adopt(array) for array in arrays]
 
 
+def adopt_beside(function: str, adapter: Adapter, x: Any, like: Array) -> Array:
+    """Adopt an option's array, which may also be given on the host."""
+    other = adapter_of(x)
+    if isinstance(other, NumPy):
+        x = adapter.from_host(other.adopt(x), like)
+    elif other is not adapter:
+        adopt_all(function, like, x)  # Raises, unless it is only another class of that library.
+    return adapter.contiguous(adapter.adopt(x))
+
+
 def adopt_integers(
     function: str, adapter: Adapter, x: Any, like: Array, saturate: bool = False
 ) -> Array:
-    """Adopt counts or ids, which may also be given on the host. Ids wrap, to stay distinct."""
+    """Adopt counts or ids, as `adopt_beside` does. Ids wrap, to stay distinct."""
     if isinstance(adapter_of(x), NumPy):
-        host = NumPy().adopt(x)
-        if saturate and host.dtype == np.uint64:
-            host = np.asarray(np.minimum(host, np.uint64(2**63 - 1)))
-        if host.dtype.kind in "iu" or host.size == 0:
-            host = host.astype(np.int64)
-        x = adapter.from_host(host, like)
-    return adapter.contiguous(adopt_all(function, like, x)[1][1])
+        x = NumPy().adopt(x)
+        if saturate and x.dtype == np.uint64:
+            x = np.asarray(np.minimum(x, np.uint64(2**63 - 1)))
+        if x.dtype.kind in "iu" or x.size == 0:
+            x = x.astype(np.int64)
+    return adopt_beside(function, adapter, x, like)

@@ -26,7 +26,8 @@ class PyTorch(Adapter):
         return x.resolve_conj().resolve_neg() if x.is_neg() or x.is_conj() else x
 
     def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
-        return self._torch.tensor(x, device=like.device)
+        # PyTorch refuses negative strides.
+        return self._torch.tensor(x.copy(), device=like.device)
 
     def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
         if dtype is None:

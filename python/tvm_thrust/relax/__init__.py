@@ -1,8 +1,10 @@
-"""Lowers Relax operators to the plugin.
+"""The plugin in Relax: operators that Relax lacks, and passes for pipelines of your own.
 
-A target with ``libs=["thrust"]`` needs nothing from here. These are for pipelines of your own.
+Relax's own operators need nothing from here, only a target with ``libs=["thrust"]``.
 """
 
+from ._mlc import ReplaceMLCSampler
+from ._operators import probabilities, sample
 from ._pass import DispatchThrust, pipeline
 
-__all__ = ["DispatchThrust", "pipeline"]
+__all__ = ["DispatchThrust", "ReplaceMLCSampler", "pipeline", "probabilities", "sample"]

@@ -32,6 +32,8 @@ class Operand:
 
 
 def _argument(value: Any) -> Any:
+    if value is None:
+        return relax.op.null_value()
     if isinstance(value, bool | int):
         return tvm.tirx.IntImm("int64", int(value))
     if isinstance(value, float):

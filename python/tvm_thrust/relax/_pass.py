@@ -6,9 +6,10 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from . import _nms_rules, _rules
+from . import _mlc, _nms_rules, _rules
 from ._emitter import Emitter
 
+Rules = dict[str, _rules.Rule]
 _RULES = _rules.RULES | _nms_rules.RULES
 
 
@@ -29,8 +30,11 @@ def _asks_for_thrust(target: Any) -> bool:
 
 @relax.expr_functor.mutator
 class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
-    def __init__(self, module: Any, accepts: Callable[[Any], bool], concat: bool | None) -> None:
+    def __init__(
+        self, module: Any, accepts: Callable[[Any], bool], concat: bool | None, rules: Rules
+    ) -> None:
         super().__init__(module)
+        self._rules = rules
         self._accepts = accepts
         self._emitter = Emitter(self.builder_, concat)
         self._gathers: dict[Any, Any] = {}
@@ -48,7 +52,7 @@ class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
         if call in self._gathers and self._gathers[call] in self._sorted_values:
             return self._sorted_values[self._gathers[call]]
         visited = self.visit_expr_post_order(call)
-        rule = _RULES.get(_rules.operator_name(call))
+        rule = self._rules.get(_rules.operator_name(call))
         if rule is None or not self._accepts(_target_of(call.ty)):
             return visited
         if any(call.same_as(argsort) for argsort in self._gathers.values()):
@@ -60,8 +64,10 @@ class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
         return visited if lowered is None else lowered
 
 
-def _lower(module: Any, accepts: Callable[[Any], bool], concat: bool | None) -> Any:
-    lowering = _Lowering(module, accepts, concat)
+def _lower(
+    module: Any, accepts: Callable[[Any], bool], concat: bool | None, rules: Rules = _RULES
+) -> Any:
+    lowering = _Lowering(module, accepts, concat, rules)
     for name, function in module.functions_items():
         # Functions that another back end has claimed are not ours to change.
         if isinstance(function, relax.Function) and not any(
@@ -71,17 +77,25 @@ def _lower(module: Any, accepts: Callable[[Any], bool], concat: bool | None) -> 
     return lowering.builder_.get()
 
 
-def lower_where_requested(module: Any) -> Any:
+def lower_where_requested(module: Any, rules: Rules = _RULES) -> Any:
     """Lower what targets ``libs=["thrust"]``. Without such a target, return `module` itself."""
     vdevices = module.global_infos.get("vdevice", [])
     targets = [tvm.target.Target.current(allow_none=True), *(v.target for v in vdevices)]
-    return _lower(module, _asks_for_thrust, None) if any(map(_asks_for_thrust, targets)) else module
+    if not any(map(_asks_for_thrust, targets)):
+        return module
+    return _lower(module, _asks_for_thrust, None, rules)
+
+
+def lower_sampling_where_requested(module: Any) -> Any:
+    if _is_ours(tvm.target.Target.current(allow_none=True)):
+        module = _mlc.replace_if_asked(module)
+    return lower_where_requested(module, _rules.SAMPLING_RULES)
 
 
 def DispatchThrust(concat: bool | None = None) -> Any:
-    """Return a pass that lowers sort, argsort, topk, cumsum, concat and NMS for cuda and llvm.
+    """Return a pass that lowers the operators that the plugin has, for cuda and llvm.
 
-    Run it before ``DispatchSortScan`` and ``LegalizeOps``, which take whatever it leaves. `concat`
+    Run it before TVM's dispatch passes and ``LegalizeOps``, which take whatever it leaves. `concat`
     is True to lower every concat, False for none, or None for those where it pays: many inputs,
     none of them computed by an operator that TVM could fuse with it.
     """
@@ -99,7 +113,8 @@ def pipeline(concat: bool | None = None) -> Any:
         target = tvm.target.Target.current(allow_none=True)
         on_gpu = target is not None and "gpu" in target.keys
         rest = relax.get_default_pipeline(target) if on_gpu else relax.get_pipeline("default")
-        sampling = relax.backend.DispatchSampling()  # It makes cumsums.
+        module = _lower(module, _is_ours, concat, _rules.SAMPLING_RULES)
+        sampling = relax.backend.DispatchSampling()  # It makes cumsums of what that leaves.
         return tvm.transform.Sequential([sampling, DispatchThrust(concat), rest])(module)
 
     return tvm.transform.module_pass(transform, opt_level=0, name="ThrustPipeline")

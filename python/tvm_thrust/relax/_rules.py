@@ -1,4 +1,4 @@
-"""Rules for sort, top-k, cumsum and concat. Each returns None for a call that it cannot take."""
+"""Rules for all but detection. Each returns None for a call that it cannot take."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import tvm
 from tvm import relax
 
 from .._dtypes import INDEX_TYPES, NUMBERS
-from .._ops import concat, ranking, scan
+from .._ops import concat, ranking, sample, scan
 from .._ops.call import product, static
 from ._emitter import Emitter, dtype_name, dtype_of
 
@@ -131,7 +131,26 @@ def _concat(emit: Emitter, call: Any) -> Any:
     return emit.run(declared)[0]
 
 
-RULES: dict[str, Rule] = {
+def _multinomial(emit: Emitter, call: Any) -> Any:
+    probs, uniform, rows = call.args
+    if dtype_of(probs) not in sample.LOGIT_TYPES or not dtype_of(rows):
+        return None
+    wanted = dtype_name(call.attrs.dtype)
+    written = wanted if wanted in ("int32", "int64") else "int32"
+    filters = sample.Filters(from_probs=True)
+    declared = sample.sample(
+        emit.operand(probs), filters, uniform, None, 0, emit.operand(rows), written
+    )
+    if isinstance(call.ty.shape, relax.ShapeExpr):
+        declared.outputs = [(call.ty.shape.values, written)]
+    (tokens,) = emit.run(declared)
+    return tokens if written == wanted else relax.op.astype(tokens, wanted)
+
+
+SAMPLING_RULES: dict[str, Rule] = {"relax.multinomial_from_uniform": _multinomial}
+"""These must run before TVM's ``DispatchSampling``."""
+
+RULES: dict[str, Rule] = SAMPLING_RULES | {
     "relax.sort": _sort,
     "relax.argsort": _sort,
     "relax.topk": _topk,

@@ -9,14 +9,16 @@ namespace thrust_contrib::cpu {
 
 #if defined(__x86_64__) && !defined(__AVX2__) && !defined(TC_NO_AVX2)
 template <class F>
-[[gnu::target("avx2,bmi2"), gnu::flatten]] auto with_avx2(const F& f) {
+[[gnu::target("avx2,bmi2,fma"), gnu::flatten]] auto with_avx2(const F& f) {
   return f();
 }
 
 /// Runs `f`, with all that it calls, compiled for the best instructions that this machine has.
 template <class F>
 auto vectorized(const F& f) {
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? with_avx2(f) : f();
+  const bool has_all = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+                       __builtin_cpu_supports("fma");
+  return has_all ? with_avx2(f) : f();
 }
 #else
 template <class F>

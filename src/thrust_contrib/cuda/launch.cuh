@@ -31,7 +31,16 @@ struct Grid {
   int64_t threads;
   int64_t shared_bytes = 0;
   bool may_overlap = true;  ///< Whether it may be scheduled while the previous kernel drains.
+  int cluster = 1;          ///< Consecutive blocks that run together; at most `largest_cluster`.
 };
+
+inline cudaLaunchConfig_t configuration(const Grid& grid) {
+  cudaLaunchConfig_t config{};
+  config.gridDim = static_cast<unsigned>(grid.blocks);
+  config.blockDim = static_cast<unsigned>(grid.threads);
+  config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
+  return config;
+}
 
 /// Opens the device's shared memory to `kKernel`, once. Returns whether the code that the device
 /// runs has the wait in `begin_kernel`; code built for an older architecture does not.
@@ -55,21 +64,42 @@ bool prepare_kernel(int device) {
   return state == kOverlapping;
 }
 
+/// The most blocks like `grid`'s that can form a cluster: 1 before sm_90. Asked once per device.
+template <auto kKernel>
+int largest_cluster(Context& context, Grid grid) {
+  static std::atomic<int> sizes[256];
+  if (context.device() >= 256 || !prepare_kernel<kKernel>(context.device())) return 1;
+  std::atomic<int>& known = sizes[context.device()];
+  if (known == 0) {
+    check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+          "allowing large clusters");
+    const cudaLaunchConfig_t config = configuration(grid);
+    int size = 0;
+    check(cudaOccupancyMaxPotentialClusterSize(&size, kKernel, &config), "asking about clusters");
+    known = max(size, 1);
+  }
+  return known;
+}
+
 template <auto kKernel, class... Arguments>
 void launch(Context& context, Grid grid, const Arguments&... arguments) {
   if (grid.blocks == 0) return;
   if (grid.blocks > 0x7fffffff) fail(kValueError, "the input is too large for one launch");
   const bool can_overlap = prepare_kernel<kKernel>(context.device());
-  cudaLaunchAttribute overlap{};
-  overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config{};
-  config.gridDim = static_cast<unsigned>(grid.blocks);
-  config.blockDim = static_cast<unsigned>(grid.threads);
-  config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
+  cudaLaunchAttribute attributes[2]{};
+  cudaLaunchConfig_t config = configuration(grid);
   config.stream = context.stream();
-  config.attrs = &overlap;
-  config.numAttrs = can_overlap && grid.may_overlap;
+  config.attrs = attributes;
+  if (can_overlap && grid.may_overlap) {
+    cudaLaunchAttribute& overlap = attributes[config.numAttrs++];
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.cluster > 1) {
+    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+  }
   check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
 }
 

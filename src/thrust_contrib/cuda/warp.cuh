@@ -55,6 +55,14 @@ __device__ __forceinline__ T warp_sum(T value) {
   return __shfl_sync(kAllLanes, warp_inclusive_sum(value), 31);
 }
 
+/// In three parts, each narrow enough that 32 of them add up within a word.
+__device__ __forceinline__ uint64_t warp_sum(uint64_t value) {
+  constexpr uint32_t kPart = (1u << 22) - 1;
+  return warp_sum(uint32_t(value) & kPart) +
+         (uint64_t{warp_sum(uint32_t(value >> 22) & kPart)} << 22) +
+         (uint64_t{warp_sum(uint32_t(value >> 44))} << 44);
+}
+
 /// Combines the warp's values in a fixed order, and gives every lane the result.
 template <class T, class Combine>
 __device__ __forceinline__ T warp_reduce(T value, Combine combine) {

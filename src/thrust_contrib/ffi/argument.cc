@@ -3,6 +3,7 @@
 #include <tvm/ffi/dtype.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace thrust_contrib::ffi {
 
@@ -42,6 +43,13 @@ void Argument::require_shape(Shape expected) const {
 
 void Argument::require_shape(std::initializer_list<int64_t> expected) const {
   require_shape(Shape(expected.begin(), expected.size()));
+}
+
+void Argument::require_one_for_each(Shape expected) const {
+  const auto longer = std::views::filter([](int64_t extent) { return extent != 1; });
+  const int64_t count = Tensor{nullptr, type, expected}.size();
+  if (size() == count && std::ranges::distance(shape | longer) <= 1) return;
+  if (!std::ranges::equal(shape | longer, expected | longer)) require_shape(expected);
 }
 
 void Argument::require_contiguous() const {

@@ -36,6 +36,8 @@ struct Argument : Tensor {
   void require_some_axis() const;
   void require_shape(Shape expected) const;
   void require_shape(std::initializer_list<int64_t> expected) const;
+  /// `expected`, or flat. Extents of one do not count.
+  void require_one_for_each(Shape expected) const;
   void require_contiguous() const;
 
   void require_type(bool is_right, const char* expected) const;

@@ -14,12 +14,7 @@ ValidCount read_valid_count(Call& call, const Argument& data, int axis) {
   counts.require_int32_or_int64();
   std::vector<int64_t> rows(data.shape.begin(), data.shape.end());
   rows.erase(rows.begin() + axis);
-  const int64_t row_count = data.extent(0, axis) * data.extent(axis + 1, data.ndim());
-  const auto is_single = [](int64_t extent) { return extent == 1; };
-  std::vector<int64_t> got(counts.shape.begin(), counts.shape.end()), wanted = rows;
-  std::erase_if(got, is_single);
-  std::erase_if(wanted, is_single);
-  if (got != wanted && got != std::vector{row_count}) counts.require_shape(rows);
+  counts.require_one_for_each(rows);
   return counted_rows(counts.data, counts.type.bytes, data.shape[axis]);
 }
 

@@ -1,0 +1,105 @@
+"""The array API of sampling."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _options
+from ._arrays import Adapter, Array, adapter_of, adopt_beside, adopt_integers
+from ._ops import sample as declared
+
+
+def _adopt_logits(logits: Any) -> tuple[Adapter, Array]:
+    adapter = adapter_of(logits)
+    if isinstance(logits, list | tuple):
+        logits = np.asarray(logits, np.float32)
+    return adapter, adapter.adopt(logits)
+
+
+def _real(function: str, name: str, value: Any, adapter: Adapter, like: Array) -> Any:
+    if type(value) is float:
+        return value
+    if _options.is_array(value):
+        return adopt_beside(function, adapter, value, like)
+    return _options.number(function, name, value)
+
+
+def _bits(name: str, value: Any, adapter: Adapter, like: Array) -> Any:
+    """A seed or an offset."""
+    if isinstance(value, list | tuple):
+        # NumPy would make floats of a list with both huge and small integers.
+        items = np.array(value, object)
+        value = np.reshape([_options.bits("sample", name, i) for i in items.flat], items.shape)
+    if _options.is_array(value):
+        return adopt_integers("sample", adapter, value, like)
+    return _options.bits("sample", name, value)
+
+
+def _filters(
+    function: str, given: tuple[Any, ...], adapter: Adapter, like: Array
+) -> declared.Filters:
+    temperature, top_k, top_p, min_p, from_probs = given
+    if _options.is_array(top_k):
+        top_k = adopt_integers(function, adapter, top_k, like, saturate=True)
+    else:
+        top_k = max(0, min(_options.integer(function, "top_k", top_k), 2**31))
+    return declared.Filters(
+        _real(function, "temperature", temperature, adapter, like),
+        top_k,
+        _real(function, "top_p", top_p, adapter, like),
+        _real(function, "min_p", min_p, adapter, like),
+        _options.flag(function, "from_probs", from_probs),
+    )
+
+
+def sample(
+    logits: Array,
+    uniform: Any = None,
+    *,
+    temperature: Any = 1.0,
+    top_k: Any = 0,
+    top_p: Any = 1.0,
+    min_p: Any = 0.0,
+    seed: Any = None,
+    offset: Any = 0,
+    rows: Array | None = None,
+    from_probs: bool = False,
+    index_dtype: Any = "int64",
+) -> Array:
+    """Draw a token from each row's `probabilities`: the same on every device and in every batch.
+
+    Give either `uniform` in [0, 1), or a `seed` with an `offset` that counts the draws. Each is a
+    number, or an array with one for each sample. `rows` names each sample's row, to draw several
+    from one.
+    """
+    adapter, logits = _adopt_logits(logits)
+    call = declared.sample(
+        logits,
+        _filters("sample", (temperature, top_k, top_p, min_p, from_probs), adapter, logits),
+        None if uniform is None else _real("sample", "uniform", uniform, adapter, logits),
+        None if seed is None else _bits("seed", seed, adapter, logits),
+        _bits("offset", offset, adapter, logits),
+        None if rows is None else adopt_integers("sample", adapter, rows, logits, saturate=True),
+        _options.index_dtype("sample", index_dtype),
+    )
+    return adapter.run(call, logits)[0]
+
+
+def probabilities(
+    logits: Array,
+    *,
+    temperature: Any = 1.0,
+    top_k: Any = 0,
+    top_p: Any = 1.0,
+    min_p: Any = 0.0,
+    from_probs: bool = False,
+) -> Array:
+    """Return the float32 softmax of the last axis, over the tokens that the filters keep.
+
+    They apply in the order of the arguments. Each is a number, or an array with one for each row.
+    With `from_probs`, the input holds weights instead of logits.
+    """
+    adapter, logits = _adopt_logits(logits)
+    given = temperature, top_k, top_p, min_p, from_probs
+    call = declared.probabilities(logits, _filters("probabilities", given, adapter, logits))
+    return adapter.run(call, logits)[0]

@@ -1,0 +1,111 @@
+"""Operators that Relax lacks. Each emits a call of the plugin into the function being built."""
+
+from typing import Any
+
+from tvm import relax
+from tvm.relax.frontend import nn
+
+from .. import _options
+from .._ops import sample as declared
+from ._emitter import Emitter, dtype_of
+
+
+class _Site:
+    """One use of an operator, on Relax expressions or on an ``nn`` module's tensors."""
+
+    def __init__(self, function: str, first: Any) -> None:
+        builder = relax.BlockBuilder.current()
+        if builder is None:
+            raise RuntimeError(
+                f"{function}: no function is being built, expected a call inside "
+                "BlockBuilder.function or an nn.Module"
+            )
+        self.function, self.emitter = function, Emitter(builder)
+        self._wraps = isinstance(first, nn.Tensor)
+
+    def tensor(self, name: str, value: Any, dtypes: tuple[str, ...] = ()) -> Any:
+        value = value._expr if isinstance(value, nn.Tensor) else value
+        if not isinstance(value, relax.Expr):
+            raise TypeError(f"{self.function}: {name} is {value!r}, expected a Relax tensor")
+        value = self.emitter.builder.normalize(value)
+        if not (dtype := dtype_of(value)) or (dtypes and dtype not in dtypes):
+            expected = " or ".join(dtypes) or "known type"
+            raise TypeError(
+                f"{self.function}: {name} is {value.ty}, expected a {expected} tensor of known rank"
+            )
+        return self.emitter.operand(value)
+
+    def option(self, name: str, value: Any, read: Any) -> Any:
+        """A tensor or a symbolic number as it is, or else what `read` makes of it."""
+        if isinstance(value, nn.Tensor):
+            return value._expr
+        return (
+            value
+            if isinstance(value, relax.Expr) or _is_symbolic(value)
+            else read(self.function, name, value)
+        )
+
+    def run(self, call: Any) -> list[Any]:
+        results = self.emitter.run(call)
+        return [nn.Tensor(_expr=result) for result in results] if self._wraps else results
+
+
+def _is_symbolic(value: Any) -> bool:
+    return type(value).__module__.startswith("tvm.")
+
+
+def _filters(site: _Site, given: tuple[Any, ...]) -> declared.Filters:
+    temperature, top_k, top_p, min_p, from_probs = given
+    return declared.Filters(
+        site.option("temperature", temperature, _options.number),
+        site.option("top_k", top_k, _options.integer),
+        site.option("top_p", top_p, _options.number),
+        site.option("min_p", min_p, _options.number),
+        _options.flag(site.function, "from_probs", from_probs),
+    )
+
+
+def sample(
+    logits: Any,
+    uniform: Any = None,
+    *,
+    temperature: Any = 1.0,
+    top_k: Any = 0,
+    top_p: Any = 1.0,
+    min_p: Any = 0.0,
+    seed: Any = None,
+    offset: Any = 0,
+    rows: Any = None,
+    from_probs: bool = False,
+    index_dtype: Any = "int64",
+) -> Any:
+    """Emit `tvm_thrust.sample`. Options given as tensors are read each time the program runs."""
+    site = _Site("sample", logits)
+    if (uniform is None) == (seed is None):
+        raise ValueError("sample: expected either uniform or seed")
+    call = declared.sample(
+        site.tensor("logits", logits, declared.LOGIT_TYPES),
+        _filters(site, (temperature, top_k, top_p, min_p, from_probs)),
+        None if uniform is None else site.option("uniform", uniform, _options.number),
+        None if seed is None else site.option("seed", seed, _options.bits),
+        site.option("offset", offset, _options.bits),
+        None if rows is None else site.tensor("rows", rows),
+        _options.index_dtype("sample", index_dtype),
+    )
+    return site.run(call)[0]
+
+
+def probabilities(
+    logits: Any,
+    *,
+    temperature: Any = 1.0,
+    top_k: Any = 0,
+    top_p: Any = 1.0,
+    min_p: Any = 0.0,
+    from_probs: bool = False,
+) -> Any:
+    """Emit `tvm_thrust.probabilities`."""
+    site = _Site("probabilities", logits)
+    filters = _filters(site, (temperature, top_k, top_p, min_p, from_probs))
+    operand = site.tensor("logits", logits, declared.LOGIT_TYPES)
+    return site.run(declared.probabilities(operand, filters))[0]

@@ -1,0 +1,219 @@
+// Sampling: one thread takes a row, in chunks whose greatest values say which can be skipped.
+#include <algorithm>
+
+#include "thrust_contrib/cpu/context.h"
+#include "thrust_contrib/cpu/convert.h"
+#include "thrust_contrib/cpu/vectorize.h"
+#include "thrust_contrib/ops/sample/cut.h"
+
+namespace thrust_contrib::cpu {
+namespace {
+
+constexpr size_t kChunk = 256;
+
+/// A selection's histogram has at most 2^this bins, which stay in the first-level cache.
+constexpr int kMaxBinBits = 11;
+
+/// The cut at which the values' measures first add up to `target`, or none if they never do. Each
+/// round keeps only the bin where that happens, and so overwrites `values`.
+template <class Measure>
+Cut find_cut(float* values, size_t count, uint64_t target, Measure measure) {
+  while (count > 0) {
+    int32_t low = INT32_MAX, high = INT32_MIN;
+    for (size_t i = 0; i < count; ++i) {
+      low = min(low, rung_of(values[i])), high = max(high, rung_of(values[i]));
+    }
+    const uint32_t range = uint32_t(high) - low;
+    const int shift = max(bit_width(range) - min(bit_width(count) + 1, kMaxBinBits), 0);
+    const auto bin_of = [&](float value) { return (uint32_t(high) - rung_of(value)) >> shift; };
+    const uint32_t bins = (range >> shift) + 1;
+    uint64_t sums[1 << kMaxBinBits];
+    std::fill_n(sums, bins, 0);
+    for (size_t first = 0; first < count; first += kChunk) {
+      const size_t size = min(kChunk, count - first);
+      uint64_t measures[kChunk];
+      uint32_t places[kChunk];
+      for (size_t i = 0; i < size; ++i) measures[i] = measure(values[first + i]);
+      for (size_t i = 0; i < size; ++i) places[i] = bin_of(values[first + i]);
+      for (size_t i = 0; i < size; ++i) sums[places[i]] += measures[i];
+    }
+    uint32_t bin = 0;
+    for (; bin < bins && sums[bin] < target; ++bin) target -= sums[bin];
+    if (bin == bins) break;
+    if (shift == 0)
+      return cut_among_ties(value_at(high - bin), target, measure(value_at(high - bin)));
+    count =
+        std::remove_if(values, values + count, [&](float x) { return bin_of(x) != bin; }) - values;
+  }
+  return {};
+}
+
+/// One worker's scratch, and what it last learnt of a row.
+class RowSampler {
+ public:
+  RowSampler(Context& context, const SampleTask& task)
+      : task_(task),
+        chunks_(ceil_div(task.active, kChunk)),
+        widened_(context.take<float>(task.in.type == kFloat32 ? 0 : task.active)),
+        candidates_(context.take<float>(task.active)),
+        maxima_(context.take<float>(chunks_)),
+        before_(context.take<Tally>(chunks_ + 1)) {}
+
+  /// Finds which tokens `row` keeps, unless it was the last one too.
+  void prepare(int64_t row) {
+    if (std::exchange(row_, row) == row) return;
+    const float greatest = read_row();
+    double given[kRowOptions];
+    for (int i = 0; i < kRowOptions; ++i) given[i] = task_.options[i][row];
+    const RowOptions options(given, task_.active);
+    weigher_ = Weigher(greatest, options.temperature, task_.from_probs, task_.active);
+    Cut cut;
+    if (weigher_.has_weight() && options.top_k > 0) cut = cut_at_k(options.top_k);
+    if (weigher_.has_weight() && options.top_p < 1) cut = cut_at_p(options.top_p, cut);
+    weigher_.drop_under(options.min_p);
+    tally(cut);
+  }
+
+  uint32_t pick(uint64_t fraction) const {
+    if (total() == 0) return 0;
+    const uint64_t target = part_of(total(), fraction);
+    const auto is_short = [&](const Tally& tally) { return kept_.weight(tally) <= target; };
+    const size_t chunk = std::partition_point(before_, before_ + chunks_, is_short) - before_ - 1;
+    Tally running = before_[chunk];
+    for (size_t i = chunk * kChunk;; ++i) {
+      kept_.add(running, values_[i], weigher_(values_[i]));
+      if (!is_short(running)) return i;
+    }
+  }
+
+  void write_probabilities(float* __restrict__ out) const {
+    const Normaliser normalise(total());
+    const Cut cut = kept_.cut;
+    const float floor = max(cut.value, weigher_.bound(Weigher::kLeast));
+    weigher_.with_function([&](auto weigh) {
+      for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+        const size_t begin = chunk * kChunk, end = end_of(chunk);
+        if (maxima_[chunk] < floor) {
+          std::fill(out + begin, out + end, 0.0f);
+          continue;
+        }
+        for (size_t i = begin; i < end; ++i) {
+          const float probability = normalise(weigh(values_[i]));
+          out[i] = values_[i] >= cut.value ? probability : 0;
+        }
+        if (before_[chunk + 1].ties <= cut.ties) continue;
+        for (size_t i = begin, ties = before_[chunk].ties; i < end; ++i) {
+          if (values_[i] == cut.value && ties++ >= cut.ties) out[i] = 0;
+        }
+      }
+    });
+    std::fill(out + task_.active, out + task_.in.length, 0.0f);
+  }
+
+ private:
+  size_t end_of(size_t chunk) const { return min<size_t>((chunk + 1) * kChunk, task_.active); }
+  uint64_t total() const { return kept_.weight(before_[chunks_]); }
+
+  /// Returns the greatest value.
+  float read_row() {
+    if (task_.in.type == kFloat32) {
+      values_ = static_cast<const float*>(task_.in.data) + row_ * task_.in.pitch;
+    } else {
+      widen(task_.in.data, task_.in.type, row_ * task_.in.pitch, task_.active, widened_);
+      values_ = widened_;
+    }
+    float greatest = -INFINITY;
+    for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+      // Compilers vectorise a maximum of integers, but not one of floats.
+      int32_t high = rung_of(-INFINITY);
+      for (size_t i = chunk * kChunk, end = end_of(chunk); i < end; ++i) {
+        high = max(high, rung_of(values_[i] > -INFINITY ? values_[i] : -INFINITY));
+      }
+      maxima_[chunk] = value_at(high);
+      greatest = max(greatest, maxima_[chunk]);
+    }
+    return greatest;
+  }
+
+  /// Copies the values from `floor` up to the candidates, and returns how many there are.
+  size_t collect(float floor) {
+    size_t count = 0;
+    for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+      if (maxima_[chunk] < floor) continue;
+      for (size_t i = chunk * kChunk, end = end_of(chunk); i < end; ++i) {
+        candidates_[count] = values_[i];
+        count += values_[i] >= floor;
+      }
+    }
+    return count;
+  }
+
+  Cut cut_at_k(uint32_t k) {
+    const auto one = [](float) { return uint64_t{1}; };
+    // At least k values reach the k-th greatest of the chunks' maxima.
+    std::copy_n(maxima_, chunks_, candidates_);
+    const float floor = find_cut(candidates_, chunks_, k, one).value;
+    return find_cut(candidates_, collect(max(floor, weigher_.bound(Weigher::kLeast))), k, one);
+  }
+
+  Cut cut_at_p(float top_p, Cut earlier) {
+    tally(earlier);
+    const uint64_t target = nucleus(total(), top_p);
+    // Weights this small cannot add up to what is dropped, so the cut is not among them.
+    const float small = static_cast<float>((total() - target) / task_.active) / 2;
+    const size_t count =
+        collect(max(earlier.value, weigher_.bound(max(small, Weigher::kLeastWhole))));
+    return weigher_.with_function([&](auto weigh) {
+      return find_cut(candidates_, count, target, [&](float x) { return whole(weigh(x)); });
+    });
+  }
+
+  void tally(Cut cut) {
+    const Kept kept = kept_ = Kept(weigher_, cut);
+    const float floor = max(cut.value, weigher_.bound(Weigher::kLeast));
+    before_[0] = {};
+    weigher_.with_function([&](auto weigh) {
+      for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+        Tally sum;
+        const size_t end = maxima_[chunk] < floor ? 0 : end_of(chunk);
+        for (size_t i = chunk * kChunk; i < end; ++i) kept.add(sum, values_[i], weigh(values_[i]));
+        before_[chunk + 1] = before_[chunk] + sum;
+      }
+    });
+  }
+
+  const SampleTask& task_;
+  size_t chunks_;
+  float *widened_, *candidates_, *maxima_;
+  Tally* before_;  ///< For each chunk and for the row's end, all that comes before.
+
+  int64_t row_ = -1;
+  const float* values_ = nullptr;
+  Weigher weigher_{};
+  Kept kept_{};
+};
+
+}  // namespace
+
+void sample(Context& context, const SampleTask& task) {
+  const int workers =
+      min<int64_t>(workers_for(task.count * task.in.length * 3 * kPassCost), task.count);
+  std::vector<RowSampler> samplers;
+  samplers.reserve(workers);
+  for (int i = 0; i < workers; ++i) samplers.emplace_back(context, task);
+  parallel_ranges(workers, task.count, [&](int64_t begin, int64_t end, int worker) {
+    vectorized([&] {
+      RowSampler& sampler = samplers[worker];
+      for (int64_t i = begin; i < end; ++i) {
+        sampler.prepare(task.row_of(i));
+        if (task.probabilities != nullptr) {
+          sampler.write_probabilities(task.probabilities + i * task.in.length);
+        } else {
+          task.tokens.set(i, sampler.pick(draw(task.draws, i)));
+        }
+      }
+    });
+  });
+}
+
+}  // namespace thrust_contrib::cpu

@@ -1,0 +1,123 @@
+// The packed functions of sampling.
+#include "thrust_contrib/ffi/registry.h"
+#include "thrust_contrib/ffi/staging.h"
+#include "thrust_contrib/ops/sample/task.h"
+
+namespace thrust_contrib::ffi {
+namespace {
+
+/// A number, or a tensor with one element, or with one for each of `shape`.
+template <class T>
+Option<T> read_option(Call& call, const char* name, Shape shape, bool is_integer) {
+  if (!call.is_tensor(name)) {
+    return {is_integer ? static_cast<T>(call.integer(name)) : static_cast<T>(call.real(name))};
+  }
+  const Argument array = call.input(name);
+  if (is_integer) array.require_type(array.type.is_integer(), "an integer");
+  array.require_number();
+  if (array.size() != 1) array.require_one_for_each(shape);
+  return {T{}, array.data, array.type, array.size() == 1};
+}
+
+Option<double> read_share(Call& call, const char* name, Shape shape) {
+  const auto share = read_option<double>(call, name, shape, false);
+  if (share.number >= 0 && share.number <= 1) return share;
+  fail(kValueError, name, " is ", share.number, ", expected 0 to 1");
+}
+
+Shape rows_of(const Argument& logits) { return logits.shape.first(logits.ndim() - 1); }
+
+/// All but the rows, which may need scratch.
+SampleTask read_filters(Call& call, const Argument& logits) {
+  logits.require_some_axis();
+  logits.require_type(logits.type.is_float() && logits.type.bytes <= 4,
+                      "float16, bfloat16 or float32");
+  const int64_t length = logits.shape.back(), active = call.integer("active_size");
+  if (length > kMaxSampleLength) {
+    fail(kValueError, "logits has rows of ", length, " elements, expected at most ",
+         kMaxSampleLength);
+  }
+  const Shape rows = rows_of(logits);
+  const SampleTask task{{},
+                        static_cast<uint32_t>(active < 0 ? length : min(active, length)),
+                        call.flag("from_probs"),
+                        {read_option<double>(call, "temperature", rows, false),
+                         read_option<double>(call, "top_k", rows, true),
+                         read_share(call, "top_p", rows), read_share(call, "min_p", rows)},
+                        logits.extent(0, logits.ndim() - 1)};
+  const Option<double>& temperature = task.options[kTemperature];
+  if (temperature.number != temperature.number) {
+    fail(kValueError, "temperature is nan, expected a number");
+  }
+  if (task.from_probs && temperature.number != 1) {
+    fail(kValueError, "temperature is given with from_probs, expected only one of them");
+  }
+  return task;
+}
+
+Draws read_draws(Call& call, Shape samples) {
+  if (call.has("uniform") == call.has("seed")) {
+    fail(kValueError, "uniform and seed are both ", call.has("seed") ? "given" : "None",
+         ", expected one of them");
+  }
+  const auto offset = read_option<uint64_t>(call, "offset", samples, true);
+  if (call.has("seed"))
+    return {true, {}, read_option<uint64_t>(call, "seed", samples, true), offset};
+  if (offset.data != nullptr || offset.number != 0) {
+    fail(kValueError, "offset is given with uniform, expected it only with seed");
+  }
+  return {false, read_option<double>(call, "uniform", samples, false), {}, {}};
+}
+
+void run(Call& call, const Argument& logits, SampleTask& task) {
+  call.run([&](auto& context) {
+    if (task.count == 0 || logits.size() == 0) return;
+    task.in = rows_along(context, logits, logits.ndim() - 1);
+    sample(context, task);
+  });
+}
+
+void sample_tokens(Call& call) {
+  const Argument logits = call.strided_input("logits");
+  SampleTask task = read_filters(call, logits);
+  Shape samples = rows_of(logits);
+  if (call.has("rows")) {
+    const Argument rows = call.input("rows");
+    rows.require_type(rows.type.is_integer(), "an integer");
+    samples = rows.shape;
+    task.count = rows.size();
+    task.rows = {0, rows.data, rows.type, false};
+  }
+  if (task.count > 0 && logits.size() == 0) {
+    fail(kValueError, "logits has shape ", describe(logits.shape), ", expected a token to choose");
+  }
+  task.draws = read_draws(call, samples);
+  const Argument tokens = call.output("tokens_out");
+  tokens.require_one_for_each(samples);
+  tokens.require_index(logits.shape.back());
+  task.tokens = {tokens.data, tokens.type};
+  run(call, logits, task);
+}
+
+void probabilities(Call& call) {
+  const Argument logits = call.strided_input("logits");
+  SampleTask task = read_filters(call, logits);
+  const Argument out = call.output("probs_out");
+  out.require_shape(logits.shape);
+  out.require_type(out.type == kFloat32, "float32");
+  task.probabilities = reinterpret_cast<float*>(out.data);
+  run(call, logits, task);
+}
+
+const Define kFunctions{
+    {ours("sample"),
+     "logits, temperature, top_k, top_p, min_p, from_probs, active_size, uniform, seed, offset, "
+     "rows, tokens_out[, workspace]",
+     sample_tokens},
+    {ours("probabilities"),
+     "logits, temperature, top_k, top_p, min_p, from_probs, active_size, probs_out[, workspace]",
+     probabilities},
+};
+
+}  // namespace
+}  // namespace thrust_contrib::ffi

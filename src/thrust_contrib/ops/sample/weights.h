@@ -1,0 +1,179 @@
+// A token's weight, with the same bits on every device.
+//
+// Weights are scaled so that a row's greatest is just under 2^40, and are rounded to integers
+// before they are added. Integer sums are exact in any order, so a back end may split a row as it
+// likes. The rounding moves a share of the total by less than 2^-17.
+#pragma once
+
+#include <cfloat>
+#include <cmath>
+
+#include "thrust_contrib/ops/sample/task.h"
+
+namespace thrust_contrib {
+
+/// Numbers the floats in order, so that neighbours differ by one. Both zeros are rung 0.
+TC_BOTH inline int32_t rung_of(float value) {
+  const int32_t bits = bit_cast<int32_t>(value);
+  return bits < 0 ? -(bits & 0x7fffffff) : bits;
+}
+
+TC_BOTH inline float value_at(int32_t rung) {
+  return bit_cast<float>(rung < 0 ? 0x80000000u | -rung : rung);
+}
+
+/// The nearest integer, ties to even.
+TC_BOTH inline uint64_t whole(float weight) {
+#ifdef __CUDA_ARCH__
+  return __float2ull_rn(weight);
+#else
+  // Doubles from 2^52 are one apart. Unlike a conversion, this vectorises.
+  return bit_cast<uint64_t>(weight + 0x1p52) - bit_cast<uint64_t>(0x1p52);
+#endif
+}
+
+/// One row's options, clamped. They are rounded to float32, so that a number and an array agree.
+struct RowOptions {
+  TC_BOTH RowOptions(const double (&given)[kRowOptions], uint32_t length)
+      : temperature(given[kTemperature]),
+        top_p(given[kTopP] < 1 ? given[kTopP] : 1),
+        min_p(given[kMinP] > 0 ? min(given[kMinP], 1.0) : 0),
+        top_k(given[kTopK] >= 1 && given[kTopK] < length ? uint32_t(given[kTopK]) : 0) {
+    if (!(given[kTemperature] > 0) || top_p <= 0) temperature = 1, top_k = 1;
+  }
+
+  float temperature, top_p, min_p;
+  uint32_t top_k;  ///< Zero keeps all. Greedy rows have 1.
+};
+
+class Weigher {
+ public:
+  /// 2^24 of these still fit 64 bits.
+  static constexpr float kGreatest = 0x1.ffp39f;
+  /// Under this a weight rounds to zero.
+  static constexpr float kLeastWhole = 0.5f;
+  /// Under this it is zero as a probability too.
+  static constexpr float kLeast = 0x1p-80f;
+
+  Weigher() = default;
+
+  /// `greatest` is that of the row's values, or minus infinity if all are NaN.
+  TC_BOTH Weigher(float greatest, float temperature, bool from_probs, uint32_t length)
+      : greatest_(greatest) {
+    if (greatest == INFINITY || greatest <= (from_probs ? 0 : -INFINITY)) {
+      // Only infinities have weight, if anything has.
+      first_ = second_ = 1;
+      least_ = INFINITY;
+    } else if (from_probs) {
+      // A power of two keeps ratios exact. It may exceed a float, and so is applied in two parts.
+      const int exponent = 39 - exponent_of(greatest);
+      first_ = power_of_two(exponent / 2);
+      second_ = power_of_two(exponent - exponent / 2);
+      // The longest rows need every bit, to keep their rounding within bounds.
+      if (length > kMaxSampleLength / 2) second_ *= kGreatest / (greatest * first_ * second_);
+      least_ = FLT_TRUE_MIN;
+    } else {
+      // Logits are halved before they are subtracted, so that the difference cannot overflow.
+      is_exponential_ = true;
+      first_ = -0.5f * greatest;
+      second_ = min(2.88539008f / temperature, FLT_MAX);  // Twice log2(e).
+      least_ = kLeast;
+    }
+  }
+
+  TC_BOTH bool is_exponential() const { return is_exponential_; }
+  TC_BOTH bool has_weight() const { return is_exponential_ || greatest_ >= least_; }
+
+  /// Takes the weight from all that have less than `share` of the greatest.
+  TC_BOTH void drop_under(float share) {
+    if (is_exponential_) {
+      least_ = max(least_, share * kGreatest);
+    } else if (least_ != INFINITY) {
+      const double exact = static_cast<double>(share) * greatest_;
+      const float near = static_cast<float>(exact);
+      least_ = max(least_, value_at(rung_of(near) + (near < exact)));
+    }
+  }
+
+  TC_BOTH float operator()(float value) const {
+    return is_exponential_ ? exponential(value) : linear(value);
+  }
+
+  /// Calls `f(weigh)`, with the choice of function made outside of any loop in `f`.
+  TC_EITHER
+  template <class F>
+  TC_BOTH auto with_function(F&& f) const {
+    if (is_exponential_) return f([*this](float value) { return exponential(value); });
+    return f([*this](float value) { return linear(value); });
+  }
+
+  /// A value under which all have less than `weight`, or none. It errs low, by up to a factor of
+  /// four in weight, and serves only to skip work.
+  TC_BOTH float bound(float weight) const {
+    if (!is_exponential_) return max(least_, 0.99f * weight / second_ / first_);
+    const float octaves = 40.1f - exponent_of(max(weight, least_));
+    const float value = max(greatest_ - 2 * octaves / second_, -FLT_MAX);
+    return value == -FLT_MAX ? value : value_at(rung_of(value) - 1);
+  }
+
+ private:
+  /// Of a positive number, subnormal or not.
+  TC_BOTH static int exponent_of(float value) {
+    const uint32_t bits = bit_cast<uint32_t>(value);
+    return bits >> 23 != 0 ? int(bits >> 23) - 127 : bit_width(bits) - 150;
+  }
+
+  TC_BOTH static float power_of_two(int exponent) {
+    return bit_cast<float>((exponent + 127) << 23);
+  }
+
+  TC_BOTH float linear(float value) const {
+    const float weight = value * first_ * second_;
+    return value >= least_ ? (weight < 0x1p40f ? weight : kGreatest) : 0;
+  }
+
+  /// Made of operations that IEEE 754 defines to the bit, as no library's exp is.
+  TC_BOTH float exponential(float value) const {
+    // Floats near this are one apart, so adding it rounds to an integer, found in the low bits.
+    constexpr float kRounder = 0x1.8p23f;
+    float power = fmaf(value, 0.5f, first_) * second_;
+#ifdef __CUDA_ARCH__
+    power = fmaxf(power, -150);
+#else
+    power = power > -150 ? power : -150;  // NaN too, and this form vectorises.
+#endif
+    const float rounded = power + kRounder, rest = power - (rounded - kRounder);
+    // A minimax fit of 2^rest on [-1/2, 1/2], good to 3e-7.
+    float sum = 0.00132647f * kGreatest;
+    sum = fmaf(sum, rest, 0.00967151f * kGreatest);
+    sum = fmaf(sum, rest, 0.05550734f * kGreatest);
+    sum = fmaf(sum, rest, 0.24022242f * kGreatest);
+    sum = fmaf(sum, rest, 0.69314698f * kGreatest);
+    sum = fmaf(sum, rest, kGreatest);
+    const float weight =
+        bit_cast<float>(bit_cast<uint32_t>(sum) + (bit_cast<uint32_t>(rounded) << 23));
+    return weight >= least_ ? weight : 0;
+  }
+
+  bool is_exponential_ = false;
+  float greatest_;
+  float first_, second_;  ///< Two factors, or an offset and a factor.
+  float least_;           ///< The least value with any weight, or if exponential the least weight.
+};
+
+/// Divides by a row's total. One step of correction makes a lone token's probability exactly 1.
+class Normaliser {
+ public:
+  TC_BOTH explicit Normaliser(uint64_t total)
+      : total_(static_cast<float>(max<uint64_t>(total, 1))), inverse_(1 / total_) {}
+
+  TC_BOTH float operator()(float weight) const {
+    const float near = weight * inverse_;
+    return fmaf(fmaf(-near, total_, weight), inverse_, near);
+  }
+
+ private:
+  float total_, inverse_;
+};
+
+}  // namespace thrust_contrib

@@ -1,0 +1,202 @@
+"""The packed functions of sampling."""
+
+import numpy as np
+import pytest
+from devices import CPU, packed, traced, tuned
+from hypothesis import given
+from hypothesis import strategies as st
+from sampling import KINDS, check_sampling, make_logits, probabilities, real_logits, sample
+
+NAN, INF = np.nan, np.inf
+LOGIT_TYPES = ["float16", "bfloat16", "float32"]
+
+# One row each: nothing, each filter alone, short and long top-k under top-p, all, and greedy.
+MIXED = {
+    "temperature": np.float32([1, 1, 0.7, 1, 2, 0.8, 1.5, 1, 0, 1, 50]),
+    "top_k": np.int32([0, 0, 0, 7, 0, 40, 5000, 300, 0, 1500, 0]),
+    "top_p": np.float32([1, 0.95, 0.3, 1, 1, 0.9, 0.8, 0.99, 0.5, 1, 0.9]),
+    "min_p": np.float32([0, 0, 0, 0, 0.05, 0, 0, 0.01, 0, 0, 0]),
+}
+
+TIERS = {
+    "one-warp": ("listed", 100, {}),
+    "listed": ("listed", 4096, {}),
+    "one-block": ("held", 4097, {"sample_blocks": 1}),
+    "cluster": ("held", 30_001, {"sample_blocks": 4}),
+    "idle-blocks": ("held", 9000, {"sample_blocks": 16}),
+    "reloaded": ("reloaded", 30_001, {"sample_blocks": 2, "sample_held_steps": 3}),
+    "many-rounds": ("held", 12_000, {"sample_blocks": 2, "sample_list_capacity": 2}),
+}
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("tier", TIERS)
+def test_reaches_the_tier(device, tier):
+    name, length, thresholds = TIERS[tier]
+    logits = make_logits("zipf", (11, length))
+    with tuned(**thresholds):
+        events = traced(lambda: check_sampling(device, logits, skew=1, draws=0, **MIXED))
+    assert {*events} - {"allocation"} == (set() if device is CPU else {name})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("tier", TIERS)
+def test_every_kind_in_every_tier(device, tier, kind):
+    _, length, thresholds = TIERS[tier]
+    with tuned(**thresholds):
+        logits = make_logits(kind, (11, length))
+        check_sampling(device, logits, **MIXED)
+        check_sampling(device, logits, **MIXED | {"temperature": 1.0}, from_probs=True)
+
+
+@pytest.mark.parametrize("dtype", LOGIT_TYPES)
+@pytest.mark.parametrize("length", [1, 2, 3, 5, 255, 256, 257, 4095, 20_479, 20_481, 50_257])
+def test_types_lengths_and_alignments(device, dtype, length):
+    for skew in range(4):
+        check_sampling(device, make_logits("zipf", (11, length), dtype, skew), skew, **MIXED)
+
+
+@pytest.mark.parametrize("dtype", LOGIT_TYPES)
+def test_real_logits(device, dtype):
+    for row in real_logits().astype(dtype):
+        check_sampling(device, np.tile(row, (11, 1)), **MIXED)
+        weights = probabilities(device, row[None], temperature=0.8)
+        check_sampling(device, weights, top_p=0.95, from_probs=True)
+
+
+@given(
+    st.integers(0, 17).flatmap(lambda bits: st.integers(1 << bits, 2 << bits)),
+    st.sampled_from(KINDS),
+    st.sampled_from(LOGIT_TYPES),
+    st.sampled_from([1e-6, 0.1, 0.7, 1, 1, 3, 1e6, INF]),
+    st.just(0) | st.integers(0, 18).flatmap(lambda bits: st.integers(1 << bits >> 1, 1 << bits)),
+    st.just(1) | st.floats(0, 1) | st.sampled_from([0.5, 0.9, 0.999, 1 - 2**-24]),
+    st.just(0) | st.floats(0, 1),
+    st.integers(0, 2**32),
+)
+def test_random_cases(device, length, kind, dtype, temperature, top_k, top_p, min_p, seed):
+    logits = make_logits(kind, (2, length), dtype, seed)
+    options = {"from_probs": True} if seed % 3 == 0 else {"temperature": float(temperature)}
+    check_sampling(device, logits, seed % 4, top_k=top_k, top_p=top_p, min_p=min_p, **options)
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "expected"),
+    [
+        ([0.2, 0.4, 0.2, 0.2], {"top_k": 2}, [1 / 3, 2 / 3, 0, 0]),
+        ([0.5, 0.3999, 0.1001], {"top_p": 0.9}, [0.5, 0.3999, 0.1001]),
+        ([2, 1, 1], {"top_p": 0.75}, [2 / 3, 1 / 3, 0]),
+        ([0.3, 0.7], {"top_k": 9}, [0.3, 0.7]),
+        ([0.3, 0.7], {"top_k": -1}, [0.3, 0.7]),
+        ([0.3, 0.7], {"top_p": 0}, [0, 1]),
+        ([4, 1, 2], {"min_p": 0.5}, [2 / 3, 0, 1 / 3]),
+        ([-1, NAN, 3, 0], {}, [0, 0, 1, 0]),
+        ([INF, 3e38, INF], {}, [0.5, 0, 0.5]),
+        ([3e38, 3e38], {}, [0.5, 0.5]),
+        ([2.0**-149, 3 * 2.0**-149], {}, [0.25, 0.75]),
+        ([0, -1], {}, [0, 0]),
+    ],
+)
+def test_weights(device, row, options, expected):
+    found = probabilities(device, np.float32([row]), from_probs=True, **options)
+    np.testing.assert_allclose(found[0], expected, rtol=1e-6)
+
+
+def test_tokens_that_others_got_wrong(device):
+    assert sample(device, np.float32([[NAN] * 3, [-INF, 0, -INF]]), 0.5).tolist() == [0, 1]
+    assert sample(device, np.float32([0.5, 0.4, 0]), 0.95, from_probs=True) == 1
+    assert sample(device, np.float32([3, 1]), 0.75, from_probs=True) == 1
+    for uniform in (-1, 0, 0.5, 1, 2, NAN):
+        for greedy in ({"top_k": 1}, {"temperature": 0}, {"temperature": -1}):
+            assert sample(device, np.float32([3, 7, 7]), uniform, **greedy) == 1
+        assert sample(device, np.float32([-INF, 1, NAN]), uniform) == 1
+
+
+def test_infinite_and_extreme_logits(device):
+    logits = np.float32([[INF, 3e38, INF, INF], [3e38, -3e38, 3e38, NAN]])
+    assert probabilities(device, logits, top_k=2).tolist() == [[0.5, 0, 0.5, 0]] * 2
+    check_sampling(device, logits, temperature=1e38)
+    long = make_logits("normal", (11, 20_000))
+    long[:, 3::7] = INF
+    check_sampling(device, long, **MIXED)
+
+
+def test_options_in_arrays_are_clamped(device):
+    logits = make_logits("normal", (4, 50))
+    wild = {"top_p": np.float32([-1, 2, NAN, 1]), "min_p": np.float64([0, -1, NAN, 7])}
+    tame = {"top_p": np.float32([0, 1, 1, 1]), "min_p": np.float32([0, 0, 0, 1])}
+    wild["top_k"] = np.int64([-5, 2**40, 50, 0])
+    assert (probabilities(device, logits, **wild) == probabilities(device, logits, **tame)).all()
+    tokens = sample(device, logits, 0.5, rows=np.int64([-9, 0, 3, 2**40]))
+    assert tokens[0] == tokens[1] and tokens[2] == tokens[3]
+
+
+@pytest.mark.parametrize("active", [0, 1, 4099, 29_999])
+def test_columns_past_the_active_size_have_no_weight(device, active):
+    logits = make_logits("ascending", (11, 30_000))
+    masked = np.where(np.arange(30_000) < active, logits, NAN)
+    found = probabilities(device, logits, active=active, **MIXED)
+    assert found.tobytes() == probabilities(CPU, masked, **MIXED).tobytes()
+    assert (sample(device, logits, 0.99, active=active) == sample(CPU, masked, 0.99)).all()
+
+
+@pytest.mark.parametrize("batch", [1, 2, 8, 9, 17, 33, 67, 140, 300])
+def test_a_row_has_the_same_bits_in_every_batch(device, batch):
+    logits = make_logits("zipf", (11, 131_072))
+    which, seeds = np.arange(batch) % 11, np.arange(11, dtype="uint64") << np.uint64(60)
+    options = {name: values[which] for name, values in MIXED.items()}
+    alone = [{name: values[i].item() for name, values in MIXED.items()} for i in range(11)]
+    tokens = np.int64(
+        [sample(CPU, logits[i], seed=seeds[i : i + 1], **alone[i]) for i in range(11)]
+    )
+    probs = np.stack([probabilities(CPU, logits[i], **alone[i]) for i in range(11)])
+    assert (sample(device, logits[which], seed=seeds[which], **options) == tokens[which]).all()
+    assert (probabilities(device, logits[which], **options) == probs[which]).all()
+
+
+def test_seeds_name_philox_draws(device):
+    # Equal weights over 2^16 tokens read off a draw's top 16 bits. The expected bits are from the
+    # known-answer vectors that Philox's authors publish.
+    logits, ones = np.zeros((1, 1 << 16), "float32"), np.full(2, -1)
+    assert sample(device, logits, seed=0) == 0x6627
+    rows = np.zeros(2, "int32")
+    shared, own = (sample(device, logits, seed=s, offset=-1, rows=rows) for s in (-1, ones))
+    assert shared[0] == own[0] == own[1] != shared[1]
+
+
+@pytest.mark.parametrize("vary", ["stream", "seed", "offset"])
+def test_seeded_draws_pass_chi_squared(device, vary):
+    count, logits = 40_000, make_logits("normal", (1, 300)) / 3
+    options = {"top_k": 120, "top_p": 0.9, "rows": np.zeros(count, "int32")}
+    draws = {
+        "stream": {"seed": 7},
+        "seed": {"seed": np.arange(count)},
+        "offset": {"seed": np.full(count, 7), "offset": np.arange(count)},
+    }
+    seen = np.bincount(sample(device, logits, **options, **draws[vary]), minlength=300)
+    expected = count * probabilities(device, logits, top_k=120, top_p=0.9)[0].astype("float64")
+    assert not seen[expected == 0].any()
+    seen, expected = seen[expected > 0], expected[expected > 0]
+    freedom = len(expected) - 1
+    assert abs(((seen - expected) ** 2 / expected).sum() - freedom) < 3.5 * (2 * freedom) ** 0.5
+
+
+def test_the_longest_row(device):
+    logits = np.zeros((1, 1 << 24), "float16")
+    assert sample(device, logits, 0.75) == 3 << 22
+    assert sample(device, logits + 1.99, 1.0, top_p=0.5, from_probs=True) == (1 << 23) - 1
+    with pytest.raises(ValueError, match="at most 16777216"):
+        sample(device, np.zeros((1 << 24) + 1, "float16"), 0.5)
+
+
+def test_a_replayed_graph_draws_anew(cuda):
+    host = make_logits("normal", (3, 50_000))
+    logits, offset, tokens = cuda.put(host), cuda.put(np.int64(0)), cuda.poisoned((3,), "int32")
+    graph = cuda.capture(
+        lambda: packed("sample")(logits, 1.0, 0, 0.9, 0.0, False, -1, None, 5, offset, None, tokens)
+    )
+    assert graph.only_kernels and graph.nodes == 1
+    for step in range(50):
+        offset.write(np.int64(step))
+        graph.replay()
+        assert (tokens.numpy() == sample(CPU, host, seed=5, offset=step, top_p=0.9)).all()
