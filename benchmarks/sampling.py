@@ -45,11 +45,12 @@ class Sampling:
         self.inputs = timing.rotation([x])
         self.uniform = torch.rand(rows, device=x.device)
         self.out = x.float().clone() if from_probs else torch.empty_like(self.uniform).int()
+        self.workspace = x.new_empty(x.numel() + 4096, dtype=torch.uint8)
         self.function = packed("probabilities" if from_probs else "sample")
 
     def ours(self, x: torch.Tensor) -> None:
         draws = () if self.from_probs else (self.uniform, None, 0, None)
-        self.function(x, *self.filters, self.from_probs, -1, *draws, self.out)
+        self.function(x, *self.filters, self.from_probs, -1, *draws, self.out, self.workspace)
 
     def pytorch(self, x: torch.Tensor) -> torch.Tensor:
         probs = by_sorting(x, self.options, self.from_probs)

@@ -20,7 +20,8 @@ def program(body, *arrays, dynamic=False):
     extents = {}
 
     def extent(size):
-        return extents.setdefault(size, tvm.tirx.Var(f"n{size}", "int64")) if dynamic else size
+        is_symbolic = dynamic and size != 1
+        return extents.setdefault(size, tvm.tirx.Var(f"n{size}", "int64")) if is_symbolic else size
 
     parameters = [
         relax.Var(f"x{i}", relax.TensorType([extent(n) for n in array.shape], array.dtype.name))

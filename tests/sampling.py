@@ -100,7 +100,8 @@ def check_sampling(device, logits, skew=0, draws=5, **options):
     probs = probabilities(device, logits, skew, **options)
     tokens = sample(device, logits, uniform, rows=rows, skew=skew, **options)
     if device is not CPU:
-        assert probs.tobytes() == probabilities(CPU, logits, **options).tobytes()
+        on_cpu = probabilities(CPU, logits, **options)
+        np.testing.assert_array_equal(probs.view("uint32"), on_cpu.view("uint32"))
         assert tokens.tolist() == sample(CPU, logits, uniform, rows=rows, **options).tolist()
 
     for i, row in enumerate(logits):

@@ -21,11 +21,12 @@ MIXED = {
 TIERS = {
     "one-warp": ("listed", 100, {}),
     "listed": ("listed", 4096, {}),
-    "one-block": ("held", 4097, {"sample_blocks": 1}),
-    "cluster": ("held", 30_001, {"sample_blocks": 4}),
-    "idle-blocks": ("held", 9000, {"sample_blocks": 16}),
-    "reloaded": ("reloaded", 30_001, {"sample_blocks": 2, "sample_held_steps": 3}),
-    "many-rounds": ("held", 12_000, {"sample_blocks": 2, "sample_list_capacity": 2}),
+    "one-block": ("summarised", 4097, {"sample_blocks": 1}),
+    "cluster": ("summarised", 30_001, {"sample_blocks": 4}),
+    "idle-blocks": ("summarised", 9000, {"sample_blocks": 16}),
+    "small-peak": ("summarised", 30_001, {"sample_peak_groups": 44}),
+    "no-peak": ("summarised", 30_001, {"sample_blocks": 2, "sample_peak_groups": 0}),
+    "many-rounds": ("summarised", 12_000, {"sample_blocks": 2, "sample_list_capacity": 2}),
 }
 
 
@@ -50,7 +51,7 @@ def test_every_kind_in_every_tier(device, tier, kind):
 
 
 @pytest.mark.parametrize("dtype", LOGIT_TYPES)
-@pytest.mark.parametrize("length", [1, 2, 3, 5, 255, 256, 257, 4095, 20_479, 20_481, 50_257])
+@pytest.mark.parametrize("length", [1, 2, 3, 5, 255, 257, 511, 513, 4095, 20_480, 50_257])
 def test_types_lengths_and_alignments(device, dtype, length):
     for skew in range(4):
         check_sampling(device, make_logits("zipf", (11, length), dtype, skew), skew, **MIXED)
@@ -192,10 +193,10 @@ def test_the_longest_row(device):
 def test_a_replayed_graph_draws_anew(cuda):
     host = make_logits("normal", (3, 50_000))
     logits, offset, tokens = cuda.put(host), cuda.put(np.int64(0)), cuda.poisoned((3,), "int32")
-    graph = cuda.capture(
-        lambda: packed("sample")(logits, 1.0, 0, 0.9, 0.0, False, -1, None, 5, offset, None, tokens)
-    )
-    assert graph.only_kernels and graph.nodes == 1
+    workspace = cuda.poisoned((1 << 16,), "uint8")
+    arguments = logits, 1.0, 0, 0.9, 0.0, False, -1, None, 5, offset, None, tokens, workspace
+    graph = cuda.capture(lambda: packed("sample")(*arguments))
+    assert graph.only_kernels and graph.nodes == 2
     for step in range(50):
         offset.write(np.int64(step))
         graph.replay()

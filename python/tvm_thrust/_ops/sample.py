@@ -1,8 +1,8 @@
-"""Sampling. Its kernels need no workspace."""
+"""Sampling."""
 
 from typing import Any, NamedTuple
 
-from .call import Call, Tensor
+from .call import ALIGNMENT, Call, Extent, Tensor, rows_along, static
 
 LOGIT_TYPES = ("float16", "bfloat16", "float32")
 
@@ -19,6 +19,14 @@ class Filters(NamedTuple):
     """Columns from here on have no weight. Negative means that there are none such."""
 
 
+def _scratch_bytes(logits: Tensor) -> Extent:
+    """CUDA keeps 80 bytes for each 512 logits of a long row, and a verdict on the row."""
+    last = len(logits.shape) - 1
+    if last < 0 or ((known := static(logits.shape[last])) is not None and known <= 4096):
+        return 0
+    return rows_along(logits, last) * (logits.shape[last] // 512 * 80 + 128) + 3 * ALIGNMENT
+
+
 def sample(
     logits: Tensor,
     filters: Filters,
@@ -29,8 +37,10 @@ def sample(
     index_dtype: str,
 ) -> Call:
     shape = tuple(logits.shape)[:-1] if rows is None else rows.shape
-    return Call("sample", (logits, *filters, uniform, seed, offset, rows), [(shape, index_dtype)])
+    inputs = logits, *filters, uniform, seed, offset, rows
+    return Call("sample", inputs, [(shape, index_dtype)], (), lambda: _scratch_bytes(logits))
 
 
 def probabilities(logits: Tensor, filters: Filters) -> Call:
-    return Call("probabilities", (logits, *filters), [(logits.shape, "float32")])
+    outputs = [(logits.shape, "float32")]
+    return Call("probabilities", (logits, *filters), outputs, (), lambda: _scratch_bytes(logits))

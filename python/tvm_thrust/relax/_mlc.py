@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import tvm
+import tvm_ffi
 from tvm import relax
 
 from .. import _options
@@ -33,7 +34,7 @@ def _surprise(name: str, function: Any) -> str:
         return f"its parameters are not float32 tensors of ranks {_RANKS[name]}"
     if str(shapes[1][0]) != str(shapes[0][0]) or (name == _SOFTMAX and static(shapes[0][1]) != 1):
         return "it does not have one option for each row"
-    if not tvm.ir.structural_equal(function.ret_ty, function.params[0].ty):
+    if not tvm_ffi.structural_equal(function.ret_ty, function.params[0].ty):
         return "its result is not like its first parameter"
     return ""
 
@@ -43,17 +44,17 @@ def _masked_from(module: Any) -> set[int]:
     found = set()
 
     def visit(node: Any) -> None:
-        if isinstance(node, tvm.tirx.Select) and isinstance(node.condition, tvm.tirx.LT):
+        if isinstance(node.condition, tvm.tirx.LT):
             found.add(static(node.condition.b))
 
     if "chunk_lse" in module:
-        tvm.tirx.stmt_functor.post_order_visit(module["chunk_lse"].body, visit)
+        tvm_ffi.structural_walk(module["chunk_lse"].body, (tvm.tirx.Select, visit))
     return {size for size in found if size is not None}
 
 
 def _replacement(name: str, function: Any, active_size: int) -> Any:
     builder = relax.BlockBuilder()
-    emit, parameters = Emitter(builder), [relax.Var(p.name_hint, p.ty) for p in function.params]
+    emit, parameters = Emitter(builder), list(function.params)
     if name == _SOFTMAX:
         filters = sample.Filters(temperature=parameters[1], active_size=active_size)
     else:

@@ -6,6 +6,11 @@
 
 namespace thrust_contrib::cuda {
 
+/// The whole warps that hold `count` elements at `items` each.
+TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
+  return 32 * ceil_div(max(count, 1u), 32 * items);
+}
+
 /// This thread's first slot, when each warp holds a contiguous part of the block's elements. Its
 /// other `kItems` follow 32 apart. The value is opaque, or each of those would keep a register.
 template <int kItems>

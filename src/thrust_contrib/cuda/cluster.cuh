@@ -18,20 +18,22 @@ struct Gathered {
 };
 
 /// Every thread of the cluster calls each function that says it is a barrier. A block may touch
-/// another's memory after the first `gather` and before the last.
+/// another's memory from the constructor to the last `gather`.
 class Cluster {
  public:
   /// Two sets, used in turn, since a fast block may fill one while a slow one reads the other.
   struct Mail {
     struct alignas(16) Box {
-      char bytes[48];
+      char bytes[32];
     } warps[2][32], blocks[2][kMaxClusterBlocks];
   };
 
+  /// Waits until all the blocks have started.
   __device__ explicit Cluster(Mail& mail) : mail_(mail) {
 #if __CUDA_ARCH__ >= 900
-    // The first `gather` waits for this, to know that all the blocks have started.
-    if (size() > 1) __cluster_barrier_arrive_relaxed();
+    if (size() == 1) return;
+    __cluster_barrier_arrive_relaxed();
+    __cluster_barrier_wait();
 #endif
   }
 
@@ -67,7 +69,7 @@ class Cluster {
   }
 
   /// A barrier. `across_warp(T)` must combine a warp's values, and `T{}` must change nothing.
-  template <bool kIsFirst = false, class T>
+  template <class T>
   __device__ __forceinline__ Gathered<T> gather(T value) {
     static_assert(sizeof(T) <= sizeof(Mail::Box));
     turn_ ^= 1;
@@ -77,9 +79,6 @@ class Cluster {
     if (lane_id() == 0) warps[warp_id()] = value;
     __syncthreads();
     const T of_warp = lane_id() < warp_count() ? warps[lane_id()] : T{};
-#if __CUDA_ARCH__ >= 900
-    if (kIsFirst && size() > 1) __cluster_barrier_wait();
-#endif
     if (warp_id() == 0) {
       value = across_warp(of_warp);
       if (lane_id() < size()) *in_block(blocks + rank(), lane_id()) = value;

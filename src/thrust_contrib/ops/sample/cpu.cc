@@ -4,12 +4,11 @@
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
 #include "thrust_contrib/cpu/vectorize.h"
+#include "thrust_contrib/ops/sample/chunk.h"
 #include "thrust_contrib/ops/sample/cut.h"
 
 namespace thrust_contrib::cpu {
 namespace {
-
-constexpr size_t kChunk = 256;
 
 /// A selection's histogram has at most 2^this bins, which stay in the first-level cache.
 constexpr int kMaxBinBits = 11;
@@ -30,7 +29,7 @@ Cut find_cut(float* values, size_t count, uint64_t target, Measure measure) {
     uint64_t sums[1 << kMaxBinBits];
     std::fill_n(sums, bins, 0);
     for (size_t first = 0; first < count; first += kChunk) {
-      const size_t size = min(kChunk, count - first);
+      const size_t size = min<size_t>(kChunk, count - first);
       uint64_t measures[kChunk];
       uint32_t places[kChunk];
       for (size_t i = 0; i < size; ++i) measures[i] = measure(values[first + i]);
@@ -69,6 +68,10 @@ class RowSampler {
     weigher_ = Weigher(greatest, options.temperature, task_.from_probs, task_.active);
     Cut cut;
     if (weigher_.has_weight() && options.top_k > 0) cut = cut_at_k(options.top_k);
+    if (options.keeps_all() || options.top_p < 1) {
+      options.top_k > 0 ? tally(cut) : tally_by_chunks(options.temperature);
+    }
+    if (options.keeps_all()) return;
     if (weigher_.has_weight() && options.top_p < 1) cut = cut_at_p(options.top_p, cut);
     weigher_.drop_under(options.min_p);
     tally(cut);
@@ -80,10 +83,14 @@ class RowSampler {
     const auto is_short = [&](const Tally& tally) { return kept_.weight(tally) <= target; };
     const size_t chunk = std::partition_point(before_, before_ + chunks_, is_short) - before_ - 1;
     Tally running = before_[chunk];
-    for (size_t i = chunk * kChunk;; ++i) {
+    // A chunk's own sum may exceed that of its weights. The excess goes to its last token.
+    uint32_t token = 0;
+    for (size_t i = chunk * kChunk; i < end_of(chunk) && is_short(running); ++i) {
+      const uint64_t before = kept_.weight(running);
       kept_.add(running, values_[i], weigher_(values_[i]));
-      if (!is_short(running)) return i;
+      if (kept_.weight(running) > before) token = i;
     }
+    return token;
   }
 
   void write_probabilities(float* __restrict__ out) const {
@@ -156,16 +163,48 @@ class RowSampler {
     return find_cut(candidates_, collect(max(floor, weigher_.bound(Weigher::kLeast))), k, one);
   }
 
+  /// The tally must be that of `earlier`.
   Cut cut_at_p(float top_p, Cut earlier) {
-    tally(earlier);
     const uint64_t target = nucleus(total(), top_p);
     // Weights this small cannot add up to what is dropped, so the cut is not among them.
-    const float small = static_cast<float>((total() - target) / task_.active) / 2;
+    // The total may be too high by one part in a million, and so what is dropped too.
+    const uint64_t dropped = total() - min(target + (total() >> 18) + task_.active, total());
+    const float small = static_cast<float>(dropped / task_.active) / 2;
     const size_t count =
         collect(max(earlier.value, weigher_.bound(max(small, Weigher::kLeastWhole))));
     return weigher_.with_function([&](auto weigh) {
       return find_cut(candidates_, count, target, [&](float x) { return whole(weigh(x)); });
     });
+  }
+
+  /// Of the whole row, as chunk.h defines it.
+  void tally_by_chunks(float temperature) {
+    kept_ = Kept(weigher_, {});
+    before_[0] = {};
+    for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+      ChunkSummary summary{maxima_[chunk], 0, 0, 0};
+      if (weigher_(summary.greatest) > Weigher::kLeastWhole) {
+        const Weigher own(summary.greatest, temperature, task_.from_probs, task_.active);
+        const float* values = values_ + chunk * kChunk;
+        const size_t size = end_of(chunk) - chunk * kChunk;
+        float w[kChunk], sums[32];
+        own.with_function([&](auto weigh) {
+          for (size_t i = 0; i < size; ++i) w[i] = weigh(values[i]);
+        });
+        std::fill(w + size, w + kChunk, 0.0f);
+        for (size_t i = 0; i < 128; ++i)
+          w[i] = sum_of_four(w[i], w[i + 128], w[i + 256], w[i + 384]);
+        for (size_t i = 0; i < 32; ++i) {
+          sums[i] = sum_of_four(w[4 * i], w[4 * i + 1], w[4 * i + 2], w[4 * i + 3]);
+        }
+        for (size_t half = 16; half > 0; half /= 2) {
+          for (size_t i = 0; i < half; ++i) sums[i] += sums[i + half];
+        }
+        summary.weight = sums[0];
+        summary.greatest_weight = own(summary.greatest);
+      }
+      before_[chunk + 1] = before_[chunk] + Tally{summary.weight_in(weigher_)};
+    }
   }
 
   void tally(Cut cut) {

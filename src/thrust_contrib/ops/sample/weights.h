@@ -34,6 +34,7 @@ TC_BOTH inline uint64_t whole(float weight) {
 
 /// One row's options, clamped. They are rounded to float32, so that a number and an array agree.
 struct RowOptions {
+  RowOptions() = default;
   TC_BOTH RowOptions(const double (&given)[kRowOptions], uint32_t length)
       : temperature(given[kTemperature]),
         top_p(given[kTopP] < 1 ? given[kTopP] : 1),
@@ -41,6 +42,8 @@ struct RowOptions {
         top_k(given[kTopK] >= 1 && given[kTopK] < length ? uint32_t(given[kTopK]) : 0) {
     if (!(given[kTemperature] > 0) || top_p <= 0) temperature = 1, top_k = 1;
   }
+
+  TC_BOTH bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
 
   float temperature, top_p, min_p;
   uint32_t top_k;  ///< Zero keeps all. Greedy rows have 1.
@@ -59,7 +62,7 @@ class Weigher {
 
   /// `greatest` is that of the row's values, or minus infinity if all are NaN.
   TC_BOTH Weigher(float greatest, float temperature, bool from_probs, uint32_t length)
-      : greatest_(greatest) {
+      : is_exponential_(false), greatest_(greatest) {
     if (greatest == INFINITY || greatest <= (from_probs ? 0 : -INFINITY)) {
       // Only infinities have weight, if anything has.
       first_ = second_ = 1;
@@ -116,6 +119,12 @@ class Weigher {
     return value == -FLT_MAX ? value : value_at(rung_of(value) - 1);
   }
 
+  /// About the value that has `weight`.
+  TC_BOTH float value_near(float weight) const {
+    if (!is_exponential_) return max(least_, weight / second_ / first_);
+    return greatest_ - 2 * (40 - log2f(weight)) / second_;
+  }
+
  private:
   /// Of a positive number, subnormal or not.
   TC_BOTH static int exponent_of(float value) {
@@ -155,7 +164,7 @@ class Weigher {
     return weight >= least_ ? weight : 0;
   }
 
-  bool is_exponential_ = false;
+  bool is_exponential_;
   float greatest_;
   float first_, second_;  ///< Two factors, or an offset and a factor.
   float least_;           ///< The least value with any weight, or if exponential the least weight.

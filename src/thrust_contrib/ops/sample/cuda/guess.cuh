@@ -6,17 +6,10 @@
 #pragma once
 
 #include "thrust_contrib/cuda/block.cuh"
-#include "thrust_contrib/ops/sample/cuda/held_row.cuh"
-#include "thrust_contrib/ops/sample/cuda/tuning.h"
+#include "thrust_contrib/ops/sample/cuda/shared_row.cuh"
+#include "thrust_contrib/ops/sample/cuda/shortlist.cuh"
 
 namespace thrust_contrib::cuda {
-
-/// The values from `low` to `high`, both included.
-struct Range {
-  float low, high;
-
-  __device__ bool holds(float value) const { return value >= low && value <= high; }
-};
 
 /// Splits a range into bins, with `high` in the middle of bin 0. Bins of equal width suit logits.
 /// Bins of equally many rungs suit probabilities, and close in on any value within three rounds.
@@ -74,22 +67,23 @@ struct alignas(16) GuessHistogram {
   static constexpr int kOwn = kGuessBins / kSampleThreads, kGroup = kGuessBins / 32;
 
   union {
-    uint32_t counts[kGuessBins];
+    uint32_t counts[kGuessBins + 4];
     float sums[kGuessBins];  ///< Running sums of the estimates.
   };
   float group_sums[32];  ///< The last of each group of those.
   uint32_t found[2];
 
-  /// Counts the values in `range`, or only each thread's greatest. Is a barrier for the block.
-  __device__ __forceinline__ void count(const HeldRow& row, Range range, const Bins& bins,
-                                        bool only_greatest) {
+  /// Counts the values in `range`. Is a barrier for the block.
+  __device__ __forceinline__ void count(const SharedRow& row, Range range, const Bins& bins) {
     reinterpret_cast<Pack<uint32_t, kOwn>*>(counts)[threadIdx.x] = {};
     __syncthreads();
-    bins.with_function([&](auto bin_of) {
-      const auto add = [&](float value) {
-        if (range.holds(value)) atomicAdd(&counts[bin_of(value)], 1);
-      };
-      only_greatest ? add(row.own_greatest()) : row.visit(range.low, add);
+    row.visit(range.low, [&](const Quarters& values) {
+      bins.with_function([&](auto bin_of) {
+        // A bin for all other values costs less than a branch around each addition.
+        for_each_value(values, [&](float value) {
+          atomicAdd(&counts[range.holds(value) ? bin_of(value) : kGuessBins], 1);
+        });
+      });
     });
     __syncthreads();
   }

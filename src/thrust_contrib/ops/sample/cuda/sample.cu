@@ -1,188 +1,274 @@
-// Sampling in one launch. A cluster reads its row once, finds the cut, and adds up what each warp's
-// segment keeps. Those sums say which segment holds the token, or what to divide the weights by.
+#define TC_STAMPS
+// Sampling reads a row once, to summarise its chunks. The summaries then lead a block to the few
+// values that matter. Only a broad row is read again, by a cluster. docs/kernels.md has the steps.
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sample/cuda/find_cut.cuh"
+#include "thrust_contrib/ops/sample/cuda/outcome.cuh"
+#include "thrust_contrib/ops/sample/cuda/peak.cuh"
 
 namespace thrust_contrib::cuda {
 namespace {
 
+/// The kernels that only stream give each warp a chunk.
+constexpr uint32_t kStreamWarps = 8;
+
 struct Plan {
-  uint32_t steps, held_steps;  ///< Vectors for each thread: in all, and in shared memory.
-  uint32_t capacity;           ///< Of the list.
-  bool guesses;
+  uint32_t chunks, capacity;
+  PeakPlan peak;
+  float peak_share;
+  ChunkSummary* summaries;  ///< [rows, chunks]
+  uint32_t* maxima;         ///< [rows, groups]
+  Verdict* verdicts;        ///< [rows], or null when tokens are wanted.
 };
 
-/// The start of a block's shared memory. The list, its listers, the histogram and the row follow.
-struct alignas(16) Header {
-  Cluster::Mail mail;
-  SearchMemory::Small search;
-  double options[kRowOptions];
+#ifdef TC_STAMPS
+__device__ long long stamps[16];
+#define STAMP(i) \
+  if (threadIdx.x == 0 && blockIdx.x == 0) stamps[i] = clock64();
+#else
+#define STAMP(i)
+#endif
+
+/// A sample's options, in shared memory.
+struct Request {
+  double given[kRowOptions];
   uint64_t fraction;
-};
 
-TC_BOTH uint32_t listers_at(const Plan& plan) {
-  return sizeof(Header) + plan.capacity * sizeof(float);
-}
-TC_BOTH uint32_t histogram_at(const Plan& plan) {
-  return (listers_at(plan) + plan.capacity + 15) & ~15u;
-}
-TC_BOTH uint32_t stage_at(const Plan& plan) {
-  return histogram_at(plan) + (plan.guesses ? sizeof(GuessHistogram) : 0);
-}
-
-struct Greatest {
-  int32_t rung = INT32_MIN;
-};
-
-__device__ __forceinline__ Greatest across_warp(Greatest own) { return {greatest_rung(own.rung)}; }
-
-/// The sum of the parts that the lanes before `end` hold.
-__device__ __forceinline__ Tally sum_before(const Tally& part, uint32_t end) {
-  return across_warp(lane_id() < end ? part : Tally{});
-}
-
-/// The block that holds the token reads its segment again, and the thread that holds it writes it.
-__device__ __forceinline__ void pick(const HeldRow& row, const Weigher& weigher, const Kept& kept,
-                                     const Gathered<Tally>& parts, uint64_t fraction,
-                                     IndexArray tokens) {
-  const uint64_t total = kept.weight(parts.total()), target = part_of(total, fraction);
-  if (total == 0 && Cluster::rank() == 0 && threadIdx.x == 0) tokens.set(Cluster::index(), 0);
-  const auto is_short = [&](const Tally& tally) { return kept.weight(tally) <= target; };
-  Tally running = sum_before(parts.of_block, Cluster::rank());
-  if (!is_short(running) || is_short(sum_before(parts.of_block, Cluster::rank() + 1))) return;
-
-  const Tally through{warp_inclusive_sum(parts.of_warp.weight),
-                      warp_inclusive_sum(parts.of_warp.ties)};
-  const uint32_t warp = __popc(__ballot_sync(kAllLanes, is_short(running + through)));
-  running = running + sum_before(parts.of_warp, warp);
-
-  const uint32_t each = ceil_div(row.segment_length(), blockDim.x);
-  const int32_t start = row.segment_start(warp), begin = start + threadIdx.x * each;
-  const int32_t end = min(begin + int32_t(each), start + int32_t(row.segment_length()));
-  Tally own;
-#pragma unroll 2
-  for (int32_t i = begin; i < end; ++i) {
-    const float value = row[i];
-    kept.add(own, value, weigher(value));
-  }
-  running =
-      running + Tally{block_prefix<true>(own.weight).before, block_prefix<true>(own.ties).before};
-  if (!is_short(running) || is_short(running + own)) return;
-  int32_t token = begin;
+  /// A warp for each, so that their loads overlap. A barrier must follow.
+  __device__ __forceinline__ void read(const SampleTask& task, int64_t sample, int64_t row) {
 #pragma unroll 1
-  for (; token + 1 < end; ++token) {
-    const float value = row[token];
-    kept.add(running, value, weigher(value));
-    if (!is_short(running)) break;
-  }
-  tokens.set(Cluster::index(), token);
-}
-
-__device__ __forceinline__ void write_probabilities(const HeldRow& row, const Weigher& weigher,
-                                                    const Kept& kept, const Gathered<Tally>& parts,
-                                                    float* out, int32_t length) {
-  const Normaliser normalise(kept.weight(parts.total()));
-  const Cut cut = kept.cut;
-  uint32_t ties =
-      sum_before(parts.of_block, Cluster::rank()).ties + sum_before(parts.of_warp, warp_id()).ties;
-  // Only the segment in which the kept ties run out has to count them.
-  const uint32_t own_ties = __shfl_sync(kAllLanes, parts.of_warp.ties, warp_id());
-  const bool counts_ties = ties < cut.ties && ties + own_ties > cut.ties;
-  const float least =
-      ties < cut.ties || cut.value == INFINITY ? cut.value : value_at(rung_of(cut.value) + 1);
-  const float floor = ties >= cut.ties && cut.value == INFINITY
-                          ? NAN
-                          : fmaxf(least, weigher.bound(Weigher::kLeast));
-  const bool is_aligned =
-      reinterpret_cast<uintptr_t>(out + row.segment_start(0)) % sizeof(Four) == 0;
-
-  weigher.with_function([&](auto weigh) {
-    row.visit_all([&](int32_t position, const Four& four) {
-      Four result{};
-      if (greatest_of(four) >= floor) {
-        for (int j = 0; j < 4; ++j)
-          result.at[j] = four.at[j] >= floor ? normalise(weigh(four.at[j])) : 0;
-      }
-      if (counts_ties) {
-        uint32_t own = 0;
-        for (float value : four.at) own += value == cut.value;
-        const Prefix<uint32_t> prefix = warp_prefix(own);
-        uint32_t seen = ties + prefix.before;
-        for (int j = 0; j < 4; ++j) {
-          if (four.at[j] == cut.value && seen++ >= cut.ties) result.at[j] = 0;
-        }
-        ties += prefix.total;
-      }
-      if (is_aligned && position >= 0 && position + 4 <= length) {
-        *reinterpret_cast<Four*>(out + position) = result;
-      } else {
-        for (int j = 0; j < 4; ++j) {
-          if (position + j >= 0 && position + j < length) out[position + j] = result.at[j];
-        }
-      }
-    });
-  });
-}
-
-__global__ void __launch_bounds__(kSampleThreads, 1024 / kSampleThreads)
-    sample_kernel(const __grid_constant__ SampleTask task, Plan plan) {
-  char* shared = shared_memory();
-  Header& header = *reinterpret_cast<Header*>(shared);
-  Cluster cluster(header.mail);
-  begin_kernel();
-  const int64_t sample = Cluster::index(), row_index = task.row_of(sample);
-  HeldRow row(task, row_index, plan.steps, plan.held_steps,
-              reinterpret_cast<Four*>(shared + stage_at(plan)));
-  const float own_greatest = row.load([&] {
-  // A warp for each option, so that their loads overlap.
-#pragma unroll 1
-    for (uint32_t i = warp_id(); i <= kRowOptions && lane_id() == 0; i += warp_count()) {
+    for (uint32_t i = warp_count() - 1 - warp_id(); i <= kRowOptions; i += warp_count()) {
+      if (lane_id() > 0) continue;
       if (i < kRowOptions) {
-        header.options[i] = task.options[i][row_index];
+        given[i] = task.options[i][row];
       } else {
-        header.fraction = draw(task.draws, sample);
+        fraction = draw(task.draws, sample);
       }
     }
-  });
+    __syncwarp();
+  }
+};
+
+/// The range of a row's values, from its summaries. Is a barrier.
+__device__ __forceinline__ Range range_of(const ChunkSummary* summaries, uint32_t chunks) {
+  __shared__ uint2 partial[32];
+  float least = INFINITY, greatest = -INFINITY;
+#pragma unroll 1
+  for (uint32_t i = threadIdx.x; i < chunks; i += blockDim.x) {
+    const ChunkSummary summary = summaries[i];
+    least = fminf(least, summary.least), greatest = fmaxf(greatest, summary.greatest);
+  }
+  const uint2 keys{warp_max(key_of(least)), warp_min(key_of(greatest))};
+  if (lane_id() == 0) partial[warp_id()] = keys;
+  __syncthreads();
+  const uint2 warp = partial[min(lane_id(), warp_count() - 1)];
+  return {value_of(warp_max(warp.x)), value_of(warp_min(warp.y))};
+}
+
+/// One block's view of a summarised row.
+struct RowSampler {
+  const SampleTask& task;
+  const LogitRow& row;
+  const ChunkSummary* summaries;
+  const Request& request;
+  Verdict* verdict;
+  int64_t sample;
+  Range values;
+  RowOptions options{request.given, task.active};
+  Weigher weigher{values.high, options.temperature, task.from_probs, task.active};
+  uint64_t total = 0;  ///< The row's weight, unless it has a top-k.
+
+  __device__ Weigher after_min_p() const {
+    Weigher result = weigher;
+    if (options.min_p > 0) result.drop_under(options.min_p);
+    return result;
+  }
+
+  /// Sets `total`. Returns true if the row needs no cut, in which case block 0 finishes it.
+  __device__ __forceinline__ bool weigh_chunks() {
+    const bool is_done = options.keeps_all() || !weigher.has_weight();
+    if (is_done ? Cluster::rank() > 0 : options.top_k > 0 || options.top_p == 1) return is_done;
+    const auto add = [&](Tally& tally, uint32_t i) {
+      tally.weight += summaries[i].weight_in(weigher);
+    };
+    const RunningTally<decltype(add), false> chunks(row.chunks(), add);
+    total = chunks.total().weight;
+    if (!is_done) return false;
+    Outcome outcome(task, sample, verdict, weigher, {});
+    outcome.aim(chunks.total(), request.fraction, threadIdx.x == 0);
+    outcome.store_by_chunks(chunks, row);
+    return true;
+  }
+
+  /// The cut of a list of all the values from `floor` up, or of at least the top k.
+  template <class Value>
+  __device__ __forceinline__ Cut cut_of(uint32_t count, Value value, float floor) const {
+    if (options.top_k == 1) return {values.high, 1};
+    if (options.top_k == 0 && options.top_p == 1) return {};
+    return cut_of_list(
+        count, [&](uint32_t i) { return value(min(i, count - 1)); }, {floor, values.high},
+        options.top_k, options.top_p, nucleus(total, options.top_p), weigher);
+  }
+
+  /// From a list, in the row's order, that has all that is kept.
+  template <class Value, class Position>
+  __device__ __forceinline__ void finish(Cut cut, uint32_t count, Value value,
+                                         Position position) const {
+    Outcome outcome(task, sample, verdict, after_min_p(), cut);
+    const auto running = outcome.tally(count, value);
+    outcome.aim(running.total(), request.fraction, threadIdx.x == 0);
+    outcome.store(running, {}, position);
+  }
+
+  /// Returns whether the row's peak held its cut. All of a cluster's blocks come to one answer.
+  __device__ __forceinline__ bool try_peak(const Plan& plan, const uint32_t* maxima) const {
+    if (options.top_k >= plan.peak.group_room) return false;
+    if (options.top_k > 0 && Cluster::rank() > 0) return true;
+    const float sure = after_min_p().bound(Weigher::kLeast);
+    const float likely = weigher.value_near((1 - options.top_p) * plan.peak_share * total);
+    const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
+    Peak peak(shared_memory(), plan.peak);
+    STAMP(3)
+    const uint32_t count = peak.list(row, maxima, options.top_k, may_miss ? likely : sure);
+    STAMP(4)
+    if (count == 0) return false;
+    const auto value = [&](uint32_t i) { return peak.value(i); };
+    const Cut cut = cut_of(count, value, peak.floor());
+    STAMP(5)
+    if (may_miss && cut.ties == 0) return false;
+    if (Cluster::rank() == 0)
+      finish(cut, count, value, [&](uint32_t i) { return peak.position(i); });
+    STAMP(6)
+    return true;
+  }
+
+  /// The warps' tallies say which segment holds what is sought, and its block reads that again.
+  __device__ __forceinline__ void search_together(const Plan& plan) const {
+    __shared__ Cluster::Mail mail;
+    __syncthreads();  // The search takes over the peak's memory.
+    Cluster cluster(mail);
+    STAMP(7)
+    const SharedRow shared{row, summaries, ceil_div(plan.chunks, Cluster::size() * warp_count())};
+    SearchMemory& memory = *reinterpret_cast<SearchMemory*>(shared_memory());
+    Gathered<Tally> parts;
+    const Cut cut = CutFinder(shared, cluster, memory, plan.capacity, weigher)
+                        .find(options, values, total, parts);
+    STAMP(8)
+    Outcome outcome(task, sample, verdict, after_min_p(), cut);
+    outcome.aim(parts.total(), request.fraction, Cluster::rank() == 0 && threadIdx.x == 0);
+
+    const auto sum_before = [](const Tally& part, uint32_t end) {
+      return across_warp(lane_id() < end ? part : Tally{});
+    };
+    const Tally start = sum_before(parts.of_block, Cluster::rank());
+    if (!outcome.is_short(start)) return;
+    const Tally through{warp_inclusive_sum(parts.of_warp.weight),
+                        warp_inclusive_sum(parts.of_warp.ties)};
+    const uint32_t warp = __popc(__ballot_sync(kAllLanes, outcome.is_short(start + through)));
+    if (warp >= warp_count()) return;
+    const uint32_t first = shared.first_chunk(warp) * kChunk;
+    outcome.store(
+        outcome.tally(shared.segment_chunks * kChunk, [&](uint32_t i) { return row[first + i]; }),
+        start + sum_before(parts.of_warp, warp), [&](uint32_t i) { return first + i; });
+    STAMP(9)
+  }
+};
+
+/// A row short enough to list whole takes this one launch, and no scratch.
+__global__ void __launch_bounds__(kSampleThreads)
+    listed_kernel(const __grid_constant__ SampleTask task) {
+  __shared__ ChunkSummary summaries[kListItems * kSampleThreads / kChunk];
+  __shared__ Request request;
+  __shared__ Verdict verdict;
+  begin_kernel();
+  const int64_t sample = blockIdx.x, row_index = task.row_of(sample);
+  const LogitRow row(task, row_index);
+  Quarters values;
+  if (warp_id() < row.chunks()) row.load_chunk(values, warp_id());
+  request.read(task, sample, row_index);
+  __syncthreads();
+  const float temperature = RowOptions(request.given, task.active).temperature;
+  if (warp_id() < row.chunks()) summarise(task, values, temperature, summaries[warp_id()], nullptr);
+  __syncthreads();
+
+  RowSampler sampler{task,
+                     row,
+                     summaries,
+                     request,
+                     task.probabilities ? &verdict : nullptr,
+                     sample,
+                     range_of(summaries, row.chunks())};
+  if (!sampler.weigh_chunks()) {
+    const auto value = [&](uint32_t i) { return fmaxf(row[i], -INFINITY); };
+    sampler.finish(sampler.cut_of(task.active, value, -INFINITY), task.active, value,
+                   [](uint32_t i) { return i; });
+  }
+  if (task.probabilities == nullptr) return;
+  __syncthreads();
+#pragma unroll 1
+  for (uint32_t chunk = warp_id(); chunk * kChunk < task.in.length; chunk += warp_count()) {
+    write_chunk(task, row_index, chunk, INFINITY, verdict);
+  }
+}
+
+__global__ void __launch_bounds__(32 * kStreamWarps)
+    summary_kernel(const __grid_constant__ SampleTask task, Plan plan, uint32_t row_blocks) {
+  const int64_t row = blockIdx.x / row_blocks;
+  const uint32_t chunk = blockIdx.x % row_blocks * kStreamWarps + warp_id();
+  begin_kernel();
+  if (chunk >= plan.chunks) return;
+  Quarters values;
+  const double temperature = task.options[kTemperature][row];
+  LogitRow(task, row).load_chunk(values, chunk);
+  const int64_t index = row * plan.chunks + chunk;
+  summarise(task, values, temperature > 0 ? temperature : 1, plan.summaries[index],
+            plan.maxima + index * kChunkGroups);
+}
+
+__global__ void __launch_bounds__(kSampleThreads, 2)
+    decide_kernel(const __grid_constant__ SampleTask task, const __grid_constant__ Plan plan) {
+  __shared__ Request request;
+  // The options were ready before the summary kernel let this one start.
+  const int64_t sample = Cluster::index(), row_index = task.row_of(sample);
+  request.read(task, sample, row_index);
+  begin_kernel();
+  STAMP(0)
+  const LogitRow row(task, row_index);
+  const ChunkSummary* summaries = advanced(plan.summaries, row_index * plan.chunks);
+  RowSampler sampler{task,
+                     row,
+                     summaries,
+                     request,
+                     plan.verdicts ? plan.verdicts + sample : nullptr,
+                     sample,
+                     range_of(summaries, plan.chunks)};
+  STAMP(1)
+  if (sampler.weigh_chunks()) return;
+  STAMP(2)
+  if (sampler.try_peak(plan, advanced(plan.maxima, row_index * plan.chunks * kChunkGroups))) return;
+  sampler.search_together(plan);
+}
+
+__global__ void __launch_bounds__(32 * kStreamWarps)
+    write_kernel(const __grid_constant__ SampleTask task, Plan plan, uint32_t row_blocks) {
+  // The last rows go first, since they are likeliest to be in the cache still.
+  const int64_t row = task.in.count - 1 - blockIdx.x / row_blocks;
+  const uint32_t chunk = blockIdx.x % row_blocks * kStreamWarps + warp_id();
+  begin_kernel();
+  if (chunk * kChunk >= task.in.length) return;
   const float greatest =
-      value_at(cluster.gather<true>(Greatest{rung_of(own_greatest)}).total().rung);
-
-  const RowOptions options(header.options, task.active);
-  Weigher weigher(greatest, options.temperature, task.from_probs, task.active);
-  const SearchMemory memory{
-      header.search, reinterpret_cast<float*>(&header + 1),
-      reinterpret_cast<uint8_t*>(shared + listers_at(plan)), plan.capacity,
-      plan.guesses ? reinterpret_cast<GuessHistogram*>(shared + histogram_at(plan)) : nullptr};
-  CutFinder finder(row, cluster, memory, weigher, greatest);
-  const Cut cut = weigher.has_weight() ? finder.find(options) : Cut{};
-
-  if (options.min_p > 0) weigher.drop_under(options.min_p);
-  const Kept kept(weigher, cut);
-  const Gathered<Tally> parts = cluster.gather(finder.tally(kept, weigher, options.min_p > 0));
-  if (task.probabilities == nullptr)
-    return pick(row, weigher, kept, parts, header.fraction, task.tokens);
-  write_probabilities(row, weigher, kept, parts, task.probabilities + sample * task.in.length,
-                      task.in.length);
+      chunk < plan.chunks ? plan.summaries[row * plan.chunks + chunk].greatest : NAN;
+  write_chunk(task, row, chunk, greatest, Verdict{plan.verdicts[row]});
 }
 
-/// Vectors in the row that has the most. One that is not aligned starts within a vector.
-int64_t vectors_in(const SampleTask& task) {
-  const Rows& in = task.in;
-  const bool is_aligned = reinterpret_cast<uintptr_t>(in.data) % (4 * in.type.bytes) == 0 &&
-                          (in.count == 1 || in.pitch % 4 == 0);
-  return max<int64_t>(
-      ceil_div((task.probabilities ? in.length : task.active) + (is_aligned ? 0 : 3), 4), 1);
-}
-
-/// Enough blocks to hold the row, and more while multiprocessors would otherwise go unused.
-int64_t blocks_for(Context& context, const SampleTask& task, int64_t steps, int64_t held_steps) {
-  const Grid greediest{kMaxClusterBlocks, kSampleThreads, context.shared_bytes()};
-  const int most = min(largest_cluster<sample_kernel>(context, greediest), kMaxClusterBlocks);
+/// As many as leave no warp without a chunk, and let all rows run at once.
+int blocks_for(Context& context, const SampleTask& task, const Plan& plan, int64_t bytes) {
+  const Grid greediest{kMaxClusterBlocks, kSampleThreads, max<int64_t>(bytes, 48 << 10)};
+  const int most = min(largest_cluster<decide_kernel>(context, greediest), kMaxClusterBlocks);
   if (tuning::sample_blocks > 0) return min<int64_t>(tuning::sample_blocks, most);
-  int64_t blocks = 1;
-  while (2 * blocks <= most &&
-         (steps > blocks * held_steps || (2 * blocks * task.count <= context.multiprocessors() &&
-                                          steps >= 2 * blocks * tuning::sample_fewest_steps))) {
+  int blocks = 1;
+  while (2 * blocks <= most && blocks * (kSampleThreads / 32u) < plan.chunks &&
+         blocks * task.count <= context.multiprocessors()) {
     blocks *= 2;
   }
   return blocks;
@@ -191,26 +277,40 @@ int64_t blocks_for(Context& context, const SampleTask& task, int64_t steps, int6
 }  // namespace
 
 void sample(Context& context, const SampleTask& task) {
-  const int64_t vectors = vectors_in(task);
   Plan plan{};
   plan.capacity = min<int64_t>(tuning::sample_list_capacity, kListItems * kSampleThreads);
-  plan.guesses = task.active > plan.capacity;
-  int64_t threads = kSampleThreads;
-  if (!plan.guesses) {
-    plan.capacity = task.active;
-    threads = min<int64_t>(round_up(ceil_div(4 * vectors, kListItems), 32), threads);
+  if (task.active <= plan.capacity) {
+    trace("listed");
+    return launch<listed_kernel>(context, {task.count, team_threads(task.active, kListItems)},
+                                 task);
   }
-  const int64_t room =
-      (context.shared_bytes() - stage_at(plan)) / (threads * int64_t{sizeof(Four)});
-  const int64_t held_steps = max<int64_t>(min(room, tuning::sample_held_steps), 1);
-  const int64_t blocks =
-      plan.guesses ? blocks_for(context, task, ceil_div(vectors, threads), held_steps) : 1;
-  plan.steps = ceil_div(vectors, blocks * threads);
-  plan.held_steps = min<int64_t>(plan.steps, held_steps);
-  trace(!plan.guesses ? "listed" : plan.steps > plan.held_steps ? "reloaded" : "held");
-  const int64_t bytes = stage_at(plan) + plan.held_steps * threads * sizeof(Four);
-  launch<sample_kernel>(context, {task.count * blocks, threads, bytes, true, int(blocks)}, task,
+  trace("summarised");
+  plan.chunks = ceil_div(task.active, kChunk);
+  const uint32_t groups = plan.chunks * kChunkGroups;
+  const uint32_t group_room = min<int64_t>(tuning::sample_peak_groups, plan.capacity / 8) / 4 * 4;
+  plan.peak = {groups <= kSelectMaxKeys ? group_room : 0, 4 * group_room};
+  plan.peak_share = 1.0f / tuning::sample_peak_divisor;
+  plan.summaries = context.take<ChunkSummary>(task.in.count * plan.chunks);
+  plan.maxima = context.take<uint32_t>(task.in.count * groups);
+  plan.verdicts = context.take<Verdict>(task.probabilities ? task.count : 0);
+
+  const uint32_t reading = ceil_div(plan.chunks, kStreamWarps);
+  launch<summary_kernel>(context, {task.in.count * reading, 32 * kStreamWarps}, task, plan,
+                         reading);
+  const int64_t bytes = max<int64_t>(Peak::bytes(plan.peak, groups), sizeof(SearchMemory));
+  const int blocks = blocks_for(context, task, plan, bytes);
+  launch<decide_kernel>(context, {task.count * blocks, kSampleThreads, bytes, true, blocks}, task,
                         plan);
+  if (task.probabilities == nullptr) return;
+  const uint32_t writing = ceil_div(task.in.length, kChunk * kStreamWarps);
+  launch<write_kernel>(context, {task.count * writing, 32 * kStreamWarps}, task, plan, writing);
 }
 
 }  // namespace thrust_contrib::cuda
+#ifdef TC_STAMPS
+extern "C" __attribute__((visibility("default"))) void read_stamps(long long* out) {
+  cudaMemcpyFromSymbol(out, thrust_contrib::cuda::stamps, 128);
+  long long zero[16] = {};
+  cudaMemcpyToSymbol(thrust_contrib::cuda::stamps, zero, 128);
+}
+#endif

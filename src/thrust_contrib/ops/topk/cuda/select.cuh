@@ -61,6 +61,7 @@ struct BlockSelect {
   /// Writes to `taken`, in ascending order, the indices of the `k` smallest keys and perhaps of the
   /// next few, `room` at most. Returns how many. `high` ends as a bound on them all; `is_tight`
   /// says that few keys are expected up to `high`, so marking is tried before any narrowing.
+  /// With that and a `k` of 0, it takes all the keys up to `high`, or none if they do not fit.
   template <class Source>
   __device__ __forceinline__ uint32_t select(const Source& source, uint32_t k, uint32_t room,
                                              bool is_tight, uint32_t* taken) {
@@ -83,6 +84,7 @@ struct BlockSelect {
       prefix = block_prefix<true>(counts);
       below = prefix.total >> 16, equal = prefix.total & 0xffff;
       // Done if all fit, or if only ties are in excess. Otherwise `is_tight` was wrong.
+      if (k == 0 && below + equal > room) return 0;
       if (below + equal <= room || below <= k) break;
     }
 

@@ -36,11 +36,6 @@ struct Team {
   }
 };
 
-/// The whole warps that hold `count` elements at `items` each.
-TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
-  return 32 * ceil_div(max(count, 1u), 32 * items);
-}
-
 /// Where word `i` is stored. Shared memory has 32 banks; four unused words after every 32 avoid
 /// conflicts both when lanes read neighbouring words and when each reads a run of its own.
 TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32 * 4; }

@@ -1,0 +1,124 @@
+// The last step for a row whose cut is known: a token, or a verdict for its probabilities. Both
+// come from finding where a running tally reaches a target.
+#pragma once
+
+#include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/ops/sample/cuda/row.cuh"
+
+namespace thrust_contrib::cuda {
+
+/// A block's running tally of `count` items, where `add(tally, i)` adds item `i`. Making one is a
+/// barrier, and another must come between any two.
+template <class Add, bool kHasTies = true>
+class RunningTally {
+ public:
+  __device__ __forceinline__ RunningTally(uint32_t count, Add add) : add_(add) {
+    const uint32_t each = ceil_div(count, blockDim.x);
+    begin_ = threadIdx.x * each, end_ = min(begin_ + each, count);
+#pragma unroll 1
+    for (uint32_t i = begin_; i < end_; ++i) add(own_, i);
+    const Prefix<uint64_t> weight = block_prefix<true>(own_.weight);
+    const Prefix<uint32_t> ties = kHasTies ? block_prefix<true>(own_.ties) : Prefix<uint32_t>{};
+    before_ = {weight.before, ties.before}, total_ = {weight.total, ties.total};
+  }
+
+  __device__ Tally total() const { return total_; }
+
+  /// One thread calls `found(i, before)` for the item with which `start` stops being short, if any.
+  template <class IsShort, class Found>
+  __device__ __forceinline__ void locate(Tally start, IsShort is_short, Found found) const {
+    Tally before = start + before_;
+    if (!is_short(before) || is_short(before + own_)) return;
+    uint32_t i = begin_;
+#pragma unroll 1
+    for (Tally through = before; i + 1 < end_; before = through, ++i) {
+      add_(through, i);
+      if (!is_short(through)) break;
+    }
+    found(i, before);
+  }
+
+ private:
+  Add add_;
+  uint32_t begin_, end_;
+  Tally own_, before_, total_;
+};
+
+class Outcome {
+ public:
+  /// `verdict` is null when a token is wanted. `weigher` has dropped what min-p drops.
+  __device__ Outcome(const SampleTask& task, int64_t sample, Verdict* verdict,
+                     const Weigher& weigher, Cut cut)
+      : task_(task), sample_(sample), verdict_(verdict), weigher_(weigher), kept_(weigher, cut) {}
+
+  __device__ const Kept& kept() const { return kept_; }
+
+  /// Given what the whole row keeps. One thread of the row passes `stores`.
+  __device__ __forceinline__ void aim(Tally all, uint64_t fraction, bool stores) {
+    const uint64_t total = kept_.weight(all);
+    target_ = part_of(total, fraction);
+    if (!stores) return;
+    if (verdict_ != nullptr) {
+      verdict_->weigher = weigher_, verdict_->cut = kept_.cut.value, verdict_->total = total;
+      if (kept_.cut.ties == 0) verdict_->last_tie = 0;
+    } else if (total == 0) {
+      task_.tokens.set(sample_, 0);
+    }
+  }
+
+  /// Whether what is sought, the token or the last kept tie, comes after all that `tally` covers.
+  __device__ bool is_short(const Tally& tally) const {
+    return verdict_ != nullptr ? tally.ties < kept_.cut.ties : kept_.weight(tally) <= target_;
+  }
+
+  /// Over the `count` values `value(i)`.
+  template <class Value>
+  __device__ __forceinline__ auto tally(uint32_t count, Value value) const {
+    return RunningTally(count, [this, value](Tally& tally, uint32_t i) {
+      const float x = value(i);
+      kept_.add(tally, x, weigher_(x));
+    });
+  }
+
+  /// Stores `position(i)` of what is sought, if `running` holds it. `start` is what comes before.
+  template <class Running, class Position>
+  __device__ __forceinline__ void store(const Running& running, Tally start,
+                                        Position position) const {
+    running.locate(
+        start, [&](const Tally& tally) { return is_short(tally); },
+        [&](uint32_t i, Tally) {
+          if (verdict_ != nullptr) {
+            verdict_->last_tie = position(i);
+          } else {
+            task_.tokens.set(sample_, position(i));
+          }
+        });
+  }
+
+  /// For a row that keeps all, from a running tally of its chunks. Only the token's chunk is read.
+  template <class Running>
+  __device__ __forceinline__ void store_by_chunks(const Running& chunks, const LogitRow& row) {
+    if (verdict_ != nullptr || chunks.total().weight == 0) return;
+    __shared__ uint32_t first;
+    __shared__ uint64_t before;
+    chunks.locate(
+        {}, [&](const Tally& tally) { return tally.weight <= target_; },
+        [&](uint32_t chunk, Tally earlier) { first = chunk * kChunk, before = earlier.weight; });
+    __syncthreads();
+    const auto running =
+        tally(min(+kChunk, task_.active - first), [&](uint32_t i) { return row[first + i]; });
+    // A chunk's own sum may exceed that of its weights. The excess goes to its last token.
+    target_ = min(target_ - before, running.total().weight - 1);
+    store(running, {}, [&](uint32_t i) { return first + i; });
+  }
+
+ private:
+  const SampleTask& task_;
+  int64_t sample_;
+  Verdict* verdict_;
+  Weigher weigher_;
+  Kept kept_;
+  uint64_t target_;
+};
+
+}  // namespace thrust_contrib::cuda
