@@ -9,7 +9,17 @@ import tvm_thrust
 
 from . import machine
 
-GPU_SUITES = ["workloads", "sweep", "patterns", "tiers", "overhead", "compiled", "tensor_math"]
+GPU_SUITES = [
+    "workloads",
+    "sweep",
+    "patterns",
+    "real_data",
+    "layouts",
+    "tiers",
+    "overhead",
+    "compiled",
+    "tensor_math",
+]
 
 
 def main() -> None:

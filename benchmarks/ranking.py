@@ -75,7 +75,8 @@ class Ranking:
         self.indices.fill_(-1)
         self.ours(x)
         expected = self.stable_sort(x)[:, : self.k]
-        if not (self.indices == expected).all() or not (self.values == x.gather(1, expected)).all():
+        values = (t.view(torch.uint8) for t in (self.values, x.gather(1, expected)))
+        if not (self.indices == expected).all() or not torch.equal(*values):
             raise AssertionError(f"wrong answer for {tuple(x.shape)} {x.dtype}, k = {self.k}")
         return timing.replayed(self.ours, self.inputs)
 

@@ -11,10 +11,12 @@ TIMINGS = 11
 Result = dict[str, Any]
 
 
-def rotation(tensors: Sequence[torch.Tensor]) -> list[Sequence[torch.Tensor]]:
+def rotation(
+    tensors: Sequence[torch.Tensor], copy: Callable = torch.clone
+) -> list[Sequence[torch.Tensor]]:
     """Up to 8 copies and 256 MB of the inputs, so that the cache does not flatter a call."""
     count = min(8, max(1, (256 << 20) // max(1, sum(t.nbytes for t in tensors))))
-    return [tensors] + [[t.clone() for t in tensors] for _ in range(count - 1)]
+    return [tensors] + [[copy(t) for t in tensors] for _ in range(count - 1)]
 
 
 def _between_events(work: Callable[[], object]) -> float:
@@ -38,10 +40,17 @@ def eager(call: Callable[..., object], inputs: Sequence[Sequence[Any]]) -> float
 
 
 def replayed(call: Callable[..., object], inputs: Sequence[Sequence[Any]]) -> float:
-    """By replaying a CUDA graph, with enough calls in it to hide the cost of starting it."""
+    """By replaying a CUDA graph, with enough calls in it to hide the cost of starting it.
+
+    A call that takes over 20 ms is timed just once.
+    """
     call(*inputs[0])
     estimate = _between_events(lambda: call(*inputs[-1]))
-    calls = 32 if estimate < 100 else 8 if estimate < 1000 else len(inputs)
+    if estimate > 20_000:
+        return estimate
+    calls = (
+        32 if estimate < 100 else 8 if estimate < 1000 else len(inputs) if estimate < 5000 else 1
+    )
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     with torch.cuda.stream(stream):
         graph.capture_begin()

@@ -20,6 +20,7 @@ PATTERNS = [
     "clustered",
     "nested",
     "intruders",
+    "small-clusters",
     "round-bits",
     "special",
 ]
@@ -42,6 +43,8 @@ def make(pattern, shape, dtype, seed=0):
     if pattern == "clustered":
         # Far-apart centres and tiny differences: keys that only their last bits tell apart.
         return (rng.choice(bits(4), shape) ^ (bits(shape) & 127)).view(dtype)
+    if pattern == "small-clusters":
+        return (rng.choice(bits(shape[-1] // 9 + 1), shape) ^ (bits(shape) & 15)).view(dtype)
     if pattern == "nested":
         # Crowded at every scale, so that no few rounds of interpolation spread them.
         shifts = rng.integers(0, 8 * dtype.itemsize, shape).astype(unsigned)

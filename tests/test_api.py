@@ -271,7 +271,7 @@ def signature_of(value):
 
 @pytest.mark.needs("tvm")
 def test_the_public_interface_is_kept():
-    """Lines may be added to public_interface.txt, and never changed or removed."""
+    """public_interface.txt may gain lines and optional arguments, and never lose any."""
     lines = []
     for name in ("tvm_thrust", "tvm_thrust.math", "tvm_thrust.relax", "tvm_thrust.te"):
         module = importlib.import_module(name)

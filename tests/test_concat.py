@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from checks import check_concat
-from devices import packed
+from devices import packed, tuned
+from reference import assert_same_bits
 
 
 def arrays_of(shapes, dtype):
@@ -36,7 +37,43 @@ def test_widths_and_alignments(device, rows, widths, dtype, skew):
 @pytest.mark.parametrize("count", [1, 32, 33, 1024, 1025, 2500])
 @pytest.mark.parametrize("rows", [1, 9])
 def test_input_counts(device, count, rows):
-    check_concat(device, arrays_of([(rows, 1 + i % 5) for i in range(count)], "int16"), -1)
+    arrays = arrays_of([(rows, 1 + i % 5) for i in range(count)], "int16")
+    for tiny in (0, 4096):
+        with tuned(concat_tiny_bytes=tiny):
+            check_concat(device, arrays, -1)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("rows", [1, 3])
+def test_large_inputs_among_tiny_ones(device, rows):
+    widths = [4] * 40 + [8192, 1, 4096, 20_001] + [3] * 9 + [16_384]
+    check_concat(device, arrays_of([(rows, width) for width in widths], "float32"), 1)
+
+
+VIEWS = {
+    "sliced": lambda x: x[:, :, 1:5],
+    "stepped": lambda x: x[::-1, ::2, ::3],
+    "channels-last": lambda x: x.transpose(2, 0, 1),
+    "broadcast": lambda x: np.broadcast_to(x[:1, :, :1], x.shape),
+    "five axes": lambda x: x.reshape(2, -1, 2, 3, 8)[..., :4].transpose(1, 0, 3, 2, 4),
+}
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(("count", "shape"), [(130, (2, 6, 8)), (2, (70, 120, 40))])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_views(device, view, count, shape, dtype):
+    (base,) = arrays_of([shape], dtype)
+    seen, buffer = VIEWS[view](base), device.put(base)
+    offset = (seen.ctypes.data - base.ctypes.data) // base.itemsize
+    strided = buffer.view(seen.shape, [step // base.itemsize for step in seen.strides], offset)
+    for axis in range(seen.ndim):
+        dense = seen.take([0], axis)
+        expected = np.concatenate([seen] * count + [dense], axis)
+        out = device.poisoned(expected.shape, dtype)
+        packed("concat_axis")(*[strided] * count, device.put(dense), axis, out)
+        assert_same_bits(out.numpy(), expected)
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -1, -3])

@@ -202,3 +202,16 @@ def test_agrees_with_pytorch(blas, device):
         (math.gemv(x, x[0], x[:, 0], beta=1), x @ x[0] + x[:, 0]),
     ]:
         torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(4))))
+@pytest.mark.parametrize("cut", [np.s_[:], np.s_[..., :8], np.s_[::-1, :, :, ::2], np.s_[:, :1]])
+def test_sums_of_views(device, order, cut):
+    base = make("normal", (3, 70, 5, 12), "int32")
+    seen = base[cut].transpose(order)
+    offset = (seen.ctypes.data - base.ctypes.data) // 4
+    view = device.put(base).view(seen.shape, [step // 4 for step in seen.strides], offset)
+    for axis in range(4):
+        out = device.poisoned(seen.sum(axis).shape, "int64")
+        packed("math.sum")(view, axis, out)
+        assert_same_bits(out.numpy(), seen.sum(axis))

@@ -22,7 +22,7 @@ TIERS = {
     "one-warp": ("listed", 100, {}),
     "listed": ("listed", 4096, {}),
     "one-block": ("summarised", 4097, {"sample_blocks": 1}),
-    "cluster": ("summarised", 30_001, {"sample_blocks": 4}),
+    "cluster": ("summarised", 80_001, {"sample_blocks": 3}),
     "idle-blocks": ("summarised", 9000, {"sample_blocks": 16}),
     "small-peak": ("summarised", 30_001, {"sample_peak_groups": 44}),
     "no-peak": ("summarised", 30_001, {"sample_blocks": 2, "sample_peak_groups": 0}),

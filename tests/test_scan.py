@@ -2,8 +2,9 @@ import itertools
 
 import numpy as np
 import pytest
-from devices import packed, tuned
+from devices import packed, traced, tuned
 from reference import FLOATS, INTEGERS, assert_same_bits, make
+from sampling import real_logits
 
 
 def scan(device, data, dtype=None, exclusive=False):
@@ -87,9 +88,52 @@ def test_default_is_inclusive_and_empty_is_fine(device):
     assert scan(device, np.zeros((4, 0), "float32")).shape == (4, 0)
 
 
+def scan_along(device, data, axis, dtype=None, exclusive=False):
+    out = device.poisoned(data.shape, dtype or data.dtype)
+    packed("sum_scan_axis")(device.put(data), axis, exclusive, out)
+    return out.numpy()
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("length", [1, 2, 3, 5, 8, 9, 16, 17, 48, 129, 1025])
+@pytest.mark.parametrize("inner", [2, 7, 8, 65, 513, 1100])
+def test_columns(device, length, inner):
+    data = make("normal", (3, length, inner), "int16")
+    sums = np.cumsum(data, 1, "int64")
+    with tuned(scan_columns_max_length=1 << 20):
+        assert traced(lambda: scan_along(device, data, 1)) == ["columns"]
+        assert_same_bits(scan_along(device, data, 1, "int64"), sums)
+        assert_same_bits(scan_along(device, data, 1, "float32", True), np.float32(sums - data))
+
+
 @pytest.mark.parametrize("axis", [0, 1, 2])
-def test_any_axis(device, axis):
-    data = make("normal", (70, 5, 33), "int16")
-    out = device.poisoned(data.shape, "int64")
-    packed("sum_scan_axis")(device.put(data), axis, False, out)
-    assert_same_bits(out.numpy(), np.cumsum(data, axis, "int64"))
+def test_any_axis_of_a_view(device, axis):
+    data = make("normal", (700, 5, 33), "int16")
+    out = device.poisoned(data.shape[::-1], "int64")
+    packed("sum_scan_axis")(device.put(data).view((33, 5, 700), (1, 33, 165)), axis, False, out)
+    assert_same_bits(out.numpy(), np.cumsum(data.T, axis, "int64"))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("length", [7, 100, 1000, 50_257, 300_000])
+def test_sums_never_fall_and_ignore_zeros(device, length, dtype):
+    logits = np.resize(real_logits(), (4, length))
+    probs = np.exp(logits - logits.max(-1, keepdims=True)) / 64
+    probs = np.where(np.random.default_rng(0).random(probs.shape) < 0.3, -0.0, probs).astype(dtype)
+    sums = scan(device, probs)
+    steps = np.diff(sums.astype("float64"), prepend=0)
+    assert (steps >= 0).all() and not steps[probs == 0].any()
+    assert_same_bits(scan(device, probs, exclusive=True)[:, 1:], sums[:, :-1])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [5, 16, 300, 5000, 140_000])
+def test_bits_depend_on_neither_the_batch_nor_the_layout(device, length, dtype):
+    data = make("normal", (9, length), dtype)
+    alone = scan(device, data[4])
+    assert_same_bits(scan(device, data[4, : length // 2]), alone[: length // 2])
+    with tuned(latency_elements_per_sm=0):
+        assert_same_bits(scan(device, data)[4], alone)
+    for most in (0, 1 << 20):
+        with tuned(scan_columns_max_length=most):
+            assert_same_bits(scan_along(device, data.T, 0)[:, 4], alone)

@@ -89,6 +89,18 @@ def test_valid_counts(device, tier, dtype):
         check_tier(device, tier, data, descending=True, counts=counts)
 
 
+@pytest.mark.parametrize("index_dtype", ["int64", "float32"])
+def test_pad(device, tier, index_dtype):
+    data, counts = make("special", (tier.rows, tier.length), "float32"), edge_counts(tier, "i4")
+    shape = (tier.rows, tier.k or tier.length)
+    values, indices = device.poisoned(shape, "float32"), device.poisoned(shape, index_dtype)
+    packed("topk")(device.put(data), values, indices, False, None, device.put(counts), True)
+    order = reference.argsort(data, True, counts)[:, : shape[1]]
+    assert_same_bits(values.numpy(), np.take_along_axis(data, order, -1))
+    order[np.arange(shape[1]) >= counts[:, None]] = -1
+    assert_same_bits(indices.numpy(), order.astype(index_dtype))
+
+
 def test_any_workspace(device, tier):
     data = make("normal", (tier.rows, tier.length), "float32")
     for size in (0, 16, data.nbytes + 3):
@@ -137,7 +149,7 @@ def test_cases_that_others_got_wrong(device, tier, row, dtype, descending, expec
 BOUNDARIES = sorted(
     {
         n + d
-        for n in (2, 6, 16, 32, 96, 8976, 10240, *(1 << p for p in range(6, 17)))
+        for n in (2, 6, 16, 32, 96, 5120, 8976, 10240, *(1 << p for p in range(6, 17)))
         for d in (-1, 0, 1)
     }
 )

@@ -27,7 +27,14 @@ class NMSResult(NamedTuple):
 
 
 def _rank(
-    name: str, x: Any, k: int | None, axis: Any, descending: Any, counts: Any, index_dtype: Any
+    name: str,
+    x: Any,
+    k: int | None,
+    axis: Any,
+    descending: Any,
+    counts: Any,
+    index_dtype: Any,
+    pad: bool = False,
 ) -> list[Array]:
     # Small calls are bound by this function, so the usual options skip their checks.
     adapter = adapter_of(x)
@@ -37,7 +44,7 @@ def _rank(
     index_dtype = _options.index_dtype(name, index_dtype)
     if counts is not None:
         counts = adopt_integers(name, adapter, counts, x, saturate=True)
-    call = ranking.rank(name, x, axis, descending, k, name != "argsort", index_dtype, counts)
+    call = ranking.rank(name, x, axis, descending, k, name != "argsort", index_dtype, counts, pad)
     return adapter.run(call, x)
 
 
@@ -77,11 +84,17 @@ def topk(
     valid_count: Array | None = None,
     *,
     index_dtype: Any = "int64",
+    pad: bool = False,
 ) -> SortResult:
-    """Return exactly the first `k` columns of the matching `sort`."""
+    """Return exactly the first `k` columns of the matching `sort`.
+
+    With `pad`, the columns past a row's `valid_count` get the index -1.
+    """
+    if type(pad) is not bool:
+        pad = _options.flag("topk", "pad", pad)
     if type(k) is not int:
         k = _options.integer("topk", "k", k)
-    return SortResult(*_rank("topk", x, k, axis, largest, valid_count, index_dtype))
+    return SortResult(*_rank("topk", x, k, axis, largest, valid_count, index_dtype, pad))
 
 
 def concat(tensors: Iterable[Array], axis: int = 0) -> Array:

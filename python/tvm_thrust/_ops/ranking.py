@@ -43,6 +43,7 @@ def rank(
     wants_values: bool,
     index_dtype: str | None,
     valid_count: Tensor | None = None,
+    pad: bool = False,
 ) -> Call:
     """Sort, or with `k` take the top k. Without an `index_dtype` there are no indices."""
     shape = list(data.shape)
@@ -67,7 +68,7 @@ def rank(
         scratch = scratch_bytes(rows_along(data, axis), length, item_bytes(data), k)
         return scratch + staging_bytes(data, axis, outputs)
 
-    extras = () if valid_count is None else (valid_count,)
+    extras = () if valid_count is None else (valid_count, True) if pad else (valid_count,)
     return Call(function, (data, axis, not descending), outputs, (), workspace, extras)
 
 

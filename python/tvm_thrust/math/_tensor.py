@@ -18,7 +18,7 @@ def _dense(name: str, *arrays: Array) -> tuple[Adapter, list[Array]]:
 
 
 def _reduce(name: str, x: Array, axis: int, keepdims: bool) -> Array:
-    adapter, (x,) = _dense(name, x)
+    adapter, (x,) = adopt_all(name, x)
     keepdims = _options.flag(name, "keepdims", keepdims)
     return adapter.run(_ops.reduce(name, x, axis, keepdims), x)[0]
 

@@ -125,13 +125,14 @@ struct alignas(min<size_t>(sizeof(T) * kCount, 16)) Pack {
 };
 
 /// A type that moves `bytes` (a power of two, at most 16) at once.
+TC_EITHER
 template <class F>
-auto with_unit(int bytes, F&& f) {
+TC_BOTH inline auto with_unit(int bytes, F&& f) {
   return bytes == 16 ? f(Chunk{}) : with_unsigned(bytes, f);
 }
 
 /// The widest unit that divides every size and address that was or-ed into `mixed`.
-inline int widest_unit(uint64_t mixed) { return 1 << countr_zero(mixed | 16); }
+TC_BOTH inline int widest_unit(uint64_t mixed) { return 1 << countr_zero(mixed | 16); }
 
 /// An array of any index type, for results too small to deserve a switch outside their loop.
 struct IndexArray {

@@ -28,25 +28,32 @@ StridedCopy::StridedCopy(const void* source, void* destination, int element_byte
                          std::vector<Axis> walk)
     : from(static_cast<const char*>(source)), to(static_cast<char*>(destination)) {
   // Work in bytes, so that an element of any size is just the innermost axis.
-  for (Axis& axis : walk) axis.stride *= element_bytes;
-  walk.push_back({element_bytes, 1});
+  int64_t dense = element_bytes;
+  for (auto axis = walk.rbegin(); axis != walk.rend(); dense *= axis++->extent) {
+    axis->stride *= element_bytes;
+    axis->to_stride = axis->to_stride != 0 ? axis->to_stride * element_bytes : dense;
+  }
+  walk.push_back({element_bytes, 1, 1});
   for (const Axis& axis : walk) {
     if (axis.extent == 1) continue;
-    if (ndim > 0 && axes[ndim - 1].stride == axis.extent * axis.stride) {
-      axes[ndim - 1] = {axes[ndim - 1].extent * axis.extent, axis.stride};
+    if (ndim > 0 && axes[ndim - 1].stride == axis.extent * axis.stride &&
+        axes[ndim - 1].to_stride == axis.extent * axis.to_stride) {
+      axes[ndim - 1] = {axes[ndim - 1].extent * axis.extent, axis.stride, axis.to_stride};
     } else if (ndim == kMaxAxes - 1) {
       fail(kValueError, "a tensor has more than ", ndim - 1, " axes that cannot be merged");
     } else {
       axes[ndim++] = axis;
     }
   }
-  if (ndim == 0 || axes[ndim - 1].stride != 1) axes[ndim++] = {1, 1};
+  if (ndim == 0 || axes[ndim - 1].stride != 1 || axes[ndim - 1].to_stride != 1) {
+    axes[ndim++] = {1, 1, 1};
+  }
 
   Axis& run = axes[ndim - 1];
   uint64_t mixed = reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to) | run.extent;
-  for (int i = 0; i < ndim - 1; ++i) mixed |= axes[i].stride;
+  for (int i = 0; i < ndim - 1; ++i) mixed |= axes[i].stride | axes[i].to_stride;
   unit_bytes = widest_unit(mixed);
-  for (int i = 0; i < ndim - 1; ++i) axes[i].stride /= unit_bytes;
+  for (int i = 0; i < ndim - 1; ++i) axes[i].stride /= unit_bytes, axes[i].to_stride /= unit_bytes;
   run.extent /= unit_bytes;
   if (run.extent == 1 && ndim > 1) --ndim;
 }

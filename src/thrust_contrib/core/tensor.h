@@ -35,12 +35,13 @@ struct Tensor {
   bool is_contiguous() const;
 };
 
-/// A walk over a source in the order of a contiguous destination.
+/// A walk over a source, in the order of its destination.
 struct StridedCopy {
   static constexpr int kMaxAxes = 32;
 
   struct Axis {
     int64_t extent, stride;
+    int64_t to_stride = 0;  ///< Left at zero, it is that of a contiguous destination.
   };
 
   /// Merges the axes that can be merged, and moves the widest units that alignment allows.
@@ -59,6 +60,9 @@ struct StridedCopy {
 };
 
 TC_ON_EACH_DEVICE(void copy(Context& context, const StridedCopy& task))
+
+/// Small ones share a launch.
+TC_ON_EACH_DEVICE(void copy_all(Context& context, std::span<const StridedCopy> tasks))
 
 /// Copies `source` to `destination` so that axis `i` there is axis `order[i]` here.
 StridedCopy permuted(const Tensor& source, std::span<const int> order, void* destination);

@@ -16,27 +16,31 @@ void run(const StridedCopy& task) {
   for (int axis = 0; axis < task.ndim; ++axis) {
     tiles *= ceil_div(task.axes[axis].extent, step_of(axis));
   }
-  const int64_t x_stride = task.axes[x_axis].stride;
-  const int64_t y_stride = y_axis < 0 ? 0 : task.axes[y_axis].stride;
+  const StridedCopy::Axis along = task.axes[x_axis];
+  const StridedCopy::Axis across = y_axis < 0 ? StridedCopy::Axis{} : task.axes[y_axis];
 
   const auto copy_tile = [&](int64_t tile) {
     const Unit* from = reinterpret_cast<const Unit*>(task.from);
     Unit* to = reinterpret_cast<Unit*>(task.to);
-    int64_t to_stride = 1, to_y_stride = 0, width = 1, height = 1;
+    int64_t width = 1, height = 1;
     for (int axis = x_axis; axis >= 0; --axis) {
-      const auto [extent, stride] = task.axes[axis];
+      const auto [extent, stride, to_stride] = task.axes[axis];
       const int64_t step = step_of(axis), steps = ceil_div(extent, step);
       const int64_t start = tile % steps * step;
       tile /= steps;
       from += start * stride;
       to += start * to_stride;
       if (axis == x_axis) width = min(step, extent - start);
-      if (axis == y_axis) height = min(step, extent - start), to_y_stride = to_stride;
-      to_stride *= extent;
+      if (axis == y_axis) height = min(step, extent - start);
     }
-    for (int64_t y = 0; y < height; ++y, to += to_y_stride, from += y_stride) {
-      for (int64_t x = 0; x < width; ++x)
-        __builtin_memcpy(to + x, from + x * x_stride, sizeof(Unit));
+    for (int64_t y = 0; y < height; ++y, to += across.to_stride, from += across.stride) {
+      if (along.stride == 1 && along.to_stride == 1 && width >= 8) {
+        __builtin_memcpy(to, from, width * sizeof(Unit));
+        continue;
+      }
+      for (int64_t x = 0, step = along.stride, to_step = along.to_stride; x < width; ++x) {
+        __builtin_memcpy(to + x * to_step, from + x * step, sizeof(Unit));
+      }
     }
   };
   parallel_ranges(workers_for(task.size() * 2 * kPassCost), tiles,
@@ -49,6 +53,10 @@ void run(const StridedCopy& task) {
 
 void copy(Context&, const StridedCopy& task) {
   with_unit(task.unit_bytes, [&]<class Unit>(Unit) { run<Unit>(task); });
+}
+
+void copy_all(Context& context, std::span<const StridedCopy> tasks) {
+  for (const StridedCopy& task : tasks) copy(context, task);
 }
 
 }  // namespace thrust_contrib::cpu

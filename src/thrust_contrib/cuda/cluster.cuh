@@ -2,11 +2,10 @@
 // a single block.
 #pragma once
 
+#include "thrust_contrib/cuda/tuning.h"
 #include "thrust_contrib/cuda/warp.cuh"
 
 namespace thrust_contrib::cuda {
-
-inline constexpr int kMaxClusterBlocks = 16;
 
 /// A sum in parts. Lanes with no such warp or block hold `T{}`.
 template <class T>

@@ -10,7 +10,7 @@ namespace thrust_contrib::cuda {
 namespace {
 
 /// What kernels may declare statically beside their dynamic shared memory.
-constexpr int64_t kStaticSharedBytes = 2048;
+constexpr int64_t kStaticSharedBytes = 3072;
 
 /// The pool keeps this much between calls, so that steady use never waits for the driver.
 constexpr uint64_t kPoolKeepsBytes = uint64_t{1} << 30;

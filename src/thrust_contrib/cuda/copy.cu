@@ -1,4 +1,6 @@
-// Strided copies: transposes, and the staging of other axes into rows.
+// Strided copies: transposes, the staging of other axes into rows, and concats of views.
+#include <algorithm>
+
 #include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/cuda/launch.cuh"
 
@@ -14,12 +16,13 @@ __global__ void __launch_bounds__(kThreads)
   begin_kernel();
   const int64_t first = blockIdx.x * int64_t{kThreads * kLoadsInFlight} + threadIdx.x;
   Index rest[kLoadsInFlight];
-  int64_t offsets[kLoadsInFlight] = {};
+  int64_t offsets[kLoadsInFlight] = {}, to_offsets[kLoadsInFlight] = {};
   for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kThreads, size - 1);
   for (int axis = task.ndim - 1; axis > 0; --axis) {
     const Index extent = task.axes[axis].extent;
     for (int i = 0; i < kLoadsInFlight; ++i) {
       offsets[i] += static_cast<int64_t>(rest[i] % extent) * task.axes[axis].stride;
+      to_offsets[i] += static_cast<int64_t>(rest[i] % extent) * task.axes[axis].to_stride;
       rest[i] /= extent;
     }
   }
@@ -29,8 +32,8 @@ __global__ void __launch_bounds__(kThreads)
     units[i] = reinterpret_cast<const Unit*>(task.from)[offset];
   }
   for (int i = 0; i < kLoadsInFlight; ++i) {
-    if (first + i * kThreads < size)
-      reinterpret_cast<Unit*>(task.to)[first + i * kThreads] = units[i];
+    const int64_t offset = to_offsets[i] + static_cast<int64_t>(rest[i]) * task.axes[0].to_stride;
+    if (first + i * kThreads < size) reinterpret_cast<Unit*>(task.to)[offset] = units[i];
   }
 }
 
@@ -41,18 +44,18 @@ constexpr int kTileBits = sizeof(Unit) > 4 ? 10 : 12;
 /// `y_axis`, where the source is densest. It is read along y and written along x.
 template <class Unit>
 __global__ void __launch_bounds__(kThreads)
-    transpose_kernel(const __grid_constant__ StridedCopy task, int y_axis, int x_bits) {
-  begin_kernel();
+    transpose_kernel(const __grid_constant__ StridedCopy task, int y_axis, int x_bits,
+                     bool is_independent) {
+  const KernelScope scope(is_independent);
   constexpr uint32_t kTile = 1 << kTileBits<Unit>, kItems = kTile / kThreads;
   __shared__ Unit tile[kTile + kTile / 2];
   const int x_axis = task.ndim - 1, y_bits = kTileBits<Unit> - x_bits;
 
   const Unit* from = reinterpret_cast<const Unit*>(task.from);
   Unit* to = reinterpret_cast<Unit*>(task.to);
-  int64_t to_stride = 1, to_y_stride = 0;
   uint32_t rest = blockIdx.x, width = 0, height = 0;
   for (int axis = x_axis; axis >= 0; --axis) {
-    const auto [extent, stride] = task.axes[axis];
+    const auto [extent, stride, to_stride] = task.axes[axis];
     const int bits = axis == x_axis ? x_bits : axis == y_axis ? y_bits : 0;
     const uint32_t steps = ((extent - 1) >> bits) + 1;
     const int64_t start = int64_t{rest % steps} << bits;
@@ -60,8 +63,7 @@ __global__ void __launch_bounds__(kThreads)
     from += start * stride;
     to += start * to_stride;
     if (axis == x_axis) width = min<int64_t>(extent - start, 1 << bits);
-    if (axis == y_axis) height = min<int64_t>(extent - start, 1 << bits), to_y_stride = to_stride;
-    to_stride *= extent;
+    if (axis == y_axis) height = min<int64_t>(extent - start, 1 << bits);
   }
 
   const int64_t x_stride = task.axes[x_axis].stride, y_stride = task.axes[y_axis].stride;
@@ -81,12 +83,72 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (uint32_t i = 0; i < kItems; ++i) {
     const uint32_t slot = i * kThreads + threadIdx.x, y = slot >> x_bits, x = slot - (y << x_bits);
-    if (x < width && y < height) to[y * to_y_stride + x] = cell(x, y);
+    if (x < width && y < height)
+      to[y * task.axes[y_axis].to_stride + x * task.axes[x_axis].to_stride] = cell(x, y);
   }
 }
 
+/// Copies whose descriptions travel as kernel parameters.
+struct Batch {
+  static constexpr int kCapacity = 128, kAxes = 4;
+
+  struct Copy {
+    const char* from;
+    char* to;
+    uint32_t first_block, size, unit_bytes, ndim;
+    uint32_t extents[kAxes];  ///< Innermost first.
+    int32_t strides[kAxes], to_strides[kAxes];
+  } copies[kCapacity];
+  int count = 0;
+  uint32_t blocks = 0;
+};
+
+__global__ void __launch_bounds__(kThreads) batch_kernel(const __grid_constant__ Batch batch) {
+  int index = 0;
+  for (int step = bit_ceil(uint32_t{Batch::kCapacity}) / 2; step > 0; step /= 2) {
+    if (index + step < batch.count && batch.copies[index + step].first_block <= blockIdx.x)
+      index += step;
+  }
+  const Batch::Copy& copy = batch.copies[index];
+  const uint32_t first = (blockIdx.x - copy.first_block) * kThreads * kLoadsInFlight + threadIdx.x;
+  uint32_t rest[kLoadsInFlight];
+  int64_t offsets[kLoadsInFlight] = {}, to_offsets[kLoadsInFlight] = {};
+  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kThreads, copy.size - 1);
+#pragma unroll 1
+  for (uint32_t axis = 0; axis < copy.ndim; ++axis) {
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      const uint32_t outer = axis + 1 < copy.ndim ? rest[i] / copy.extents[axis] : 0;
+      const int32_t at = rest[i] - outer * copy.extents[axis];
+      offsets[i] += int64_t{at} * copy.strides[axis];
+      to_offsets[i] += int64_t{at} * copy.to_strides[axis];
+      rest[i] = outer;
+    }
+  }
+  begin_kernel();
+  with_unit(copy.unit_bytes, [&]<class Unit>(Unit) {
+    Unit units[kLoadsInFlight];
+    for (int i = 0; i < kLoadsInFlight; ++i)
+      units[i] = reinterpret_cast<const Unit*>(copy.from)[offsets[i]];
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      if (first + i * kThreads < copy.size)
+        reinterpret_cast<Unit*>(copy.to)[to_offsets[i]] = units[i];
+    }
+  });
+}
+
+bool suits_batch(const StridedCopy& task) {
+  // The cache absorbs the scattered reads of a transpose up to about this size.
+  constexpr int64_t kMostTransposedBytes = 1 << 20;
+  const bool is_transposed = task.densest_axis() != task.ndim - 1;
+  const auto is_narrow = [](const StridedCopy::Axis& axis) {
+    return max(std::abs(axis.stride), axis.to_stride) <= INT32_MAX;
+  };
+  return task.ndim <= Batch::kAxes && std::all_of(task.axes, task.axes + task.ndim, is_narrow) &&
+         task.size() <= (is_transposed ? kMostTransposedBytes / task.unit_bytes : INT32_MAX);
+}
+
 template <class Unit>
-void run(Context& context, const StridedCopy& task) {
+void run(Context& context, const StridedCopy& task, bool is_independent = false) {
   const int64_t size = task.size();
   const int x_axis = task.ndim - 1, y_axis = task.densest_axis();
   const int64_t width = task.axes[x_axis].extent, height = task.axes[y_axis].extent;
@@ -101,7 +163,7 @@ void run(Context& context, const StridedCopy& task) {
   const int x_bits = min(ceil_log2(width), max(kBits / 2, kBits - ceil_log2(height)));
   const int64_t tiles = ceil_div(width, 1 << x_bits) * ceil_div(height, 1 << (kBits - x_bits));
   launch<transpose_kernel<Unit>>(context, {size / (width * height) * tiles, kThreads}, task, y_axis,
-                                 x_bits);
+                                 x_bits, is_independent);
 }
 
 }  // namespace
@@ -109,6 +171,39 @@ void run(Context& context, const StridedCopy& task) {
 void copy(Context& context, const StridedCopy& task) {
   if (task.size() == 0) return;
   with_unit(task.unit_bytes, [&]<class Unit>(Unit) { run<Unit>(context, task); });
+}
+
+void copy_all(Context& context, std::span<const StridedCopy> tasks) {
+  Batch batch{};
+  bool has_begun = false;
+  const auto flush = [&] {
+    launch<batch_kernel>(context, {batch.blocks, kThreads}, batch);
+    batch.count = batch.blocks = 0;
+  };
+  for (const StridedCopy& task : tasks) {
+    if (!suits_batch(task)) {
+      with_unit(task.unit_bytes, [&]<class Unit>(Unit) { run<Unit>(context, task, has_begun); });
+      has_begun = true;
+      continue;
+    }
+    Batch::Copy& next = batch.copies[batch.count];
+    next = {task.from,
+            task.to,
+            batch.blocks,
+            uint32_t(task.size()),
+            uint32_t(task.unit_bytes),
+            uint32_t(task.ndim),
+            {},
+            {},
+            {}};
+    for (int i = 0; i < task.ndim; ++i) {
+      const auto [extent, stride, to_stride] = task.axes[task.ndim - 1 - i];
+      next.extents[i] = extent, next.strides[i] = stride, next.to_strides[i] = to_stride;
+    }
+    batch.blocks += ceil_div(next.size, kThreads * kLoadsInFlight);
+    if (++batch.count == Batch::kCapacity) flush();
+  }
+  flush();
 }
 
 }  // namespace thrust_contrib::cuda

@@ -18,11 +18,22 @@ __device__ __forceinline__ T& at_upper_half(T* array, uint32_t word) {
                                                           : __dp2a_lo(word, kSize << 8, base)));
 }
 
+/// Starts to load the line at `address` into the second-level cache.
+__device__ __forceinline__ void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /// One predicated instruction, where the compiler would select and then add.
 __device__ __forceinline__ void add_if(uint32_t& sum, bool condition, uint32_t amount) {
   asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
       : "+r"(sum)
       : "r"(uint32_t{condition}), "r"(amount));
+}
+
+__device__ __forceinline__ void add_if(uint64_t& sum, bool condition, uint64_t amount) {
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u64 %0, %0, %2; }"
+      : "+l"(sum)
+      : "r"(uint32_t{condition}), "l"(amount));
 }
 
 }  // namespace thrust_contrib::cuda

@@ -11,14 +11,31 @@
 
 namespace thrust_contrib::cuda {
 
+/// Lets the next kernel be scheduled, once all of this one's blocks have done so.
+__device__ __forceinline__ void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 /// Every kernel calls this before it touches anything that the previous kernel uses. It waits for
 /// that one to finish, and lets the next be scheduled.
 __device__ __forceinline__ void begin_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 #endif
+  release_next_kernel();
 }
+
+/// Instead of `begin_kernel`, for a kernel that may not need the previous one's results. If
+/// `is_independent`, it works alongside that one, and waits only before it ends.
+class KernelScope {
+ public:
+  __device__ explicit KernelScope(bool is_independent) {
+    is_independent ? release_next_kernel() : begin_kernel();
+  }
+  __device__ ~KernelScope() { begin_kernel(); }
+};
 
 /// The block's dynamic shared memory.
 __device__ __forceinline__ char* shared_memory() {
@@ -31,7 +48,7 @@ struct Grid {
   int64_t threads;
   int64_t shared_bytes = 0;
   bool may_overlap = true;  ///< Whether it may be scheduled while the previous kernel drains.
-  int cluster = 1;          ///< Consecutive blocks that run together; at most `largest_cluster`.
+  int cluster = 1;          ///< Consecutive blocks that run together.
 };
 
 inline cudaLaunchConfig_t configuration(const Grid& grid) {
@@ -40,6 +57,13 @@ inline cudaLaunchConfig_t configuration(const Grid& grid) {
   config.blockDim = static_cast<unsigned>(grid.threads);
   config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
   return config;
+}
+
+inline cudaLaunchAttribute cluster_attribute(unsigned size) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeClusterDimension;
+  attribute.val.clusterDim = {size, 1, 1};
+  return attribute;
 }
 
 /// Opens the device's shared memory to `kKernel`, once. Returns whether the code that the device
@@ -64,21 +88,28 @@ bool prepare_kernel(int device) {
   return state == kOverlapping;
 }
 
-/// The most blocks like `grid`'s that can form a cluster: 1 before sm_90. Asked once per device.
+/// How many clusters of `size` blocks like `grid`'s run at once: none before sm_90. Asked once per
+/// device and size.
 template <auto kKernel>
-int largest_cluster(Context& context, Grid grid) {
-  static std::atomic<int> sizes[256];
-  if (context.device() >= 256 || !prepare_kernel<kKernel>(context.device())) return 1;
-  std::atomic<int>& known = sizes[context.device()];
-  if (known == 0) {
+int clusters_at_once(Context& context, Grid grid, int size) {
+  static std::atomic<int> counts[256][kMaxClusterBlocks];
+  if (context.device() >= 256 || !prepare_kernel<kKernel>(context.device())) return 0;
+  std::atomic<int>& one_more = counts[context.device()][size - 1];
+  if (one_more == 0) {
     check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
           "allowing large clusters");
-    const cudaLaunchConfig_t config = configuration(grid);
-    int size = 0;
-    check(cudaOccupancyMaxPotentialClusterSize(&size, kKernel, &config), "asking about clusters");
-    known = max(size, 1);
+    grid.blocks = size;
+    cudaLaunchConfig_t config = configuration(grid);
+    int largest = 0, count = 0;
+    check(cudaOccupancyMaxPotentialClusterSize(&largest, kKernel, &config),
+          "asking about clusters");
+    cudaLaunchAttribute cluster = cluster_attribute(size);
+    config.attrs = &cluster, config.numAttrs = 1;
+    if (size <= largest)
+      check(cudaOccupancyMaxActiveClusters(&count, kKernel, &config), "asking about clusters");
+    one_more = count + 1;
   }
-  return known;
+  return one_more - 1;
 }
 
 template <auto kKernel, class... Arguments>
@@ -95,11 +126,7 @@ void launch(Context& context, Grid grid, const Arguments&... arguments) {
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     overlap.val.programmaticStreamSerializationAllowed = 1;
   }
-  if (grid.cluster > 1) {
-    cudaLaunchAttribute& cluster = attributes[config.numAttrs++];
-    cluster.id = cudaLaunchAttributeClusterDimension;
-    cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
-  }
+  if (grid.cluster > 1) attributes[config.numAttrs++] = cluster_attribute(grid.cluster);
   check(cudaLaunchKernelEx(&config, kKernel, arguments...), "launching a kernel");
 }
 

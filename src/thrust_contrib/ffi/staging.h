@@ -20,6 +20,15 @@ Rows rows_along(Context& context, const Tensor& tensor, int axis) {
   return rows;
 }
 
+/// The data of `tensor`, or of a contiguous copy.
+template <class Context>
+const void* contiguous(Context& context, const Tensor& tensor) {
+  if (tensor.is_contiguous()) return tensor.data;
+  void* staged = context.take(tensor.bytes());
+  copy(context, axis_to_rows(tensor, tensor.ndim() - 1, staged));
+  return staged;
+}
+
 /// Dense rows for a kernel to fill, which `finish` then moves into an output that may be absent.
 class RowsFor {
  public:

@@ -1,10 +1,17 @@
-// Concat. Both kernels tile the output, so that uneven inputs balance and every store is whole.
+// Concat. Unless many inputs are tiny, the output is tiled, so that uneven inputs balance and every
+// store is whole.
 #include <algorithm>
 
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/concat/task.h"
 
 namespace thrust_contrib::cuda {
+
+namespace tuning {
+/// Among inputs under this size, the lanes of a warp would each search for a different one.
+TC_TUNABLE(concat_tiny_bytes, 4096);
+}  // namespace tuning
+
 namespace {
 
 constexpr int kThreads = 256;
@@ -203,10 +210,60 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+constexpr int kPieceThreads = 128, kPieceShareBits = 14;
+
+/// For tiny pieces: a block copies a share of one. Each piece has one block, and another for each
+/// multiple of the share that the output's bytes pass within it.
+template <class Pieces>
+__global__ void __launch_bounds__(kPieceThreads)
+    piece_kernel(const __grid_constant__ Pieces pieces, Output out) {
+  begin_kernel();
+  struct {
+    const Pieces& pieces;
+    int64_t rows;
+
+    __device__ Piece operator[](int i) const {
+      return {nullptr, i + (pieces[i].begin * rows >> kPieceShareBits)};
+    }
+  } first_blocks{pieces, out.rows};
+  const int index = find_piece(first_blocks, out.pieces, blockIdx.x);
+  const int64_t share = blockIdx.x - first_blocks[index].begin;
+  const int64_t width = pieces[index + 1].begin - pieces[index].begin;
+  const char* from = pieces[index].data;
+  char* to = out.data + pieces[index].begin;
+  const uint64_t mixed = reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to) |
+                         width | (out.rows > 1 ? out.row_bytes : 0);
+  with_unit(widest_unit(mixed), [&]<class Unit>(Unit) {
+    const int64_t end = min((share + 1) << kPieceShareBits, width * out.rows);
+    constexpr int kStep = kPieceThreads * sizeof(Unit);
+#pragma unroll 1
+    for (int64_t at = (share << kPieceShareBits) + threadIdx.x * sizeof(Unit); at < end;) {
+      Unit units[kLoadsInFlight];
+      for (int i = 0; i < kLoadsInFlight; ++i) {
+        if (at + i * kStep < end) units[i] = *reinterpret_cast<const Unit*>(from + at + i * kStep);
+      }
+      for (int i = 0; i < kLoadsInFlight && at < end; ++i, at += kStep) {
+        const int64_t row = out.rows > 1 ? quotient(at, width) : 0;
+        *reinterpret_cast<Unit*>(to + at + row * (out.row_bytes - width)) = units[i];
+      }
+    }
+  });
+}
+
 template <class Pieces>
 void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
   const Output out{task.out, task.rows, task.row_bytes(), static_cast<int>(task.piece_count())};
   const int64_t total = out.rows * out.row_bytes;
+  int tiny = 0;
+  for (int i = 0; i < out.pieces; ++i) {
+    tiny +=
+        (task.pieces[i + 1].begin - task.pieces[i].begin) * out.rows < tuning::concat_tiny_bytes;
+  }
+  if (2 * tiny > out.pieces) {
+    trace("pieces");
+    return launch<piece_kernel<Pieces>>(
+        context, {out.pieces + (total >> kPieceShareBits), kPieceThreads}, pieces, out);
+  }
   if (out.rows == 1 || out.row_bytes / out.pieces >= kWidePieceBytes) {
     const int64_t blocks = ceil_div(total + 15, kThreads * kLoadsInFlight * 16);
     return launch<wide_kernel<Pieces>>(context, {blocks, kThreads}, pieces, out);

@@ -1,4 +1,6 @@
 // The packed functions of concat.
+#include <algorithm>
+
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ops/concat/task.h"
 
@@ -14,7 +16,8 @@ void join(Call& call, bool takes_strides) {
 
   ConcatTask task{{}, out.data, out.extent(0, axis)};
   task.pieces.reserve(values.size() + 1);
-  std::vector<std::pair<size_t, Tensor>> strided;
+  std::vector<Tensor> inputs;
+  inputs.reserve(values.size());
   std::vector<int64_t> shape(out.shape.begin(), out.shape.end());
   int64_t total = 0;
   for (size_t i = 0; i < values.size(); ++i) {
@@ -24,9 +27,10 @@ void join(Call& call, bool takes_strides) {
     shape[axis] = input.shape[axis];
     input.require_shape(shape);
     if (!takes_strides) input.require_contiguous();
-    if (!input.is_contiguous()) strided.emplace_back(task.pieces.size(), input);
-    if (input.size() > 0 && total < out.shape[axis])
+    if (input.size() > 0 && total < out.shape[axis]) {
       task.pieces.push_back({input.data, total * step});
+      inputs.push_back(input);
+    }
     total = min(total + shape[axis], int64_t{1} << 62);
   }
   shape[axis] = total;
@@ -35,12 +39,17 @@ void join(Call& call, bool takes_strides) {
 
   call.run([&](auto& context) {
     if (out.size() == 0) return;
-    for (const auto& [piece, input] : strided) {
-      char* packed = context.take(input.bytes());
-      copy(context, axis_to_rows(input, input.ndim() - 1, packed));
-      task.pieces[piece].data = packed;
+    if (std::ranges::all_of(inputs, &Tensor::is_contiguous)) return concat(context, task);
+    std::vector<StridedCopy> copies;
+    copies.reserve(inputs.size());
+    for (const Tensor& input : inputs) {
+      std::vector<StridedCopy::Axis> walk;
+      for (int i = 0; i < out.ndim(); ++i)
+        walk.push_back({input.shape[i], input.stride(i), out.stride(i)});
+      copies.emplace_back(input.data, out.data + task.pieces[copies.size()].begin, out.type.bytes,
+                          std::move(walk));
     }
-    concat(context, task);
+    copy_all(context, copies);
   });
 }
 

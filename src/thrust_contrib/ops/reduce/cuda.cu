@@ -4,6 +4,12 @@
 #include "thrust_contrib/ops/reduce/task.h"
 
 namespace thrust_contrib::cuda {
+
+namespace tuning {
+/// With this many threads a GPU is busy, so more of them need not share each column.
+TC_TUNABLE(reduce_enough_threads, 1 << 17);
+}  // namespace tuning
+
 namespace {
 
 constexpr int kThreadBits = 8, kThreads = 1 << kThreadBits;
@@ -14,6 +20,7 @@ struct Plan {
   bool folds;
   int x_bits, y_bits;
   uint32_t column_tiles, splits;
+  ReduceTask::Strides strides;
 };
 
 template <class T>
@@ -43,10 +50,11 @@ __global__ void __launch_bounds__(kThreads) reduce_kernel(ReduceTask task, Plan 
 #pragma unroll 1
     for (int64_t i = (split << plan.y_bits) + y; exists && i < plan.length;) {
       constexpr int kBatch = kCount == 1 ? 2 * kLoadsInFlight : kLoadsInFlight;
-      const auto* first = packs + (outer * plan.length + i) * plan.columns + column;
+      const auto* first =
+          packs + outer * plan.strides.outer + i * plan.strides.axis + column * plan.strides.inner;
       Pack<T, kCount> batch[kBatch];
       for (int b = 0; b < kBatch; ++b) {
-        if (i + b * step < plan.length) batch[b] = first[b * step * plan.columns];
+        if (i + b * step < plan.length) batch[b] = first[b * step * plan.strides.axis];
       }
       for (int b = 0; b < kBatch; ++b, i += step) {
         for (int j = 0; j < kCount && i < plan.length; ++j) {
@@ -73,11 +81,24 @@ __global__ void __launch_bounds__(kThreads) reduce_kernel(ReduceTask task, Plan 
 
 template <class T, int kCount>
 void run(Context& context, const ReduceTask& task) {
-  Plan plan{task.length, task.inner, task.inner == 1, 0, 0, 1, 1};
+  Plan plan{task.length,
+            task.inner,
+            task.inner == 1,
+            0,
+            0,
+            1,
+            1,
+            task.is_strided ? task.strides : task.dense_strides()};
+  plan.strides.outer /= kCount;
+  if (!plan.folds) plan.strides.axis /= kCount;
   (plan.folds ? plan.length : plan.columns) /= kCount;
   const int column_bits = ceil_log2(plan.columns);
   plan.y_bits =
       min(ceil_log2(ceil_div(plan.length, kLoadsInFlight)), kThreadBits - min(column_bits, 5));
+  while ((column_bits >= 5 || plan.length * plan.columns <= 32) && plan.y_bits > 0 &&
+         task.outer * plan.columns << (plan.y_bits - 1) >= tuning::reduce_enough_threads) {
+    --plan.y_bits;
+  }
   plan.x_bits = min(column_bits, kThreadBits - plan.y_bits);
   plan.column_tiles = ceil_div(plan.columns, 1 << plan.x_bits);
   const int64_t blocks =
@@ -96,6 +117,7 @@ void run(Context& context, const ReduceTask& task) {
   first.divisor = 1;
   second.length = plan.splits;
   second.power = 0;
+  second.is_strided = false;
   launch<reduce_kernel<T, kCount>>(context, {blocks * plan.splits, kThreads}, first, plan);
   reduce(context, second);
 }
@@ -106,8 +128,12 @@ void reduce(Context& context, const ReduceTask& task) {
   if (task.outer * task.inner == 0) return;
   with_number(task.type, [&]<class T>(T) {
     constexpr int kCount = min<int>(16 / sizeof(T), 8);
-    const bool fits_packs = (task.inner == 1 ? task.length : task.inner) % kCount == 0 &&
-                            reinterpret_cast<uintptr_t>(task.in) % sizeof(Pack<T, kCount>) == 0;
+    const auto [outer, axis, inner] = task.is_strided ? task.strides : task.dense_strides();
+    const bool is_packed = task.inner == 1
+                               ? axis == 1 && (task.length | outer) % kCount == 0
+                               : inner == 1 && (task.inner | axis | outer) % kCount == 0;
+    const bool fits_packs =
+        is_packed && reinterpret_cast<uintptr_t>(task.in) % sizeof(Pack<T, kCount>) == 0;
     fits_packs ? run<T, kCount>(context, task) : run<T, 1>(context, task);
   });
 }

@@ -8,7 +8,7 @@
 
 namespace thrust_contrib {
 
-/// Reduces the middle axis of a contiguous [outer, length, inner] tensor.
+/// Reduces the middle axis of an [outer, length, inner] tensor.
 struct ReduceTask {
   enum Combine { kSum, kProduct, kMax };
 
@@ -20,6 +20,15 @@ struct ReduceTask {
   Combine combine;
   double power = 0;    ///< If not zero, elements become |x|^power first. Floats only.
   double divisor = 1;  ///< Of the result. Floats only.
+
+  struct Strides {
+    int64_t outer, axis, inner;
+    bool operator==(const Strides&) const = default;
+  };
+  Strides strides{};  ///< Of the input, if `is_strided`.
+  bool is_strided = false;
+
+  Strides dense_strides() const { return {length * inner, inner, 1}; }
 
   /// Calls `f(identity, combine, prepare)` with the operations as functions on `Sum`.
   TC_EITHER
@@ -41,7 +50,7 @@ struct ReduceTask {
 
   template <class Sum>
   TC_BOTH void store(int64_t i, Sum sum) const {
-    if constexpr (std::is_floating_point_v<Sum>) sum /= static_cast<Sum>(divisor);
+    if (divisor != 1) sum /= static_cast<Sum>(divisor);
     with_result_of<Sum>(out_type, [&](auto zero) {
       static_cast<decltype(zero)*>(out)[i] = static_cast<decltype(zero)>(sum);
     });

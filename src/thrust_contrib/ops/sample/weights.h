@@ -141,16 +141,24 @@ class Weigher {
     return value >= least_ ? (weight < 0x1p40f ? weight : kGreatest) : 0;
   }
 
-  /// Made of operations that IEEE 754 defines to the bit, as no library's exp is.
+  TC_BOTH float octaves(float value) const { return fmaf(value, 0.5f, first_) * second_; }
+
   TC_BOTH float exponential(float value) const {
+    const float power = octaves(value);
+#ifdef __CUDA_ARCH__
+    const float weight = scaled_power(fmaxf(power, -150));
+#else
+    const float weight =
+        scaled_power(power > -150 ? power : -150);  // NaN too, and this vectorises.
+#endif
+    return weight >= least_ ? weight : 0;
+  }
+
+  /// `kGreatest` times 2^`power`, from operations that IEEE 754 defines to the bit, as no library's
+  /// exp is.
+  TC_BOTH static float scaled_power(float power) {
     // Floats near this are one apart, so adding it rounds to an integer, found in the low bits.
     constexpr float kRounder = 0x1.8p23f;
-    float power = fmaf(value, 0.5f, first_) * second_;
-#ifdef __CUDA_ARCH__
-    power = fmaxf(power, -150);
-#else
-    power = power > -150 ? power : -150;  // NaN too, and this form vectorises.
-#endif
     const float rounded = power + kRounder, rest = power - (rounded - kRounder);
     // A minimax fit of 2^rest on [-1/2, 1/2], good to 3e-7.
     float sum = 0.00132647f * kGreatest;
@@ -159,9 +167,7 @@ class Weigher {
     sum = fmaf(sum, rest, 0.24022242f * kGreatest);
     sum = fmaf(sum, rest, 0.69314698f * kGreatest);
     sum = fmaf(sum, rest, kGreatest);
-    const float weight =
-        bit_cast<float>(bit_cast<uint32_t>(sum) + (bit_cast<uint32_t>(rounded) << 23));
-    return weight >= least_ ? weight : 0;
+    return bit_cast<float>(bit_cast<uint32_t>(sum) + (bit_cast<uint32_t>(rounded) << 23));
   }
 
   bool is_exponential_;

@@ -1,6 +1,9 @@
-// Prefix sums: threads take whole rows, so the order of additions never changes.
+// Prefix sums. One thread adds up each row or column from its start, so the order never changes. A
+// serial float32 sum drifts far more than CUDA's tree does, so floats add up in double.
 #include <thrust/execution_policy.h>
 #include <thrust/scan.h>
+
+#include <algorithm>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
@@ -9,9 +12,11 @@
 namespace thrust_contrib::cpu {
 namespace {
 
+/// Elements that are converted at a time.
+constexpr int64_t kChunk = 1024;
+
 template <class Sum>
 void scan_row(const ScanTask& task, int64_t row) {
-  constexpr int64_t kChunk = 512;
   Sum sums[kChunk + 1];
   sums[0] = 0;
   for (int64_t first = 0; first < task.in.length; first += kChunk) {
@@ -23,15 +28,109 @@ void scan_row(const ScanTask& task, int64_t row) {
   }
 }
 
+/// Scans `lines` of `width` in place, from the sums in `carry`, which it updates.
+template <class Sum>
+void scan_lines(Sum* __restrict__ items, Sum* __restrict__ carry, int64_t lines, int64_t width,
+                bool exclusive) {
+  if (width < 8) {
+    for (int64_t column = 0; column < width; ++column) {
+      Sum sum = carry[column];
+      for (int64_t i = column; i < lines * width; i += width) {
+        const Sum before = std::exchange(sum, sum + items[i]);
+        items[i] = exclusive ? before : sum;
+      }
+      carry[column] = sum;
+    }
+    return;
+  }
+  for (; lines > 0; --lines, items += width) {
+    for (int64_t i = 0; i < width; ++i) {
+      const Sum before = carry[i], sum = carry[i] = before + items[i];
+      items[i] = exclusive ? before : sum;
+    }
+  }
+}
+
+/// For slices that fit a chunk: scans all those in [begin, end).
+template <class Sum>
+void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
+  const int64_t inner = task.inner, slice = task.length * inner, step = kChunk / slice;
+  Sum items[kChunk], sums[kChunk];
+  for (int64_t outer = begin; outer < end; outer += step) {
+    const int64_t size = min(step, end - outer) * slice;
+    widen(task.in, task.type, outer * slice, size, items);
+    if (inner >= 8) {
+      for (int64_t first = 0; first < size; first += slice) {
+        std::fill_n(sums, inner, 0);
+        scan_lines(items + first, sums, task.length, inner, task.exclusive);
+      }
+    } else {
+      // The slices go in step, which keeps the inner loop long however short they are.
+      for (int64_t i = 0; i < slice; ++i) {
+        for (int64_t at = i; at < size; at += slice) {
+          const Sum before = i < inner ? 0 : sums[at - inner], sum = sums[at] = before + items[at];
+          items[at] = task.exclusive ? before : sum;
+        }
+      }
+    }
+    narrow(items, size, task.out, task.out_type, outer * slice);
+  }
+}
+
+/// Scans up to a chunk of columns from `first`.
+template <class Sum>
+void scan_strip(const ColumnScanTask& task, int64_t outer, int64_t first, int64_t width) {
+  const int64_t step = width == task.inner ? kChunk / width : 1;
+  Sum items[kChunk], carry[kChunk];
+  std::fill_n(carry, width, 0);
+  for (int64_t line = 0; line < task.length; line += step) {
+    const int64_t lines = min(step, task.length - line);
+    const int64_t at = (outer * task.length + line) * task.inner + first;
+    widen(task.in, task.type, at, lines * width, items);
+    scan_lines(items, carry, lines, width, task.exclusive);
+    narrow(items, lines * width, task.out, task.out_type, at);
+  }
+}
+
+template <class Sum>
+void scan_columns(const ColumnScanTask& task) {
+  const int workers = workers_for(task.outer * task.length * task.inner * 2 * kPassCost);
+  if (task.length * task.inner <= kChunk) {
+    return parallel_ranges(workers, task.outer, [&](int64_t begin, int64_t end, int) {
+      vectorized([&] { scan_slices<Sum>(task, begin, end); });
+    });
+  }
+  // Narrower strips let more threads work, down to a few cache lines.
+  const int64_t share = round_up(ceil_div(task.inner, ceil_div(workers, task.outer)), 128);
+  const int64_t width = min(share, kChunk), strips = ceil_div(task.inner, width);
+  parallel_ranges(workers, task.outer * strips, [&](int64_t begin, int64_t end, int) {
+    vectorized([&] {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t first = i % strips * width;
+        scan_strip<Sum>(task, i / strips, first, min(width, task.inner - first));
+      }
+    });
+  });
+}
+
 }  // namespace
 
 void scan(Context&, const ScanTask& task) {
-  // A serial float32 sum drifts far more than CUDA's tree does, so floats add up in double.
+  trace("rows");
   const auto scan_one = task.out_type.is_float() ? scan_row<double> : scan_row<uint64_t>;
   const int workers = workers_for(task.in.count * task.in.length * 2 * kPassCost);
   parallel_ranges(workers, task.in.count, [&](int64_t begin, int64_t end, int) {
     for (int64_t row = begin; row < end; ++row) scan_one(task, row);
   });
+}
+
+bool suits_columns(const Context&, const ColumnScanTask& task) {
+  return task.inner > 1 || task.length <= kChunk / 8;
+}
+
+void scan(Context&, const ColumnScanTask& task) {
+  trace("columns");
+  task.out_type.is_float() ? scan_columns<double>(task) : scan_columns<uint64_t>(task);
 }
 
 }  // namespace thrust_contrib::cpu

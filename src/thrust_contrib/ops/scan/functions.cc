@@ -27,8 +27,20 @@ void sum_scan(Call& call) {
   }
   call.run([&](auto& context) {
     if (out.size() == 0) return;
+    ColumnScanTask columns{data.data,
+                           data.type,
+                           data.extent(0, axis),
+                           data.shape[axis],
+                           data.extent(axis + 1, data.ndim()),
+                           out.data,
+                           out.type,
+                           exclusive};
+    if ((columns.inner > 1 || data.is_contiguous()) && suits_columns(context, columns)) {
+      columns.in = contiguous(context, data);
+      return scan(context, columns);
+    }
     const RowsFor sums(context, out, axis);
-    scan(context, {rows_along(context, data, axis), sums.data(), out.type, exclusive});
+    scan(context, ScanTask{rows_along(context, data, axis), sums.data(), out.type, exclusive});
     sums.finish(context);
   });
 }

@@ -35,7 +35,8 @@ void workspace_size(Call& call) {
 const Define kFunctions{
     {ours("sort"), "data, values_out, indices_out, is_ascend[, workspace]", sort},
     {ours("sort_nms"), "data, valid_count, values_out, indices_out, is_ascend[, workspace]", sort},
-    {ours("sort_axis"), kRankBoth, sort},
+    {ours("sort_axis"),
+     "data, axis, is_ascend, values_out, indices_out[, workspace[, valid_count]]", sort},
     {ours("sort_axis_values"), kRankValues, sort},
     {ours("sort_axis_indices"), kRankIndices, sort},
     {ours("workspace_size"), "elements, element_bytes[, staged]", workspace_size},
@@ -51,6 +52,7 @@ void sort_or_topk(Call& call, bool is_topk) {
   const int axis = has_axis ? call.axis(data) : data.ndim() - 1;
   const uint32_t length = data.row_length(axis);
   const bool descending = !call.flag("is_ascend");
+  const bool pads = call.has("pad") && call.flag("pad");
 
   const std::optional<Argument> values = call.optional_output("values_out");
   const std::optional<Argument> indices = call.optional_output("indices_out");
@@ -80,7 +82,7 @@ void sort_or_topk(Call& call, bool is_topk) {
     const RowsFor value_rows(context, values, axis), index_rows(context, indices, axis);
     const SortedRows out{value_rows.data(), index_rows.data(), data.type.bytes,
                          indices ? indices->type : kInt32, static_cast<uint32_t>(shape[axis])};
-    sort_rows(context, {rows_along(context, data, axis), out, descending}, valid_count);
+    sort_rows(context, {rows_along(context, data, axis), out, descending, pads}, valid_count);
     value_rows.finish(context);
     index_rows.finish(context);
   });

@@ -7,7 +7,7 @@
 
 namespace thrust_contrib {
 
-/// The share of a loop that one thread does.
+/// The share of a loop that one thread does. On the CPU the step is one.
 struct Span {
   uint32_t begin, end, step = 1;
 };
@@ -40,43 +40,24 @@ struct SortedRows {
     }
   }
 
-  /// Writes `raw_at(i)` and `position_at(i)` to column `first + i`, for the kept `i` in `span`.
-  TC_EITHER
+  /// Writes `raw_at(i)` and `position_at(i)` to column `first + i`, for the kept `i` in [begin,
+  /// end).
   template <class Key, class RawAt, class PositionAt>
-  TC_BOTH void write(int64_t row, uint32_t first, Span span, RawAt raw_at,
-                     PositionAt position_at) const {
+  void write(int64_t row, uint32_t first, uint32_t begin, uint32_t end, RawAt raw_at,
+             PositionAt position_at) const {
     if (first >= keep) return;
-    span.end = min(span.end, keep - first);
-    scatter<Key>(
-        [&](auto* to, auto value_at) { fill(advanced(to, row * keep + first), span, value_at); },
-        raw_at, position_at);
+    const auto fill = [begin, end = min(end, keep - first), at = row * keep + first](
+                          auto* __restrict__ to, auto value_at) {
+      for (size_t i = begin; i < end; ++i) to[at + i] = value_at(i);
+    };
+    scatter<Key>(fill, raw_at, position_at);
   }
 
   template <class Key>
-  TC_BOTH void write_one(int64_t row, uint32_t column, Key raw, uint32_t position) const {
+  TC_BOTH void write_one(int64_t row, uint32_t column, Key raw, int32_t position) const {
     if (column >= keep) return;
     scatter<Key>([&](auto* to, auto value_at) { to[row * keep + column] = value_at(0); },
                  [&](int) { return raw; }, [&](int) { return position; });
-  }
-
- private:
-  TC_EITHER
-  template <class T, class At>
-  TC_BOTH static void fill(T* __restrict__ to, Span span, At at) {
-#ifdef __CUDA_ARCH__
-    // Reading a batch before writing it keeps several loads in flight.
-    constexpr int kBatch = 4;
-    uint32_t i = span.begin;
-    for (; i + (kBatch - 1) * span.step < span.end; i += kBatch * span.step) {
-      T batch[kBatch];
-      for (int j = 0; j < kBatch; ++j) batch[j] = at(i + j * span.step);
-      for (int j = 0; j < kBatch; ++j) to[i + j * span.step] = batch[j];
-    }
-#pragma unroll 1
-    for (; i < span.end; i += span.step) to[i] = at(i);
-#else
-    for (size_t i = span.begin; i < span.end; ++i) to[i] = at(i);
-#endif
   }
 };
 
@@ -85,24 +66,54 @@ struct SortTask {
   Rows in;
   SortedRows out;
   bool descending;
+  bool pads = false;  ///< Columns past the valid count get the index -1, and not their own.
+
+  TC_BOTH int32_t tail_index(uint32_t column) const { return pads ? -1 : int32_t(column); }
 
   template <class Key>
   KeyOrder<Key> order() const {
     return {in.type, descending};
   }
 
-  /// Puts the input's element `position` in `column`.
+  /// Puts the input's element `position` in `column` of a row that has `count` valid ones.
   template <class Key>
-  TC_BOTH void place(int64_t row, uint32_t column, uint32_t position) const {
-    out.write_one(row, column, out.values ? in.raw<Key>(row, position) : 0, position);
+  TC_BOTH void place(int64_t row, uint32_t column, uint32_t position, uint32_t count) const {
+    out.write_one(row, column, out.values ? in.raw<Key>(row, position) : 0,
+                  column < count ? position : tail_index(position));
   }
 
-  /// Columns past the valid count keep their values, and get their own positions as indices.
+  /// Columns past the valid count keep their values.
   template <class Key>
   TC_BOTH void copy_tail(int64_t row, Span span) const {
-    if (span.begin >= min(span.end, out.keep)) return;
-    const auto position = [](auto i) { return static_cast<int32_t>(i); };
-    in.read<Key>(row, [&](auto at) { out.write<Key>(row, 0, span, at, position); });
+    span.end = min(span.end, out.keep);
+    if (span.begin >= span.end) return;
+#ifdef __CUDA_ARCH__
+    if (out.indices != nullptr) {
+      with_index(out.index_type, [&]<class Index>(Index) {
+        Index* to = advanced(static_cast<Index*>(out.indices), row * out.keep);
+#pragma unroll 2
+        for (uint32_t i = span.begin; i < span.end; i += span.step) to[i] = tail_index(i);
+      });
+    }
+    if (out.values == nullptr) return;
+    with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
+      const Stored* from = advanced(static_cast<const Stored*>(in.data), row * in.pitch);
+      Stored* to = advanced(static_cast<Stored*>(out.values), row * out.keep);
+      // Reading a batch before writing it keeps several loads in flight.
+      constexpr int kBatch = 8;
+#pragma unroll 1
+      for (uint32_t i = span.begin; i < span.end; i += kBatch * span.step) {
+        Stored batch[kBatch];
+        for (int j = 0; j < kBatch; ++j) batch[j] = from[min(i + j * span.step, span.end - 1)];
+        for (int j = 0; j < kBatch; ++j) {
+          if (i + j * span.step < span.end) to[i + j * span.step] = batch[j];
+        }
+      }
+    });
+#else
+    const auto position = [&](auto i) { return tail_index(i); };
+    in.read<Key>(row, [&](auto at) { out.write<Key>(row, 0, span.begin, span.end, at, position); });
+#endif
   }
 };
 

@@ -9,8 +9,10 @@ namespace {
 void topk(Call& call) { sort_or_topk(call, true); }
 
 const Define kFunctions{
-    {ours("topk"), "data, values_out, indices_out, is_ascend[, workspace[, valid_count]]", topk},
-    {ours("topk_axis"), kRankBoth, topk},
+    {ours("topk"), "data, values_out, indices_out, is_ascend[, workspace[, valid_count[, pad]]]",
+     topk},
+    {ours("topk_axis"),
+     "data, axis, is_ascend, values_out, indices_out[, workspace[, valid_count[, pad]]]", topk},
     {ours("topk_axis_values"), kRankValues, topk},
     {ours("topk_axis_indices"), kRankIndices, topk},
 };

@@ -6,7 +6,9 @@
 //     has narrowed the range that holds the cut, and the next round guesses within that.
 #pragma once
 
+#include "thrust_contrib/cuda/instructions.cuh"
 #include "thrust_contrib/ops/sample/cuda/guess.cuh"
+#include "thrust_contrib/ops/sample/cuda/shortlist.cuh"
 
 namespace thrust_contrib {
 
@@ -31,9 +33,12 @@ __device__ __forceinline__ Survey across_warp(const Survey& s) {
 
 /// A block's shared memory for the search.
 struct SearchMemory {
-  GuessHistogram histogram;
+  union {
+    GuessHistogram histogram;
+    float joined[kListItems * kSampleThreads];  ///< The lists of all the blocks.
+  };
   float list[kListItems * kSampleThreads];
-  uint8_t listers[kListItems * kSampleThreads];  ///< The warp that listed each value.
+  int16_t earlier[kListItems * kSampleThreads];  ///< What the same thread listed before, or -1.
   uint32_t listed;
 };
 
@@ -41,8 +46,13 @@ struct SearchMemory {
 class CutFinder {
  public:
   __device__ CutFinder(const SharedRow& row, Cluster& cluster, SearchMemory& memory,
-                       uint32_t capacity, const Weigher& weigher)
-      : row_(row), cluster_(cluster), memory_(memory), capacity_(capacity), weigher_(weigher) {}
+                       Shortlist& shortlist, uint32_t capacity, const Weigher& weigher)
+      : row_(row),
+        cluster_(cluster),
+        memory_(memory),
+        shortlist_(shortlist),
+        capacity_(capacity),
+        weigher_(weigher) {}
 
   /// Returns the cut, and sets `parts` to the tally of what it and min-p keep. The row's
   /// values lie in `values`, and weigh `total`.
@@ -63,6 +73,7 @@ class CutFinder {
         // A list of all the top k has served for top-p too.
         needs_top_p &= by_count && !is_cut_listed_;
       }
+      STAMP(13)
       Weigher weigher = weigher_;
       if (!needs_top_p && options.min_p > 0) weigher.drop_under(options.min_p);
       const Kept kept(weigher, cut);
@@ -88,18 +99,18 @@ class CutFinder {
       // The last survey has already weighed all but the list.
       own.weight = own_over_;
 #pragma unroll 1
-      for (uint32_t i = lane_id(); i < memory_.listed; i += 32) {
-        if (memory_.listers[i] == warp_id())
-          kept.add(own, memory_.list[i], weigher(memory_.list[i]));
+      for (int32_t i = own_last_; i >= 0; i = memory_.earlier[i]) {
+        kept.add(own, memory_.list[i], weigher(memory_.list[i]));
       }
       __syncwarp();
       return own;
     }
-    row_.visit(fmaxf(kept.cut.value, weigher.bound(Weigher::kLeast)), [&](const Quarters& values) {
-      weigher.with_function([&](auto weigh) {
-        for_each_value(values, [&](float value) { kept.add(own, value, weigh(value)); });
-      });
-    });
+    row_.visit(fmaxf(kept.cut.value, weigher.bound(Weigher::kLeast)),
+               [&](const Quarters& values, uint32_t) {
+                 weigher.with_function([&](auto weigh) {
+                   for_each_value(values, [&](float value) { kept.add(own, value, weigh(value)); });
+                 });
+               });
     return own;
   }
 
@@ -107,8 +118,11 @@ class CutFinder {
 #pragma unroll 1
     for (uint32_t round = 0;; ++round) {
       const Range window = goal.range.low == goal.range.high ? goal.range : guess(goal, round);
+      STAMP(11)
       const Gathered<Survey> parts = survey(goal.by_count, window);
+      STAMP(12)
       const Survey found = parts.total();
+      if (threadIdx.x == 0 && blockIdx.x == 0) stamps[14] = round + 1, stamps[15] = found.count;
       if (goal.target <= found.over) {
         goal.range.low = value_at(rung_of(window.high) + 1);
         goal.through = found.over;
@@ -141,8 +155,9 @@ class CutFinder {
     } else if (round == 0 && goal.target <= capacity_ / 2) {
       first = {0, 0};  // All of the top k are listed, so that top-p need look no further.
     }
-    const Bins bins(goal.range, weigher_.is_exponential() && round < 2);
+    const GuessBins bins(goal.range, weigher_.is_exponential() && round < 2);
     memory_.histogram.count(row_, goal.range, bins);
+    STAMP(10)
     return memory_.histogram.between(first, last, bins, [&](uint32_t bin) {
       return goal.by_count ? 1 : weigher_(bins.value(bin));
     });
@@ -152,33 +167,44 @@ class CutFinder {
     if (threadIdx.x == 0) memory_.listed = 0;
     __syncthreads();
     uint64_t over = 0, from_low = 0;
-    uint32_t count = 0, slot = 0;
+    uint32_t count = 0, end = 0;
     float least = INFINITY, greatest = -INFINITY;
-    row_.visit(window.low, [&](const Quarters& values) {
-      const auto measure = [&](auto measure_of) {
-        for_each_value(values, [&](float value) {
-          const uint64_t own = measure_of(value);
-          if (value > window.high) over += own;
-          if (value >= window.low) from_low += own;
-        });
+    own_last_ = -1;
+    row_.visit(window.low, [&](const Quarters& values, uint32_t chunk) {
+      uint32_t inside = 0;
+      const auto add_up = [&](auto measure) {
+#pragma unroll
+        for (int i = 0; i < 16; ++i) {
+          const float value = values[i / 4].at[i % 4];
+          const uint64_t own = measure(value);
+          add_if(over, value > window.high, own);
+          add_if(from_low, value >= window.low, own);
+          add_if(inside, value >= window.low && !(value > window.high), 1 << i);
+        }
       };
       if (by_count) {
-        measure([](float) { return 1; });
+        add_up([](float) { return 1; });
       } else {
         weigher_.with_function(
-            [&](auto weigh) { measure([&](float x) { return whole(weigh(x)); }); });
+            [&](auto weigh) { add_up([&](float x) { return whole(weigh(x)); }); });
       }
-      uint32_t inside = 0;
-      for_each_value(values, [&](float value) { inside += window.holds(value); });
       if (inside == 0) return;
-      count += inside;
-      if (slot <= capacity_) slot = atomicAdd(&memory_.listed, inside) + inside;
-      uint32_t next = slot;
-      for_each_value(values, [&](float value) {
-        if (!window.holds(value)) return;
+#pragma unroll
+      for (int i = 0; i < 16; ++i) {
+        const float value = inside >> i & 1 ? values[i / 4].at[i % 4] : NAN;
         least = fminf(least, value), greatest = fmaxf(greatest, value);
-        if (slot <= capacity_) memory_.list[--next] = value, memory_.listers[next] = warp_id();
-      });
+      }
+      const uint32_t size = __popc(inside);
+      count += size;
+      if (end <= capacity_) end = atomicAdd(&memory_.listed, size) + size;
+      if (end > capacity_) return;
+      // Few values are inside, so it is cheaper to read those again than to branch on each.
+#pragma unroll 1
+      for (uint32_t slot = end - size; inside != 0; inside &= inside - 1, own_last_ = slot++) {
+        const int i = __ffs(inside) - 1;
+        memory_.list[slot] = row_.values[LogitRow::start_in(chunk, i / 4) + i % 4];
+        memory_.earlier[slot] = own_last_;
+      }
     });
     own_over_ = over;
     return cluster_.gather(Survey{over, from_low - over, count, key_of(greatest), key_of(least)});
@@ -191,27 +217,30 @@ class CutFinder {
     is_cut_listed_ = !goal.by_count || goal.before == 0;
     const uint32_t through = warp_inclusive_sum(listed),
                    count = __shfl_sync(kAllLanes, through, 31);
-    const auto value = [&](uint32_t i) {
+#pragma unroll 1
+    for (uint32_t i = threadIdx.x; i - lane_id() < count; i += blockDim.x) {
       uint32_t block = 0;
       for (uint32_t step = kMaxClusterBlocks / 2; step > 0; step /= 2) {
         if (__shfl_sync(kAllLanes, through, block + step - 1) <= i) block += step;
       }
       const uint32_t first = __shfl_sync(kAllLanes, through - listed, block);
-      return i < count ? Cluster::in_block(memory_.list, block)[i - first] : 0;
-    };
+      if (i < count) memory_.joined[i] = Cluster::in_block(memory_.list, block)[i - first];
+    }
     const uint64_t missing = goal.target - goal.before;
-    return cut_of_list(count, value, goal.range, goal.by_count ? missing : 0,
-                       is_cut_listed_ ? top_p : 1, missing, weigher_);
+    return shortlist_.find(memory_.joined, count, goal.range, goal.by_count ? missing : 0,
+                           is_cut_listed_ ? top_p : 1, missing, weigher_);
   }
 
   const SharedRow& row_;
   Cluster& cluster_;
   SearchMemory& memory_;
+  Shortlist& shortlist_;
   uint32_t capacity_;
   const Weigher& weigher_;
 
   bool is_cut_listed_;  ///< The cut is in the list, and `own_over_` is a weight.
   uint64_t own_over_;   ///< This thread's measure over the last survey's window.
+  int32_t own_last_;    ///< Where it last listed a value, or -1.
 };
 
 }  // namespace thrust_contrib::cuda

@@ -6,56 +6,12 @@
 #pragma once
 
 #include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/ops/sample/cuda/bins.cuh"
 #include "thrust_contrib/ops/sample/cuda/shared_row.cuh"
-#include "thrust_contrib/ops/sample/cuda/shortlist.cuh"
 
 namespace thrust_contrib::cuda {
 
-/// Splits a range into bins, with `high` in the middle of bin 0. Bins of equal width suit logits.
-/// Bins of equally many rungs suit probabilities, and close in on any value within three rounds.
-class Bins {
- public:
-  __device__ Bins(Range range, bool by_value) : range_(range) {
-    slope_ = __fdividef(kGuessBins - 1, range.high - range.low);
-    by_value_ = by_value && slope_ > 0 && slope_ < 0x1p100f;
-    if (!by_value_) slope_ = fminf(1, __fdividef(kGuessBins - 1, rungs_down(range.low)));
-  }
-
-  /// Calls `f(bin_of)`, which takes values within the range.
-  template <class F>
-  __device__ __forceinline__ void with_function(F f) const {
-    // Adding 2^23 rounds to an integer, and leaves that in the low bits.
-    const auto bin_at = [&](float depth) {
-      return bit_cast<uint32_t>(fmaf(depth, slope_, 0x1p23f)) % kGuessBins;
-    };
-    if (by_value_) return f([&](float value) { return bin_at(range_.high - value); });
-    f([&](float value) { return bin_at(rungs_down(value)); });
-  }
-
-  /// The value at a bin, or part of the way to the next.
-  __device__ float value(float bin) const {
-    const float depth = fmaxf(__fdividef(bin, slope_), 0);
-    if (by_value_) return fmaxf(range_.high - depth, range_.low);
-    return value_at(uint32_t(rung_of(range_.high)) -
-                    min(__float2uint_rn(depth), rungs_down(range_.low)));
-  }
-
-  /// The values in bins `first` to `last`.
-  __device__ Range values(uint32_t first, uint32_t last) const {
-    // Just under a half, so that a bin of one rung leaves out its neighbours.
-    constexpr float kHalf = 0.499f;
-    return {last + 1 == kGuessBins ? range_.low : value(last + kHalf), value(first - kHalf)};
-  }
-
- private:
-  __device__ uint32_t rungs_down(float value) const {
-    return uint32_t(rung_of(range_.high)) - rung_of(value);
-  }
-
-  Range range_;
-  float slope_;
-  bool by_value_;
-};
+using GuessBins = Bins<kGuessBins>;
 
 /// A point in the running sum over the bins: `amount`, plus `share` of their total.
 struct Mark {
@@ -74,15 +30,12 @@ struct alignas(16) GuessHistogram {
   uint32_t found[2];
 
   /// Counts the values in `range`. Is a barrier for the block.
-  __device__ __forceinline__ void count(const SharedRow& row, Range range, const Bins& bins) {
+  __device__ __forceinline__ void count(const SharedRow& row, Range range, const GuessBins& bins) {
     reinterpret_cast<Pack<uint32_t, kOwn>*>(counts)[threadIdx.x] = {};
     __syncthreads();
-    row.visit(range.low, [&](const Quarters& values) {
+    row.visit(range.low, [&](const Quarters& values, uint32_t) {
       bins.with_function([&](auto bin_of) {
-        // A bin for all other values costs less than a branch around each addition.
-        for_each_value(values, [&](float value) {
-          atomicAdd(&counts[range.holds(value) ? bin_of(value) : kGuessBins], 1);
-        });
+        for_each_value(values, [&](float value) { atomicAdd(&counts[bin_of(value)], 1); });
       });
     });
     __syncthreads();
@@ -91,7 +44,7 @@ struct alignas(16) GuessHistogram {
   /// The values from the bin where the running sum reaches `first` to the one where it reaches
   /// `last`, if an element of a bin adds `estimate(bin)`. Is a barrier for the cluster.
   template <class Estimate>
-  __device__ __forceinline__ Range between(Mark first, Mark last, const Bins& bins,
+  __device__ __forceinline__ Range between(Mark first, Mark last, const GuessBins& bins,
                                            Estimate estimate) {
     const auto own = reinterpret_cast<const Pack<uint32_t, kOwn>*>(counts)[threadIdx.x];
     Pack<float, kOwn> running;

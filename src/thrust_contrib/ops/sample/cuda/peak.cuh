@@ -93,7 +93,7 @@ class Peak {
     return count;
   }
 
-  __device__ float value(uint32_t i) const { return values_[i]; }
+  __device__ const float* values() const { return values_; }
   __device__ uint32_t position(uint32_t i) const { return positions_[i]; }
 
   /// No listed value is under this.

@@ -73,6 +73,12 @@ class LogitRow {
     load(values, [&](int i) { return start_in(chunk, i); });
   }
 
+  /// Into the first-level cache, by a whole warp.
+  __device__ void prefetch_chunk(uint32_t chunk) const {
+    const uint32_t position = min(chunk * kChunk + kChunk / 32 * lane_id(), task_.active - 1);
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(data_ + position * task_.in.type.bytes));
+  }
+
  private:
   const SampleTask& task_;
   const char* data_;

@@ -1,4 +1,7 @@
 #define TC_STAMPS
+__device__ long long stamps[16];
+#define STAMP(i) \
+  if (threadIdx.x == 0 && blockIdx.x == 0) stamps[i] = clock64();
 // Sampling reads a row once, to summarise its chunks. The summaries then lead a block to the few
 // values that matter. Only a broad row is read again, by a cluster. docs/kernels.md has the steps.
 #include "thrust_contrib/cuda/launch.cuh"
@@ -20,14 +23,6 @@ struct Plan {
   uint32_t* maxima;         ///< [rows, groups]
   Verdict* verdicts;        ///< [rows], or null when tokens are wanted.
 };
-
-#ifdef TC_STAMPS
-__device__ long long stamps[16];
-#define STAMP(i) \
-  if (threadIdx.x == 0 && blockIdx.x == 0) stamps[i] = clock64();
-#else
-#define STAMP(i)
-#endif
 
 /// A sample's options, in shared memory.
 struct Request {
@@ -71,6 +66,7 @@ struct RowSampler {
   const LogitRow& row;
   const ChunkSummary* summaries;
   const Request& request;
+  Shortlist& shortlist;
   Verdict* verdict;
   int64_t sample;
   Range values;
@@ -101,21 +97,20 @@ struct RowSampler {
   }
 
   /// The cut of a list of all the values from `floor` up, or of at least the top k.
-  template <class Value>
-  __device__ __forceinline__ Cut cut_of(uint32_t count, Value value, float floor) const {
+  __device__ __forceinline__ Cut cut_of(const float* list, uint32_t count, float floor) const {
     if (options.top_k == 1) return {values.high, 1};
     if (options.top_k == 0 && options.top_p == 1) return {};
-    return cut_of_list(
-        count, [&](uint32_t i) { return value(min(i, count - 1)); }, {floor, values.high},
-        options.top_k, options.top_p, nucleus(total, options.top_p), weigher);
+    return shortlist.find(list, count, {floor, values.high}, options.top_k, options.top_p,
+                          nucleus(total, options.top_p), weigher);
   }
 
   /// From a list, in the row's order, that has all that is kept.
-  template <class Value, class Position>
-  __device__ __forceinline__ void finish(Cut cut, uint32_t count, Value value,
+  template <class Position>
+  __device__ __forceinline__ void finish(Cut cut, const float* list, uint32_t count,
                                          Position position) const {
     Outcome outcome(task, sample, verdict, after_min_p(), cut);
-    const auto running = outcome.tally(count, value);
+    __syncthreads();
+    const auto running = outcome.tally(count, [&](uint32_t i) { return list[i]; });
     outcome.aim(running.total(), request.fraction, threadIdx.x == 0);
     outcome.store(running, {}, position);
   }
@@ -127,17 +122,17 @@ struct RowSampler {
     const float sure = after_min_p().bound(Weigher::kLeast);
     const float likely = weigher.value_near((1 - options.top_p) * plan.peak_share * total);
     const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
+    if (may_miss && likely > values.high) return false;
     Peak peak(shared_memory(), plan.peak);
     STAMP(3)
     const uint32_t count = peak.list(row, maxima, options.top_k, may_miss ? likely : sure);
     STAMP(4)
     if (count == 0) return false;
-    const auto value = [&](uint32_t i) { return peak.value(i); };
-    const Cut cut = cut_of(count, value, peak.floor());
+    const Cut cut = cut_of(peak.values(), count, peak.floor());
     STAMP(5)
     if (may_miss && cut.ties == 0) return false;
     if (Cluster::rank() == 0)
-      finish(cut, count, value, [&](uint32_t i) { return peak.position(i); });
+      finish(cut, peak.values(), count, [&](uint32_t i) { return peak.position(i); });
     STAMP(6)
     return true;
   }
@@ -151,7 +146,7 @@ struct RowSampler {
     const SharedRow shared{row, summaries, ceil_div(plan.chunks, Cluster::size() * warp_count())};
     SearchMemory& memory = *reinterpret_cast<SearchMemory*>(shared_memory());
     Gathered<Tally> parts;
-    const Cut cut = CutFinder(shared, cluster, memory, plan.capacity, weigher)
+    const Cut cut = CutFinder(shared, cluster, memory, shortlist, plan.capacity, weigher)
                         .find(options, values, total, parts);
     STAMP(8)
     Outcome outcome(task, sample, verdict, after_min_p(), cut);
@@ -179,6 +174,7 @@ __global__ void __launch_bounds__(kSampleThreads)
     listed_kernel(const __grid_constant__ SampleTask task) {
   __shared__ ChunkSummary summaries[kListItems * kSampleThreads / kChunk];
   __shared__ Request request;
+  __shared__ Shortlist shortlist;
   __shared__ Verdict verdict;
   begin_kernel();
   const int64_t sample = blockIdx.x, row_index = task.row_of(sample);
@@ -186,22 +182,22 @@ __global__ void __launch_bounds__(kSampleThreads)
   Quarters values;
   if (warp_id() < row.chunks()) row.load_chunk(values, warp_id());
   request.read(task, sample, row_index);
+  float* list = reinterpret_cast<float*>(shared_memory());
+  for (int i = 0; i < 16 && warp_id() < row.chunks(); ++i) {
+    list[LogitRow::start_in(warp_id(), i / 4) + i % 4] = values[i / 4].at[i % 4];
+  }
   __syncthreads();
   const float temperature = RowOptions(request.given, task.active).temperature;
   if (warp_id() < row.chunks()) summarise(task, values, temperature, summaries[warp_id()], nullptr);
   __syncthreads();
 
-  RowSampler sampler{task,
-                     row,
-                     summaries,
-                     request,
-                     task.probabilities ? &verdict : nullptr,
-                     sample,
-                     range_of(summaries, row.chunks())};
+  RowSampler sampler{task,      row,
+                     summaries, request,
+                     shortlist, task.probabilities ? &verdict : nullptr,
+                     sample,    range_of(summaries, row.chunks())};
   if (!sampler.weigh_chunks()) {
-    const auto value = [&](uint32_t i) { return fmaxf(row[i], -INFINITY); };
-    sampler.finish(sampler.cut_of(task.active, value, -INFINITY), task.active, value,
-                   [](uint32_t i) { return i; });
+    const Cut cut = sampler.cut_of(list, task.active, sampler.values.low);
+    sampler.finish(cut, list, task.active, [](uint32_t i) { return i; });
   }
   if (task.probabilities == nullptr) return;
   __syncthreads();
@@ -228,6 +224,7 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
 __global__ void __launch_bounds__(kSampleThreads, 2)
     decide_kernel(const __grid_constant__ SampleTask task, const __grid_constant__ Plan plan) {
   __shared__ Request request;
+  __shared__ Shortlist shortlist;
   // The options were ready before the summary kernel let this one start.
   const int64_t sample = Cluster::index(), row_index = task.row_of(sample);
   request.read(task, sample, row_index);
@@ -235,13 +232,10 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
   STAMP(0)
   const LogitRow row(task, row_index);
   const ChunkSummary* summaries = advanced(plan.summaries, row_index * plan.chunks);
-  RowSampler sampler{task,
-                     row,
-                     summaries,
-                     request,
-                     plan.verdicts ? plan.verdicts + sample : nullptr,
-                     sample,
-                     range_of(summaries, plan.chunks)};
+  RowSampler sampler{task,      row,
+                     summaries, request,
+                     shortlist, plan.verdicts ? plan.verdicts + sample : nullptr,
+                     sample,    range_of(summaries, plan.chunks)};
   STAMP(1)
   if (sampler.weigh_chunks()) return;
   STAMP(2)
@@ -261,16 +255,27 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
   write_chunk(task, row, chunk, greatest, Verdict{plan.verdicts[row]});
 }
 
-/// As many as leave no warp without a chunk, and let all rows run at once.
-int blocks_for(Context& context, const SampleTask& task, const Plan& plan, int64_t bytes) {
-  const Grid greediest{kMaxClusterBlocks, kSampleThreads, max<int64_t>(bytes, 48 << 10)};
-  const int most = min(largest_cluster<decide_kernel>(context, greediest), kMaxClusterBlocks);
-  if (tuning::sample_blocks > 0) return min<int64_t>(tuning::sample_blocks, most);
-  int blocks = 1;
-  while (2 * blocks <= most && blocks * (kSampleThreads / 32u) < plan.chunks &&
-         blocks * task.count <= context.multiprocessors()) {
-    blocks *= 2;
-  }
+/// As many as leave no warp without a chunk, and let all rows run at once. If they cannot, two
+/// still keep a broad row from running on long after the others.
+int blocks_for(Context& context, const SampleTask& task, const Plan& plan) {
+  const Grid grid{0, kSampleThreads, sizeof(SearchMemory)};
+  const auto at_once = [&](int blocks) {
+    return clusters_at_once<decide_kernel>(context, grid, blocks);
+  };
+  const Option<double>& top_k = task.options[kTopK];
+  const bool is_peak = top_k.number >= 1 && top_k.number < plan.peak.group_room;
+  const auto is = [&](RowOption option, double number) {
+    return !task.options[option].data && task.options[option].number == number;
+  };
+  if (is_peak || (is(kTopK, 0) && is(kTopP, 1) && is(kMinP, 0))) return 1;
+  const bool is_chosen = tuning::sample_blocks > 0;
+  int blocks =
+      min<int64_t>(is_chosen ? tuning::sample_blocks : ceil_div(plan.chunks, kSampleThreads / 32),
+                   kMaxClusterBlocks);
+  const auto fits = [&] {
+    return (blocks == 2 ? 4 : 1) * at_once(blocks) >= (is_chosen ? 1 : task.count);
+  };
+  while (blocks > 1 && !fits()) --blocks;
   return blocks;
 }
 
@@ -281,7 +286,9 @@ void sample(Context& context, const SampleTask& task) {
   plan.capacity = min<int64_t>(tuning::sample_list_capacity, kListItems * kSampleThreads);
   if (task.active <= plan.capacity) {
     trace("listed");
-    return launch<listed_kernel>(context, {task.count, team_threads(task.active, kListItems)},
+    return launch<listed_kernel>(context,
+                                 {task.count, team_threads(task.active, kListItems),
+                                  round_up(task.active, kChunk) * int64_t{sizeof(float)}},
                                  task);
   }
   trace("summarised");
@@ -298,7 +305,7 @@ void sample(Context& context, const SampleTask& task) {
   launch<summary_kernel>(context, {task.in.count * reading, 32 * kStreamWarps}, task, plan,
                          reading);
   const int64_t bytes = max<int64_t>(Peak::bytes(plan.peak, groups), sizeof(SearchMemory));
-  const int blocks = blocks_for(context, task, plan, bytes);
+  const int blocks = blocks_for(context, task, plan);
   launch<decide_kernel>(context, {task.count * blocks, kSampleThreads, bytes, true, blocks}, task,
                         plan);
   if (task.probabilities == nullptr) return;
@@ -309,8 +316,8 @@ void sample(Context& context, const SampleTask& task) {
 }  // namespace thrust_contrib::cuda
 #ifdef TC_STAMPS
 extern "C" __attribute__((visibility("default"))) void read_stamps(long long* out) {
-  cudaMemcpyFromSymbol(out, thrust_contrib::cuda::stamps, 128);
+  cudaMemcpyFromSymbol(out, stamps, 128);
   long long zero[16] = {};
-  cudaMemcpyToSymbol(thrust_contrib::cuda::stamps, zero, 128);
+  cudaMemcpyToSymbol(stamps, zero, 128);
 }
 #endif

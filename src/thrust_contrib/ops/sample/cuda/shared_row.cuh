@@ -16,7 +16,7 @@ struct SharedRow {
     return (Cluster::rank() * warp_count() + warp) * segment_chunks;
   }
 
-  /// The warp calls `f(quarters)` for each of its chunks that has a value from `floor` up.
+  /// The warp calls `f(quarters, chunk)` for each of its chunks that has a value from `floor` up.
   template <class F>
   __device__ __forceinline__ void visit(float floor, F f) const {
     const uint32_t begin = first_chunk(warp_id()),
@@ -24,12 +24,17 @@ struct SharedRow {
 #pragma unroll 1
     for (uint32_t first = begin; first < end; first += 32) {
       const uint32_t own = first + lane_id();
-      uint32_t wanted = __ballot_sync(kAllLanes, own < end && summaries[own].greatest >= floor);
+      // Asking whether to read a chunk or two takes as long as reading them.
+      uint32_t wanted = __ballot_sync(
+          kAllLanes, own < end && (segment_chunks <= 2 || summaries[own].greatest >= floor));
 #pragma unroll 1
-      for (; wanted != 0; wanted &= wanted - 1) {
+      while (wanted != 0) {
+        const uint32_t chunk = first + __ffs(wanted) - 1;
+        wanted &= wanted - 1;
         Quarters quarters;
-        values.load_chunk(quarters, first + __ffs(wanted) - 1);
-        f(quarters);
+        values.load_chunk(quarters, chunk);
+        if (wanted != 0) values.prefetch_chunk(first + __ffs(wanted) - 1);
+        f(quarters, chunk);
         __syncwarp();
       }
     }

@@ -1,141 +1,148 @@
-// Finds the exact cut among a few listed values. A value's measure is 1 for top-k, and its weight
-// for top-p.
+// Finds the exact cut among a few thousand listed values. A value's measure is 1 for top-k, and its
+// weight for top-p.
+//
+// A histogram of the measures shows which bin holds the cut. Once few enough values are left, each
+// adds up the measures of those before it.
 #pragma once
 
+#include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/ops/sample/cuda/bins.cuh"
 #include "thrust_contrib/ops/sample/cuda/row.cuh"
 
 namespace thrust_contrib::cuda {
 
-/// The values from `low` to `high`, both included.
-struct Range {
-  float low, high;
-
-  __device__ bool holds(float value) const { return value >= low && value <= high; }
-};
-
-/// What lies on each side of a pivot.
-struct alignas(16) Split {
-  uint64_t better = 0;  ///< The measure of the keys up to the pivot.
-  uint32_t last_better = 0, first_worse = ~0u;
-};
-
-__device__ __forceinline__ Split across_warp(const Split& split) {
-  return {warp_sum(split.better), warp_max(split.last_better), warp_min(split.first_worse)};
-}
-
-/// Only a block's first `warps_for(count)` warps take part. They hold the values in registers.
+/// Lies in shared memory. Every thread of a block of up to `kSampleThreads` calls `find`.
 class Shortlist {
  public:
-  __device__ static uint32_t warps_for(uint32_t count) {
-    return min(ceil_div(count, 32 * kListItems / 2), warp_count());
-  }
-
-  /// Whole warps call `value(i)`, for some `i` past the count too.
-  template <class Value>
-  __device__ __forceinline__ Shortlist(uint32_t count, Value value)
-      : count_(count), threads_(32 * warps_for(count)) {
-    float values[kListItems];
-    for_items([&](int i) { values[i] = value(i * threads_ + threadIdx.x); });
-    for_items([&](int i) {
-      keys_[i] = i * threads_ + threadIdx.x < count ? key_of(values[i]) : ~0u;
-      measures_[i] = 1;
-    });
-  }
-
   /// The cut that keeps `k` (unless that is 0), and then the share `top_p` of their weight (unless
   /// that is 1). Without a `k` it keeps the weight `target`, or is no cut if the list has less.
-  /// `range` holds all the values.
-  __device__ __forceinline__ Cut find(Range range, uint32_t k, float top_p, uint64_t target,
-                                      const Weigher& weigher) {
-    Cut cut{range.low, 0};
-    uint64_t total = count_;
+  /// `range` holds all of the `count` values that are not NaN. Is a barrier.
+  __device__ __forceinline__ Cut find(const float* values, uint32_t count, Range range, uint32_t k,
+                                      float top_p, uint64_t target, const Weigher& weigher) {
     // As a loop, so that the two searches share their code.
 #pragma unroll 1
-    for (bool by_count = k > 0; by_count || top_p < 1; by_count = false) {
-      if (!by_count) {
-        for_items([&](int i) { measures_[i] = weigher(value_of(keys_[i])); });
-        total = split(key_of(cut.value) - (k > 0)).better + cut.ties * whole(weigher(cut.value));
-        if (k > 0) target = nucleus(total, top_p);
-        if (total < target) return {};
+    for (bool by_count = k > 0;; by_count = false) {
+      const auto measure = [&](float value) { return by_count ? 1 : whole(weigher(value)); };
+      const Cut cut =
+          search(values, count, range, by_count ? k : target, weigher.is_exponential(), measure);
+      if (!by_count || top_p == 1) return cut;
+      uint64_t over = 0;
+#pragma unroll 1
+      for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+        if (values[i] > cut.value) over += whole(weigher(values[i]));
       }
-      uint64_t missing = by_count ? k : target;
-      const float value = value_of(search(key_of(range.high), key_of(cut.value), missing, total));
-      cut = cut_among_ties(value, missing, by_count ? 1 : whole(weigher(value)));
-      if (!by_count) break;
+      target =
+          nucleus(block_prefix<true>(over).total + cut.ties * whole(weigher(cut.value)), top_p);
+      range.low = cut.value;
     }
-    return cut;
   }
 
  private:
-  template <class F>
-  __device__ __forceinline__ void for_items(F f) const {
-#pragma unroll
-    for (int i = 0; i < kListItems; ++i) {
-      if (i > 0 && i * threads_ >= count_) break;
-      f(i);
-    }
-  }
+  /// The most values that are compared with each other, each by `kSharers` threads.
+  static constexpr uint32_t kFew = 64, kSharers = 8;
+  /// Shared memory adds only 32 bits at a time, so a measure is added in two parts.
+  static constexpr int kLowBits = 20;
+  static_assert(kListItems * kSampleThreads <= 1 << (32 - kLowBits));
 
-  /// The key in [first, last] at which the measure reaches `target`, which becomes what the keys
-  /// before it leave. The range holds about `total`.
-  __device__ __forceinline__ uint32_t search(uint32_t first, uint32_t last, uint64_t& target,
-                                             uint64_t total) {
-    uint64_t before = 0;
-#pragma unroll 1
-    for (uint32_t round = 0; first < last; ++round) {
-      // Interpolating on values suits counts and narrow ranges, and halving suits steep weights.
-      // Halving the keys in every third round bounds the number of rounds.
-      const float share =
-          round % 3 == 0 ? __fdividef(target - before - 0.5f, total - before) : 0.5f;
-      const uint32_t guess = round % 3 == 2
-                                 ? first + (last - first) / 2
-                                 : key_of(value_of(first) * (1 - share) + value_of(last) * share);
-      const Split sides = split(min(max(guess, first), last - 1));
-      if (sides.better >= target) {
-        last = sides.last_better, total = sides.better;
-      } else {
-        first = sides.first_worse, before = sides.better;
+  template <class Measure>
+  __device__ __forceinline__ Cut search(const float* values, uint32_t count, Range range,
+                                        uint64_t target, bool by_value, Measure measure) {
+    uint32_t few = count;
+    __syncthreads();
+    if (threadIdx.x == 0) cut_ = {-INFINITY, 0};
+    if (count <= kFew) {
+      for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+        few_[i] = values[i], measures_[i] = measure(values[i]);
       }
+      __syncthreads();
     }
-    target -= before;
-    return first;
+#pragma unroll 1
+    for (uint32_t round = 0; few > kFew; ++round) {
+      const Bins<kSampleThreads> bins(range, by_value && round < 2);
+      if (!choose_bin(values, count, range, bins, target, measure)) return {};
+      target -= before_;
+      const uint32_t chosen = bin_;
+      uint32_t first = ~0u, last = 0;
+#pragma unroll 1
+      for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+        const float value = values[i];
+        if (bins(value) != chosen || !range.holds(value)) continue;
+        first = min(first, key_of(value)), last = max(last, key_of(value));
+        const uint32_t slot = atomicAdd(&found_, 1);
+        if (slot < kFew) few_[slot] = value, measures_[slot] = measure(value);
+      }
+      if (first <= last) atomicMin(&first_, first), atomicMax(&last_, last);
+      __syncthreads();
+      few = found_, range = {value_of(last_), value_of(first_)};
+      if (range.low == range.high) return cut_among_ties(range.low, target, measure(range.low));
+    }
+    return among_few(few, target);
   }
 
-  __device__ __forceinline__ Split split(uint32_t pivot) {
-    Split own;
-    for_items([&](int i) {
-      const bool is_better = keys_[i] <= pivot;
-      own.better += whole(is_better ? measures_[i] : 0);
-      own.last_better = max(own.last_better, is_better ? keys_[i] : 0);
-      own.first_worse = min(own.first_worse, is_better ? ~0u : keys_[i]);
-    });
-    own = across_warp(own);
-    if (threads_ == 32) return own;
-    // Two sets in turn, so that one barrier a round is enough.
-    __shared__ uint4 partials[2][kSampleThreads / 32];
-    Split* warps = reinterpret_cast<Split*>(partials[turn_ ^= 1]);
-    if (lane_id() == 0) warps[warp_id()] = own;
-    asm volatile("bar.sync 1, %0;" ::"r"(threads_) : "memory");
-    return across_warp(lane_id() < threads_ / 32 ? warps[lane_id()] : Split{});
+  /// Sets `bin_` to where the measure reaches `target`, and `before_` to that of the earlier bins.
+  /// Returns false if it never does.
+  template <class Measure>
+  __device__ __forceinline__ bool choose_bin(const float* values, uint32_t count, Range range,
+                                             const Bins<kSampleThreads>& bins, uint64_t target,
+                                             Measure measure) {
+    for (uint32_t bin = threadIdx.x; bin < kSampleThreads; bin += blockDim.x) sums_[bin] = {};
+    __syncthreads();
+#pragma unroll 1
+    for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+      if (!range.holds(values[i])) continue;
+      const uint64_t own = measure(values[i]);
+      uint2& sum = sums_[bins(values[i])];
+      atomicAdd(&sum.x, own % (1 << kLowBits));
+      if (own >> kLowBits != 0) atomicAdd(&sum.y, own >> kLowBits);
+    }
+    if (threadIdx.x == 0) found_ = 0, first_ = ~0u, last_ = 0;
+    uint64_t through = 0;
+#pragma unroll 1
+    for (uint32_t first = 0; first < kSampleThreads && through < target; first += blockDim.x) {
+      __syncthreads();
+      const uint32_t bin = first + threadIdx.x;
+      const uint2 sum = bin < kSampleThreads ? sums_[bin] : uint2{};
+      const uint64_t own = (uint64_t{sum.y} << kLowBits) + sum.x;
+      const Prefix<uint64_t> prefix = block_prefix<true>(own);
+      const uint64_t before = through + prefix.before;
+      if (before < target && target <= before + own) bin_ = bin, before_ = before;
+      through += prefix.total;
+    }
+    __syncthreads();
+    return through >= target;
   }
 
-  uint32_t count_, threads_, turn_ = 0;
-  uint32_t keys_[kListItems];
-  float measures_[kListItems];
+  __device__ __forceinline__ Cut among_few(uint32_t count, uint64_t target) {
+#pragma unroll 1
+    for (uint32_t first = 32 * warp_id(); first < count * kSharers; first += blockDim.x) {
+      const uint32_t own = (first + lane_id()) / kSharers;
+      const float value = few_[min(own, count - 1)];
+      // Above the measure of the greater values, this counts the equal ones that come earlier.
+      constexpr uint64_t kTie = uint64_t{1} << 56;
+      uint64_t sum = 0;
+#pragma unroll 2
+      for (uint32_t i = lane_id() % kSharers; i < count; i += kSharers) {
+        sum += few_[i] > value ? measures_[i] : few_[i] == value && i < own ? kTie : 0;
+      }
+      for (uint32_t step = 1; step < kSharers; step *= 2)
+        sum += __shfl_xor_sync(kAllLanes, sum, step);
+      if (own >= count || lane_id() % kSharers != 0) continue;
+      const uint32_t ties = sum / kTie;
+      const uint64_t before = sum % kTie + ties * measures_[own];
+      if (before < target && target <= before + measures_[own]) cut_ = {value, ties + 1};
+    }
+    __syncthreads();
+    return {cut_.value, cut_.ties};
+  }
+
+  uint2 sums_[kSampleThreads];
+  uint64_t measures_[kFew], before_;
+  float few_[kFew];
+  uint32_t bin_, found_, first_, last_;  ///< The chosen bin, its size, and the range of its keys.
+  struct {
+    float value;
+    uint32_t ties;
+  } cut_;
 };
-
-/// `Shortlist::find` for a whole block, on at least one value. Is a barrier, and another must come
-/// between any two.
-template <class Value>
-__device__ __forceinline__ Cut cut_of_list(uint32_t count, Value value, Range range, uint32_t k,
-                                           float top_p, uint64_t target, const Weigher& weigher) {
-  __shared__ uint2 shared;
-  if (warp_id() < Shortlist::warps_for(count)) {
-    const Cut cut = Shortlist(count, value).find(range, k, top_p, target, weigher);
-    if (threadIdx.x == 0) shared = bit_cast<uint2>(cut);
-  }
-  __syncthreads();
-  return bit_cast<Cut>(shared);
-}
 
 }  // namespace thrust_contrib::cuda

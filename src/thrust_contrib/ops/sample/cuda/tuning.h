@@ -19,7 +19,7 @@ TC_TUNABLE(sample_peak_divisor, 1024);
 
 inline constexpr int kSampleThreads = 512;
 
-/// Listed values that a thread holds in registers.
+/// The most listed values for each thread.
 inline constexpr int kListItems = 8;
 
 /// A group is one cache line of float32.

@@ -1,15 +1,19 @@
-// Prefix sums in one pass, with a fixed order of additions.
+// Prefix sums of rows, in one pass.
 //
 // A block scans a tile: part of a long row, or several short rows. The tiles of a long row share
 // their sums through a tree of fan-in 32. Unlike the usual look-back, which adds whatever happens
-// to be ready, a tile always adds the same nodes in the same order, so floats repeat to the bit.
+// to be ready, a tile adds the sums that order.cuh calls for.
 #include <cuda/atomic>
 
-#include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/cuda/warp.cuh"
+#include "thrust_contrib/cuda/block.cuh"
+#include "thrust_contrib/cuda/prefetch.cuh"
+#include "thrust_contrib/ops/scan/cuda/order.cuh"
 #include "thrust_contrib/ops/scan/task.h"
 
 namespace thrust_contrib::cuda {
+namespace tuning {
+TC_TUNABLE(scan_ticket, 1);
+}
 namespace {
 
 constexpr int kScanThreads = 256;
@@ -24,7 +28,6 @@ constexpr int kScanShortMaxLength = 16;
 constexpr int kScanLeadsPerCache = 7;
 
 constexpr int kTreeLevels = 4;
-constexpr uint32_t kCacheLineBytes = 128;
 
 /// Each 32 bits of a sum sit beside their own ready flag, so that no fence is needed.
 template <class Sum>
@@ -62,47 +65,64 @@ TC_BOTH constexpr uint32_t level_start(uint32_t tiles, int level) {
   return start;
 }
 
-/// Publishes this tile's sum and returns that of the tiles before it. It waits only for blocks
-/// with lower indices, which the hardware starts first.
+/// Adds up the lanes' values in pairs, and calls `f(bit, sum)` with the other half's sum at each
+/// step.
+template <class Sum, class F>
+__device__ __forceinline__ Sum add_halves(Sum sum, uint32_t lanes, F f) {
+#pragma unroll
+  for (int bit = 0; bit < 5; ++bit) {
+    if (1u << bit >= lanes) break;
+    const Sum other = __shfl_xor_sync(kAllLanes, sum, 1 << bit);
+    f(bit, other);
+    sum += other;
+  }
+  return sum;
+}
+
+/// For each set bit of `tile`, stores in `lefts` the sum of the left
+/// half at that bit. Is a barrier.
 template <class Sum>
-__device__ Sum exchange_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum own) {
-  __shared__ Sum level_sums[kTreeLevels];
-  const auto siblings_before = [&](int level) {
-    const uint32_t node = tile >> 5 * level;
-    Node<Sum>* first = tree + level_start(tiles, level) + (node & ~31u);
-    const Sum sum = lane_id() < node % 32 ? first[lane_id()].await() : Sum{};
-    return warp_reduce(sum, [](Sum a, Sum b) { return a + b; });
-  };
-  if (threadIdx.x == 0) tree[tile].publish(own);
-  if (const int level = warp_id(); level < kTreeLevels) {
-    const Sum sum = siblings_before(level);
-    if (lane_id() == 0) level_sums[level] = sum;
-    if (level + 1 < kTreeLevels && (tile + 1) % (32u << 5 * level) == 0) {
-      for (int lower = 0; lower < level; ++lower) own = siblings_before(lower) + own;
-      Node<Sum>& parent = tree[level_start(tiles, level + 1) + (tile >> 5 * (level + 1))];
-      if (lane_id() == 0) parent.publish(sum + own);
+__device__ void await_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum own, Sum* lefts) {
+  if (const int top = warp_id(); top < kTreeLevels) {
+    // A warp reads one level. If this tile ends a node of the next, it needs the lower ones too.
+    const bool ends_parent = top + 1 < kTreeLevels && (tile + 1) % (32u << 5 * top) == 0;
+#pragma unroll 1
+    for (int level = ends_parent ? 0 : top; level <= top; ++level) {
+      const uint32_t node = tile >> 5 * level;
+      Node<Sum>* first = tree + level_start(tiles, level) + (node & ~31u);
+      own = add_halves(lane_id() < node % 32 ? first[lane_id()].await() : own, 32,
+                       [&](int bit, Sum other) {
+                         if (level == top && lane_id() == node % 32) lefts[5 * level + bit] = other;
+                       });
+    }
+    if (ends_parent && lane_id() == 0) {
+      tree[level_start(tiles, top + 1) + (tile >> 5 * (top + 1))].publish(own);
     }
   }
   __syncthreads();
-  Sum before{};
-  for (int level = kTreeLevels - 1; level >= 0; --level) before += level_sums[level];
-  return before;
 }
 
 /// A row, or a long row's tile, takes 2^`slot_bits` of the block's slots. `lead` is how many
 /// elements ahead to prefetch, if the rows are dense.
 template <class Sum, int kItems>
 __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
-    scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees, int64_t lead) {
+    scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees, uint32_t* tickets,
+                int64_t lead) {
   constexpr uint32_t kTile = kScanThreads * kItems;
   static_assert((int64_t{kTile} << 5 * kTreeLevels) > kMaxRowLength);
   // With several tiles, the previous kernel only clears the trees, so loading need not wait for it.
-  if (tiles == 1) begin_kernel();
+  if (tickets != nullptr) {
+    const uint32_t first = blockIdx.x % tiles * kTile;
+    prefetch_row(task.in, blockIdx.x / tiles, first, min(kTile, task.in.length - first),
+                 kScanThreads);
+  }
+  if (tiles == 1 || tickets != nullptr) begin_kernel();
+  const uint32_t block = tickets != nullptr ? take_ticket(tickets) : blockIdx.x;
   __shared__ Sum slots[kTile + kTile / 32];
-  __shared__ Sum warp_sums[kScanThreads / 32];
+  __shared__ Sum warp_sums[kScanThreads / 32], lefts[5 * kTreeLevels];
   const Rows& in = task.in;
-  const uint32_t tile = blockIdx.x % tiles, first_column = tile * kTile;
-  const int64_t first_row = int64_t{blockIdx.x / tiles} << (ceil_log2(kTile) - slot_bits);
+  const uint32_t tile = block % tiles, first_column = tile * kTile;
+  const int64_t first_row = int64_t{block / tiles} << (ceil_log2(kTile) - slot_bits);
   const uint32_t rows = min<int64_t>(in.count - first_row, kTile >> slot_bits);
   const uint32_t columns = min(in.length - first_column, 1u << slot_bits);
   const bool is_flat = rows * columns == kTile && (rows == 1 || in.pitch == in.length);
@@ -113,6 +133,7 @@ __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
   Sum* blocked = slots + threadIdx.x * kItems + threadIdx.x * kItems / 32;
   const auto visit = [&](auto* data, int64_t pitch, auto f) {
     data += first_row * pitch + first_column;
+    const uint32_t first_slot = cuda::first_slot<kItems>();
     if (is_flat) {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) f(i, data[first_slot + 32 * i]);
@@ -134,44 +155,57 @@ __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
     const uint32_t column = threadIdx.x * (kCacheLineBytes / sizeof(zero));
     const int64_t ahead = first_row * in.pitch + first_column + column + lead;
     if (lead > 0 && column < columns && ahead < in.count * in.length) {
-      asm volatile(
-          "prefetch.global.L2 [%0];" ::"l"(static_cast<const decltype(zero)*>(in.data) + ahead));
+      prefetch(static_cast<const decltype(zero)*>(in.data) + ahead);
     }
-    for (int i = 0; i < kItems; ++i) striped[33 * i] = static_cast<Sum>(loaded[i]);
+    for (int i = 0; i < kItems; ++i) striped[33 * i] = as_sum<Sum>(loaded[i]);
   });
   __syncwarp();
-  Sum sum{};
-  for (int i = 0; i < kItems; ++i) sum += blocked[i];
+  Sum items[kItems];
+  for (int i = 0; i < kItems; ++i) items[i] = blocked[i];
+  scan_items(items);
+  Sum sum = items[kItems - 1];
+  if (task.exclusive) shift_items(items);
 
-  const uint32_t row_threads = (1u << slot_bits) / kItems, rank = threadIdx.x % row_threads;
-  for (uint32_t distance = 1; distance < min(row_threads, 32u); distance *= 2) {
-    const Sum lower = __shfl_up_sync(kAllLanes, sum, distance);
-    if (rank % 32 >= distance) sum = lower + sum;
-  }
-  Sum before = __shfl_up_sync(kAllLanes, sum, 1);
-  if (rank % 32 == 0) before = Sum{};
+  // The tile's sum is published first, so that it travels while the others are added.
+  const uint32_t row_threads = (1u << slot_bits) / kItems;
+  Sum lane_lefts[5] = {}, warp_lefts = 0;
+  sum = add_halves(sum, row_threads,
+                   [&](int bit, Sum other) { lane_lefts[bit] = lane_id() >> bit & 1 ? other : 0; });
+  Node<Sum>* tree = trees + first_row * level_start(tiles, kTreeLevels);
   if (row_threads > 32) {
-    if (lane_id() == 31) warp_sums[warp_id()] = sum;
+    if (lane_id() == 0) warp_sums[warp_id()] = sum;
     __syncthreads();
-    Sum lower_warps{}, total{};
-    for (uint32_t warp = 0; warp < row_threads / 32; ++warp) {
-      if (warp == rank / 32) lower_warps = total;
-      total += warp_sums[warp_id() - rank / 32 + warp];
+    // Each lane stands for a warp, such that lane 0 is this one. Lane 2^bit keeps the sum of the
+    // other half at that bit.
+    const uint32_t lane = lane_id() % (kScanThreads / 32);
+    sum = warp_sums[warp_id() ^ lane];
+#pragma unroll
+    for (uint32_t half = 1; half < kScanThreads / 32; half *= 2) {
+      if (lane == half) warp_lefts = sum;
+      sum += __shfl_xor_sync(kAllLanes, sum, half);
     }
-    before = lower_warps + before;
-    if (tiles > 1) {
-      begin_kernel();
-      Node<Sum>* tree = trees + first_row * level_start(tiles, kTreeLevels);
-      before = exchange_sums(tree, tiles, tile, total) + before;
-    }
+    if (tiles > 1) begin_kernel();
+    if (tiles > 1 && threadIdx.x == 0) tree[tile].publish(sum);
   }
-
-  Sum running{};
-  for (int i = 0; i < kItems; ++i) {
-    const Sum next = running + blocked[i];
-    blocked[i] = before + (task.exclusive ? running : next);
-    running = next;
+  Adder<Sum, kItems> adder{items};
+#pragma unroll
+  for (int bit = 0; bit < 5; ++bit) {
+    if (1u << bit < row_threads) adder.add(lane_lefts[bit]);
   }
+#pragma unroll 1
+  for (uint32_t rest = row_threads > 32 ? warp_id() % (row_threads / 32) : 0; rest != 0;
+       rest &= rest - 1) {
+    adder.add(__shfl_sync(kAllLanes, warp_lefts, rest & -rest));
+  }
+  if (tiles > 1) {
+    await_sums(tree, tiles, tile, sum, lefts);
+    const Sum own = lefts[min(lane_id(), 5u * kTreeLevels - 1)];
+#pragma unroll 1
+    for (uint32_t rest = tile; rest != 0; rest &= rest - 1)
+      adder.add(__shfl_sync(kAllLanes, own, __ffs(rest) - 1));
+  }
+  adder.finish();
+  for (int i = 0; i < kItems; ++i) blocked[i] = items[i];
   __syncwarp();
   with_result_of<Sum>(task.out_type, [&](auto zero) {
     using Out = decltype(zero);
@@ -186,21 +220,25 @@ void run(Context& context, const ScanTask& task) {
   const Rows& in = task.in;
   const uint32_t tiles = ceil_div(in.length, kTile);
   const int slot_bits = ceil_log2(min(max<uint32_t>(in.length, kItems), kTile));
-  const int64_t nodes = tiles > 1 ? in.count * level_start(tiles, kTreeLevels) : 0;
+  const int64_t blocks = ceil_div(in.count, kTile >> slot_bits) * tiles;
+  // One more node holds the tickets. Blocks that can all run at once need none.
+  const int64_t nodes = tiles > 1 ? in.count * level_start(tiles, kTreeLevels) + 1 : 0;
   Node<Sum>* trees = context.take<Node<Sum>>(nodes);
+  const bool needs_tickets = tuning::scan_ticket && tiles > 1 && blocks > context.multiprocessors();
+  uint32_t* tickets = needs_tickets ? reinterpret_cast<uint32_t*>(trees + nodes - 1) : nullptr;
   for_each(context, nodes * Node<Sum>::kWords,
            [trees] __device__(int64_t i) { reinterpret_cast<uint64_t*>(trees)[i] = 0; });
   const bool is_dense = in.count == 1 || in.pitch == in.length;
   const int64_t lead =
       tiles > 1 && is_dense ? context.cache_bytes() / kScanLeadsPerCache / in.type.bytes : 0;
-  const int64_t blocks = ceil_div(in.count, kTile >> slot_bits) * tiles;
   launch<scan_kernel<Sum, kItems>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees,
-                                   lead);
+                                   tickets, lead);
 }
 
 }  // namespace
 
 void scan(Context& context, const ScanTask& task) {
+  trace("rows");
   with_accumulator(task.out_type, [&]<class Sum>(Sum) {
     if (task.in.length > kScanShortMaxLength && !context.is_underfilled_by(task.in.size())) {
       run<Sum, kScanLongBytes / sizeof(Sum)>(context, task);

@@ -16,7 +16,7 @@ void write_entries(const SortTask& task, int64_t row, uint32_t first, const Entr
                    uint32_t count) {
   task.in.read<Key>(row, [&](auto at) {
     task.out.write<Key>(
-        row, first, {0, count}, [&](size_t i) { return at(entries[i].position); },
+        row, first, 0, count, [&](size_t i) { return at(entries[i].position); },
         [&](size_t i) { return static_cast<int32_t>(entries[i].position); });
   });
 }

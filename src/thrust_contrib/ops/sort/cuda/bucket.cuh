@@ -11,6 +11,7 @@
 // fragment's shift (here 2, and then 6) to get the place.
 #pragma once
 
+#include "thrust_contrib/ops/sort/cuda/overfull.cuh"
 #include "thrust_contrib/ops/sort/cuda/partition.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 
@@ -92,12 +93,13 @@ class Fragments {
     }
   }
 
-  /// Calls `f(place)` for every element of any bucket, shared among `step` threads.
+  /// The block calls `f(place)` for every element of a bucket of any size.
   template <class F>
-  __device__ void visit(uint32_t rank, uint32_t step, F f) const {
-    for (uint32_t tile = 0; tile < tiles_; ++tile) {
+  __device__ void visit(F f) const {
 #pragma unroll 1
-      for (uint32_t i = starts_[tile] + rank; i < ends_[tile]; i += step) f(tile * tile_ + i);
+    for (uint32_t tile = warp_id(); tile < tiles_; tile += warp_count()) {
+#pragma unroll 1
+      for (uint32_t i = starts_[tile] + lane_id(); i < ends_[tile]; i += 32) f(tile * tile_ + i);
     }
   }
 
@@ -115,10 +117,37 @@ constexpr int64_t bucket_bytes(uint32_t capacity, uint32_t items) {
   return capacity * sizeof(uint32_t) + team_sort_bytes<Key>(capacity / items, items);
 }
 
+/// Fetches for the block `index`. Where its bucket lies is not known yet, so it takes the same
+/// share of every tile, or a like share of the row if the whole row's blocks run at once.
+__device__ __forceinline__ void prefetch_bucket(const SortTask& task, const PartitionPlan& plan,
+                                                const Partitioned& from, uint32_t index,
+                                                uint32_t threads) {
+  const int64_t row = task.in.count - 1 - index / plan.buckets;
+  const uint32_t bucket = index % plan.buckets, bytes = task.in.type.bytes;
+  const char* values = static_cast<const char*>(from.values) + row * from.pitch * bytes;
+  const uint16_t* offsets = from.offsets + row * from.pitch;
+  prefetch_bytes(from.starts + (row * (plan.buckets + 1) + bucket) * plan.tiles, 2 * plan.tiles,
+                 threads);
+  if (plan.tiles < threads) {
+    const uint32_t first = bucket * plan.mean_bucket,
+                   size = min(plan.mean_bucket, task.in.length - first);
+    prefetch_bytes(values + first * int64_t{bytes}, size * bytes, threads);
+    if (from.offsets != nullptr) prefetch_bytes(offsets + first, 2 * size, threads);
+    return;
+  }
+  const uint32_t within = bucket * plan.tile / plan.buckets;
+#pragma unroll 1
+  for (uint32_t place = threadIdx.x * plan.tile + within; place < task.in.length;
+       place += threads * plan.tile) {
+    prefetch(values + place * int64_t{bytes});
+    if (from.offsets != nullptr && bucket % 2 == 0) prefetch(offsets + place);
+  }
+}
+
 template <class Key, int kItems>
 __global__ void __launch_bounds__(1024)
     bucket_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
-                  Partitioned from) {
+                  Partitioned from, uint32_t lead) {
   begin_kernel();
   // The last rows go first, since the partition left them in the cache.
   const int64_t row = task.in.count - 1 - blockIdx.x / plan.buckets;
@@ -151,20 +180,13 @@ __global__ void __launch_bounds__(1024)
     first = fragments.first;
     if (size == 0 || first >= task.out.keep) return;
     if (size > plan.capacity) {
-      // The bucket overflows, which the size of the sample makes very rare. A warp ranks each
-      // element by comparing it with all the others. Places break ties, as positions would.
-      fragments.visit(warp_id(), warp_count(), [&](uint32_t place) {
-        const Key raw = source.raw<Key>(row, place);
-        uint32_t rank = 0;
-        fragments.visit(lane_id(), 32, [&](uint32_t other) {
-          rank +=
-              Entry<Key>{other, order(source.raw<Key>(row, other))} < Entry<Key>{place, order(raw)};
-        });
-        rank = first + warp_sum(rank);
-        if (lane_id() == 0)
-          task.out.write_one(row, rank, raw, has_offsets ? position_of(place) : 0);
-      });
-      return;
+      return rank_overfull<Key>(
+          shared_memory(), plan.capacity, size, fragments,
+          [&](uint32_t place) { return order(source.raw<Key>(row, place)); },
+          [&](uint32_t rank, uint32_t place) {
+            task.out.write_one(row, first + rank, source.raw<Key>(row, place),
+                               has_offsets ? position_of(place) : 0);
+          });
     }
     if (threadIdx.x >= team_threads(size, kItems)) return;
     fragments.locate(places);
@@ -179,6 +201,9 @@ __global__ void __launch_bounds__(1024)
   uint32_t* own_positions = positions + first_slot<kItems>();
 #pragma unroll
   for (int i = 0; i < kItems; ++i) own_positions[32 * i] = places[i];
+  if (count > plan.capacity && task.out.keep == task.in.length && blockIdx.x + lead < gridDim.x) {
+    prefetch_bucket(task, plan, from, blockIdx.x + lead, sort.team().size);
+  }
   sort.team().sync();  // The sort takes over the fragments' memory.
   sort.sort();
   sort.write(task.out, row, first, [&](uint32_t slot) { return positions[slot]; });

@@ -1,5 +1,5 @@
 // Rows that fit shared memory: read once, sorted on chip, written once.
-#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/cuda/prefetch.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 
@@ -10,7 +10,8 @@ constexpr uint32_t kWarpKernelThreads = 128;
 
 /// Each row has 2^`row_thread_bits` of a warp's lanes.
 template <class Key, int kItems>
-__global__ void __launch_bounds__(kWarpKernelThreads)
+__global__ void __launch_bounds__(kWarpKernelThreads,
+                                  (sizeof(Key) == 4 ? 8 : 6) + (kItems == kFewItems ? 3 : 0))
     warp_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, int row_thread_bits) {
   begin_kernel();
   const uint32_t threads = 1u << row_thread_bits, team = threadIdx.x >> row_thread_bits;
@@ -29,7 +30,7 @@ __global__ void __launch_bounds__(kWarpKernelThreads)
 
 template <class Key, int kItems>
 __global__ void __launch_bounds__(1024)
-    block_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count) {
+    block_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t lead) {
   begin_kernel();
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row), threads = count > 0 ? team_threads(count, kItems) : 0;
@@ -43,6 +44,10 @@ __global__ void __launch_bounds__(1024)
 
   TeamSort<Key, kItems> sort(threads, count, shared_memory(), order);
   task.in.read<Key>(row, [&](auto at) { sort.load(at); });
+  if (row + lead < task.in.count) {
+    // That row's count is taken to be like this one's.
+    prefetch_row(task.in, row + lead, 0, max(count, task.out.values ? task.out.keep : 0), threads);
+  }
   sort.sort();
   sort.write(task.out, row, 0, [](uint32_t slot) { return slot; });
 }
@@ -62,7 +67,8 @@ void launch_blocks(Context& context, const SortTask& task, ValidCount valid_coun
   trace(kItems == kFewItems ? "block-few-items" : "block");
   const uint32_t threads = team_threads(task.in.length, kItems);
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kItems)};
-  launch<block_kernel<Key, kItems>>(context, grid, task, task.order<Key>(), valid_count);
+  launch<block_kernel<Key, kItems>>(context, grid, task, task.order<Key>(), valid_count,
+                                    prefetch_lead(context, grid));
 }
 
 }  // namespace

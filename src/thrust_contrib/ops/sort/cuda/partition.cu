@@ -1,18 +1,16 @@
 // Plans and launches the partition tier: splitters, tiles, buckets.
-#include <cmath>
-
 #include "thrust_contrib/cuda/items.h"
 #include "thrust_contrib/ops/sort/cuda/bucket.cuh"
+#include "thrust_contrib/ops/sort/cuda/sampler.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitters.h"
 
 namespace thrust_contrib::cuda {
 namespace {
 
-/// A bucket's size is a sum of `oversample` roughly exponential gaps, so Chernoff's bound gives the
-/// number that keeps it under `capacity`.
+/// The samples for each bucket that keep it under `capacity`.
 uint32_t oversample_for(uint32_t capacity, uint32_t mean) {
-  const double ratio = static_cast<double>(capacity) / mean;
-  const double needed = tuning::bucket_overflow_exponent / (ratio - 1 - std::log(ratio));
+  const double needed =
+      tuning::bucket_overflow_exponent / overflow_exponent_per_sample(double(capacity) / mean);
   return static_cast<uint32_t>(min(needed + 1, mean / 4.0));
 }
 
@@ -22,6 +20,7 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   const int64_t warps = context.shared_bytes() / bucket_bytes<Key>(warp_capacity, kFewItems);
   const uint32_t largest = min<int64_t>(warps, 32) * warp_capacity;
   const bool is_large = rows.size() >= tuning::bucket_full_min_elements;
+  const bool is_underfilled = context.is_underfilled_by(rows.size());
   const int64_t percent = is_large ? tuning::bucket_full_percent : tuning::bucket_fill_percent;
 
   PartitionPlan plan{};
@@ -29,6 +28,12 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
     plan.capacity = min(wanted, largest);
     plan.mean_bucket = plan.capacity * percent / 100;
     if (wanted >= largest || rows.length / plan.mean_bucket < tuning::bucket_preferred_count) break;
+  }
+  // Emptier buckets are sorted sooner, while each still has a multiprocessor to itself.
+  const int64_t each = context.multiprocessors() / rows.count;
+  if (each * plan.mean_bucket > rows.length) {
+    plan.mean_bucket = max<int64_t>(ceil_div(rows.length, each),
+                                    min<int64_t>(plan.mean_bucket, tuning::bucket_min_mean));
   }
   const int64_t most = min<int64_t>(tuning::bucket_max_count, 1 << kMaxBucketBits);
   if (rows.length > most * plan.mean_bucket) {
@@ -41,7 +46,6 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
 
   // A tile grows with the buckets, to keep fragments a few memory sectors long.
-  const bool is_underfilled = context.is_underfilled_by(rows.size());
   const uint32_t threads = min(max(bit_ceil(plan.buckets), kMinTileThreads), 1024u);
   plan.tile_items = is_underfilled && threads == kMinTileThreads ? kShortTileItems : kTileItems;
   plan.tile = threads * plan.tile_items;
@@ -75,14 +79,15 @@ void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_
       constexpr int kItems = decltype(items)::value;
       const Grid tiles{rows * plan.tiles, plan.tile / kItems, partition_bytes<Key>(plan)};
       launch<partition_kernel<Key, kItems>>(context, tiles, task, order, valid_count, plan,
-                                            splitters, partitioned);
+                                            splitters, partitioned, prefetch_lead(context, tiles));
     });
     with_items<kFewItems, kManyItems>(plan.bucket_items, [&](auto items) {
       constexpr int kItems = decltype(items)::value;
       const Grid buckets{rows * plan.buckets, plan.capacity / kItems,
                          bucket_bytes<Key>(plan.capacity, kItems)};
-      launch<bucket_kernel<Key, kItems>>(context, buckets, task, order, valid_count, plan,
-                                         partitioned);
+      launch<bucket_kernel<Key, kItems>>(
+          context, buckets, task, order, valid_count, plan, partitioned,
+          tuning::bucket_prefetch ? prefetch_lead(context, buckets) : buckets.blocks);
     });
   });
 }

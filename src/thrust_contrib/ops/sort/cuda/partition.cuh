@@ -4,7 +4,7 @@
 // A bucket is then the sequence of its fragments, one in each tile.
 #pragma once
 
-#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/cuda/prefetch.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitter_tree.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 
@@ -41,17 +41,24 @@ __device__ __forceinline__ void flush_tile(T* to, const T* staged, uint32_t size
 template <class Key, int kItems>
 __global__ void __launch_bounds__(1024)
     partition_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
-                     const Entry<Key>* splitters, Partitioned to) {
-  begin_kernel();
+                     const Entry<Key>* splitters, Partitioned to, uint32_t lead) {
+  // The previous kernels only picked the splitters, so loading need not wait for them.
+  release_next_kernel();
   const int64_t row = blockIdx.x / plan.tiles;
   const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
   task.copy_tail<Key>(row, {max(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
-  if (buckets == 1 || first >= count) return;
+  if (buckets == 1 || first >= count) return begin_kernel();
   const uint32_t size = min(plan.tile, count - first);
 
   Key raws[kItems];
   load_tile(raws, task.in, row, first, size, order.last);
+  if (const uint32_t ahead = blockIdx.x + lead; ahead < gridDim.x) {
+    const uint32_t start = ahead % plan.tiles * plan.tile;
+    prefetch_row(task.in, ahead / plan.tiles, start, min(plan.tile, task.in.length - start),
+                 blockDim.x);
+  }
+  begin_kernel();
   const SplitterTree<Key> tree(shared_memory(), splitters + row * plan.buckets, buckets, first,
                                plan.tile);
   const auto classify = [&](int item, auto& bins, auto& peers) {

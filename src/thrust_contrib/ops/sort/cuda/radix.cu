@@ -24,8 +24,9 @@ constexpr uint32_t kIsEnd = 1u << 31;
 using SharedState = ::cuda::atomic_ref<uint32_t, ::cuda::thread_scope_device>;
 
 struct Counts {
-  uint32_t* totals;  ///< [rows, passes, digits]
-  uint32_t* states;  ///< [rows, tiles, passes, digits]
+  uint32_t* totals;   ///< [rows, passes, digits]
+  uint32_t* tickets;  ///< [passes]
+  uint32_t* states;   ///< [rows, tiles, passes, digits]
   uint32_t tiles;
   uint32_t pitch;  ///< Passes times digits.
 };
@@ -66,8 +67,7 @@ __global__ void __launch_bounds__(kRadixThreads)
   }
 }
 
-/// The column of the first element with this digit in `tile`. It waits only for blocks with lower
-/// indices, which the hardware starts first.
+/// The column of the first element with this digit in `tile`. It waits only for lower tickets.
 __device__ uint32_t look_back(uint32_t* state, uint32_t pitch, uint32_t tile) {
   const auto earlier = [&](uint32_t j) {
     return SharedState(*(state - (j + 1) * pitch)).load(::cuda::memory_order_relaxed);
@@ -106,8 +106,9 @@ __global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixTh
     scatter_kernel(Pass<Key> pass, SortTask whole) {
   begin_kernel();
   const Counts& counts = pass.counts;
-  const int64_t row = blockIdx.x / counts.tiles;
-  const uint32_t tile = blockIdx.x % counts.tiles, first = tile * tile_size();
+  const uint32_t block = take_ticket(counts.tickets + pass.index);
+  const int64_t row = block / counts.tiles;
+  const uint32_t tile = block % counts.tiles, first = tile * tile_size();
   const uint32_t count = pass.valid_count(row);
   const SortedRows& out = pass.step.out;
   if (pass.index + 1 == whole.in.type.bytes) {
@@ -131,7 +132,7 @@ __global__ void __launch_bounds__(sizeof(Key) == 4 ? kRadixThreads : kMinRadixTh
   };
   // First each digit's range in the grouped tile, then what turns a place there into a column.
   __shared__ uint32_t shifts[kDigits];
-  uint32_t* states = counts.states + int64_t{blockIdx.x} * counts.pitch + pass.index * kDigits;
+  uint32_t* states = counts.states + int64_t{block} * counts.pitch + pass.index * kDigits;
   const auto publish = [&](uint32_t digit, uint32_t state) {
     SharedState(states[digit]).store(state, ::cuda::memory_order_relaxed);
   };
@@ -208,10 +209,11 @@ void run_passes(Context& context, const SortTask& task, ValidCount valid_count) 
                   context.take<uint32_t>(task.out.indices ? in.size() : 0), in.type.bytes, kInt32,
                   in.length};
   }
-  const Counts counts{context.take<uint32_t>(in.count * pitch),
+  uint32_t* totals = context.take<uint32_t>(in.count * pitch + passes);
+  const Counts counts{totals, totals + in.count * pitch,
                       context.take<uint32_t>(in.count * tiles * pitch), tiles, pitch};
 
-  for_each(context, in.count * pitch, [counts] __device__(int64_t i) { counts.totals[i] = 0; });
+  for_each(context, in.count * pitch + passes, [totals] __device__(int64_t i) { totals[i] = 0; });
   // Blocks that each count many tiles seldom contend for the totals.
   const uint32_t row_blocks =
       min<int64_t>(tiles, ceil_div<int64_t>(2048 / threads * context.multiprocessors(), in.count));

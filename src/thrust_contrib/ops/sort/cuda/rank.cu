@@ -1,15 +1,16 @@
-// Very short rows, several to a warp. An element's rank is the number of entries before it.
+// Very short rows, several to a warp. An element's rank is the number of smaller keys, and of equal
+// ones before it.
+#include "thrust_contrib/cuda/items.h"
 #include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/cuda/warp.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
+#include "thrust_contrib/ops/sort/cuda/tile_rank.cuh"
 
 namespace thrust_contrib::cuda {
 namespace {
 
 constexpr int kThreads = 256;
-constexpr int kBatch = kLoadsInFlight;
 
-template <class Key>
+template <class Key, int kBatch>
 __global__ void __launch_bounds__(kThreads)
     rank_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count) {
   begin_kernel();
@@ -36,8 +37,17 @@ __global__ void __launch_bounds__(kThreads)
   for (uint32_t other = 0; other < length; ++other) {
     for (int i = 0; i < kBatch; ++i) {
       const Key key = __shfl_sync(kAllLanes, keys[i], slot * length + other);
-      if (Entry<Key>{other, key} < Entry<Key>{column, keys[i]}) ++ranks[i];
+      add_if(ranks[i], key < keys[i], 1);
     }
+  }
+  // Equal keys have the same rank so far. Without any, the ranks number the warp's lanes.
+  const uint32_t row_lanes = slot < rows_per_warp ? ((2u << (length - 1)) - 1) << slot * length : 0;
+  const uint32_t used_lanes = kAllLanes >> (32 - rows_per_warp * length);
+  for (uint32_t& rank : ranks) {
+    if (warp_sum((row_lanes & -row_lanes) << rank) == used_lanes) continue;
+    uint32_t peers = row_lanes & lanes_below();
+    for (uint32_t bit = 1; bit < length; bit *= 2) keep_agreeing(peers, rank & bit, order.one);
+    rank += __popc(peers);
   }
 
   const SortedRows& out = task.out;
@@ -50,17 +60,23 @@ __global__ void __launch_bounds__(kThreads)
     }
   };
   if (slot >= rows_per_warp) return;
-  out.scatter<Key>(scatter, [&](int i) { return raws[i]; }, [&](int) { return column; });
+  out.scatter<Key>(
+      scatter, [&](int i) { return raws[i]; },
+      [&](int i) { return is_valid[i] ? int32_t(column) : task.tail_index(column); });
 }
 
 }  // namespace
 
 void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count) {
   trace("rank");
-  const int64_t rows_per_block = 32 / task.in.length * kBatch * (kThreads / 32);
+  const int batch = context.is_underfilled_by(task.in.size()) ? 2 : tuning::rank_batch;
   with_key(task.in.type, [&]<class Key>(Key) {
-    launch<rank_kernel<Key>>(context, {ceil_div(task.in.count, rows_per_block), kThreads}, task,
-                             task.order<Key>(), valid_count);
+    with_items<2, 4, 8>(batch, [&](auto items) {
+      const int64_t rows_per_block = 32 / task.in.length * items * (kThreads / 32);
+      launch<rank_kernel<Key, decltype(items)::value>>(
+          context, {ceil_div(task.in.count, rows_per_block), kThreads}, task, task.order<Key>(),
+          valid_count);
+    });
   });
 }
 

@@ -1,34 +1,11 @@
 #include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/ops/sort/cuda/sampler.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitters.h"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/sort_rows.h"
 
 namespace thrust_contrib::cuda {
 namespace {
-
-/// One random position from each of `samples` even strata of [0, count), so they ascend.
-struct Sampler {
-  static constexpr int kFractionBits = 20;
-
-  __device__ Sampler(uint32_t count, uint32_t samples, uint32_t seed)
-      : stride((uint64_t{count} << kFractionBits) / samples), seed(seed) {}
-
-  __device__ uint32_t operator()(uint32_t i) const {
-    const uint32_t begin = i * stride >> kFractionBits, end = (i + 1) * stride >> kFractionBits;
-    // Large odd multipliers and shifts mix the bits, as in xxHash.
-    uint32_t hash = (i + seed) * 0x9e3779b1u;
-    hash = (hash ^ hash >> 15) * 0x85ebca77u;
-    hash = (hash ^ hash >> 13) * 0xc2b2ae3du;
-    return begin + __umulhi(hash, end - begin);
-  }
-
-  uint64_t stride;  ///< Fixed point, at least one.
-  uint32_t seed;
-};
-
-/// The clock, unless a test has fixed the seed. No input can then be built to defeat the sample,
-/// and the sort's result does not depend on it.
-__device__ uint32_t seed_or_clock(uint32_t seed) { return seed != 0 ? seed : clock64(); }
 
 /// Only a key that repeats in the sample needs its position. Without one, partitioning is faster.
 template <class Key>
@@ -39,14 +16,11 @@ __device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) 
 template <class Key>
 __global__ void __launch_bounds__(1024)
     splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
-                    uint32_t fixed_seed, Entry<Key>* splitters) {
+                    uint32_t seed, Entry<Key>* splitters) {
   begin_kernel();
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
   if (buckets == 1) return;
-  __shared__ uint32_t seed;
-  if (threadIdx.x == 0) seed = seed_or_clock(fixed_seed);
-  __syncthreads();
   const uint32_t samples = buckets * plan.oversample;
   const uint32_t threads = team_threads(samples, kFewItems);
   if (threadIdx.x >= threads) return;
@@ -81,7 +55,7 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
   Key* keys = context.take<Key>(in.count * length);
   uint32_t* positions = context.take<uint32_t>(in.count * length);
   uint32_t* ranking = context.take<uint32_t>(in.count * length);
-  const uint32_t fixed_seed = tuning::splitter_seed;
+  const uint32_t seed = sample_seed();
   const SampleCount sample_count{valid_count, plan};
   trace("large-sample");
 
@@ -89,8 +63,7 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
     const int64_t row = slot / length;
     const uint32_t i = slot % length, samples = sample_count(row);
     if (i >= samples) return;
-    // Each thread reads its own clock. The shift keeps that from cancelling the difference in `i`.
-    positions[slot] = Sampler(valid_count(row), samples, seed_or_clock(fixed_seed) << 12)(i);
+    positions[slot] = Sampler(valid_count(row), samples, seed)(i);
     keys[slot] = order(in.raw<Key>(row, positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
@@ -116,7 +89,7 @@ const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCo
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
     launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
-                                 uint32_t(tuning::splitter_seed), splitters);
+                                 sample_seed(), splitters);
   } else {
     pick_from_large_sample(context, task.in, task.order<Key>(), valid_count, plan, splitters);
   }

@@ -16,6 +16,17 @@ void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count
 void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count);
 uint32_t block_capacity(const Context& context, DType type);
 
+struct SlicePlan {
+  uint32_t slices;    ///< Blocks for each row.
+  uint32_t capacity;  ///< The most elements that one sorts on chip.
+};
+
+/// A few rows of middling length: several blocks read each, and each sorts one range of its keys.
+void sort_in_slices(Context& context, const SortTask& task, ValidCount valid_count, SlicePlan plan);
+
+/// Nothing if another tier should take these rows.
+std::optional<SlicePlan> plan_slices(const Context& context, const Rows& rows);
+
 struct PartitionPlan {
   uint32_t capacity;     ///< The most elements that a bucket's block sorts on chip.
   uint32_t mean_bucket;  ///< The size that the splitters aim at.

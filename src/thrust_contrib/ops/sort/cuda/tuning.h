@@ -15,6 +15,17 @@ TC_TUNABLE(block_max_length, 16384);
 /// One block sorts this many in the time that the partition's three launches take.
 TC_TUNABLE(split_min_length, 8704);
 
+/// One block sorts this many in the time that slicing a row takes.
+TC_TUNABLE(slice_min_length, 5120);
+/// Every slice reads its whole row, which past this costs more than the partition.
+TC_TUNABLE(slice_max_length, 32768);
+/// A row with fewer valid elements than this is not sliced after all.
+TC_TUNABLE(slice_min_count, 4096);
+/// The most that a slice sorts on chip: 1024 threads of 8 items.
+TC_TUNABLE(slice_capacity, 8192);
+/// Rows are sliced only if a slice overflows with probability under e to the minus this.
+TC_TUNABLE(slice_overflow_exponent, 10);
+
 /// Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks.
 TC_TUNABLE(bucket_min_capacity, 4096);
 /// More buckets than this cost more in the partition than larger buckets cost in the sort.
@@ -23,17 +34,21 @@ TC_TUNABLE(bucket_preferred_count, 256);
 TC_TUNABLE(bucket_max_count, 2048);
 /// The mean bucket as a share of its capacity. Emptier buckets need fewer samples.
 TC_TUNABLE(bucket_fill_percent, 33);
+/// With multiprocessors to spare, buckets shrink to this.
+TC_TUNABLE(bucket_min_mean, 640);
 /// Fuller buckets waste less of a block, which repays the samples from this many elements.
 TC_TUNABLE(bucket_full_percent, 50);
 TC_TUNABLE(bucket_full_min_elements, 1 << 21);
 /// Samples are drawn so that a bucket overflows with probability under e to the minus this.
-TC_TUNABLE(bucket_overflow_exponent, 18);
+TC_TUNABLE(bucket_overflow_exponent, 12);
 /// Zero seeds the sample from the clock. Tests fix it, so that a failure can be replayed.
 TC_TUNABLE(splitter_seed, 0);
 
 /// Keys of one or two bytes need so few radix passes that those win on rows this long.
 TC_TUNABLE(byte_radix_min_length, 1 << 18);
 TC_TUNABLE(half_radix_min_length, 1 << 21);
+TC_TUNABLE(bucket_prefetch, 1);
+TC_TUNABLE(rank_batch, 8);
 }  // namespace tuning
 
 /// Items per thread of an on-chip sort. More items mean less overhead and less parallelism.
@@ -48,6 +63,13 @@ inline constexpr uint32_t kWarpMaxLength = 32 * kFewItems;
 inline constexpr uint32_t kSpreadUnevenBin = 11;
 /// Merging sorts a bin of up to this many ties for less than another counting pass costs.
 inline constexpr uint32_t kSpreadTiedBin = 24;
+/// A smooth density seldom puts more than this in a bin at first. Fuller ones hold ties or
+/// clusters.
+inline constexpr uint32_t kSpreadDenseBin = 72;
+/// A logarithmic scale puts up to this many of an even cluster in a bin.
+inline constexpr uint32_t kSpreadOctaveBin = 256;
+/// Clusters within clusters take two rounds for each level.
+inline constexpr uint32_t kSpreadMaxRounds = 8;
 /// After this many merges the network would have been cheaper, and takes over.
 inline constexpr int kSpreadMaxMerges = 24;
 

@@ -14,7 +14,7 @@ void write_ranked(Context& context, SortTask task, ValidCount valid_count, const
     const int64_t row = slot / task.out.keep;
     const uint32_t column = slot - row * task.out.keep;
     const uint32_t position = column < valid_count(row) ? position_of(row, ranking[slot]) : column;
-    task.place<Key>(row, column, position);
+    task.place<Key>(row, column, position, valid_count(row));
   });
 }
 

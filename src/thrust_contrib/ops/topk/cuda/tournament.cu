@@ -88,14 +88,14 @@ __global__ void __launch_bounds__(kThreads)
     if (!__any_sync(kAllLanes, lane_id() < k && (mine ^ after) <= kMask) ||
         is_ranking(keys, order(position < count ? task.in.raw<Key>(row, position) : order.last),
                    k)) {
-      return task.place<Key>(row, lane_id(), position);
+      return task.place<Key>(row, lane_id(), position, count);
     }
     __syncwarp();
   }
   Entry<Key> entries[kItems];
 #pragma unroll
   for (int i = 0; i < kItems; ++i) entries[i] = {lane_id() + 32 * i, keys[i]};
-  task.place<Key>(row, lane_id(), play(entries, Entry<Key>::last(), k, lists[warp_id()]));
+  task.place<Key>(row, lane_id(), play(entries, Entry<Key>::last(), k, lists[warp_id()]), count);
 }
 
 }  // namespace

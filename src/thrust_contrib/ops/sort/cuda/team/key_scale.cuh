@@ -28,6 +28,30 @@ struct alignas(16) Extremes {
   Key minima[5];
 };
 
+template <class Key>
+__device__ __forceinline__ KeyScale<Key> scale_of(const Extremes<Key>& all) {
+  constexpr Key kSign = KeyOrder<Key>::kSign;
+  const Key low = all.minima[0], high = ~all.minima[1];
+  const Key upper_first = all.minima[2] ^ kSign, lower_last = all.minima[3] ^ ~kSign;
+  Key gap = 0;
+  if (low < kSign && high >= kSign) {
+    // A word holds at least 16 bits of a key. So a gap of one part in 2^16 of the range stays, and
+    // keys from different halves never share a prefix.
+    const Key unit = all.minima[4] + 1, whole = upper_first - lower_last;
+    const Key stays = (((high - low - whole) >> 16) & ~(unit - 1)) + unit;
+    gap = whole - min(whole, stays);
+  }
+  return {low, low + gap, high - low - gap, bit_width(all.minima[4])};
+}
+
+/// From the extremes of each warp of a team.
+template <class Key>
+__device__ __forceinline__ KeyScale<Key> scale_from(const Extremes<Key>* partial, Team team) {
+  Extremes<Key> all = partial[lane_id() < team.size / 32 ? lane_id() : 0];
+  for (Key& minimum : all.minima) minimum = warp_min(minimum);
+  return scale_of(all);
+}
+
 /// `partial` has room for each warp's extremes. Synchronises a team of whole warps.
 template <class Key, int kItems>
 __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
@@ -49,24 +73,10 @@ __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
   Extremes<Key> all{
       {low, ~high, Key(signed_low) ^ kSign, Key(signed_high) ^ ~kSign, (used - 1) & ~used}};
   for (Key& minimum : all.minima) minimum = warp_min(minimum, team.is_in_warp ? team.size : 32);
-  if (!team.is_in_warp) {
-    if (lane_id() == 0) partial[warp_id()] = all;
-    team.sync();
-    all = partial[lane_id() < team.size / 32 ? lane_id() : 0];
-    for (Key& minimum : all.minima) minimum = warp_min(minimum);
-  }
-  low = all.minima[0];
-  high = ~all.minima[1];
-  const Key upper_first = all.minima[2] ^ kSign, lower_last = all.minima[3] ^ ~kSign;
-  Key gap = 0;
-  if (low < kSign && high >= kSign) {
-    // A word holds at least 16 bits of a key. So a gap of one part in 2^16 of the range stays, and
-    // keys from different halves never share a prefix.
-    const Key unit = all.minima[4] + 1, whole = upper_first - lower_last;
-    const Key stays = (((high - low - whole) >> 16) & ~(unit - 1)) + unit;
-    gap = whole - min(whole, stays);
-  }
-  return {low, low + gap, high - low - gap, bit_width(all.minima[4])};
+  if (team.is_in_warp) return scale_of(all);
+  if (lane_id() == 0) partial[warp_id()] = all;
+  team.sync();
+  return scale_from(partial, team);
 }
 
 }  // namespace thrust_contrib::cuda

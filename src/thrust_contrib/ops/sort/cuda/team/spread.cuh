@@ -4,13 +4,14 @@
 //  1. Guess each element's rank from its key, as if the keys were evenly spread. That guess, in
 //     fixed point, is its coordinate, and the whole part is its bin.
 //  2. Count the elements in each bin. If a bin is crowded, stretch it over as many bins as it has
-//     elements, and count again.
+//     elements, and count again. If stretching would not part them, measure each from a pivot.
 //  3. Move each word to a place in its bin. The bins are now in order, but not their contents.
 //  4. Sort each thread's run, and merge neighbouring runs until nothing moves.
 //
 // Only step 4 decides the result. A poor guess costs time, and never gives a wrong order.
 #pragma once
 
+#include "thrust_contrib/core/key_order.h"
 #include "thrust_contrib/ops/sort/cuda/team/network.cuh"
 #include "thrust_contrib/ops/sort/cuda/tuning.h"
 
@@ -23,14 +24,28 @@ class Spread {
  public:
   static constexpr int kFractionBits = 16;
 
-  /// `buffer` is padded. The team must synchronise before it calls `interpolate`.
+  /// `buffer` is padded.
   __device__ Spread(Team team, uint32_t* buffer, uint32_t count)
-      : team_(team), buffer_(buffer), count_(count) {
-    own_bins() = {};
-  }
+      : team_(team), buffer_(buffer), count_(count) {}
 
-  /// Gives `values` in [0, largest] coordinates that ascend with them and are about evenly spread.
-  __device__ __forceinline__ void interpolate(const uint32_t (&values)[kItems], uint32_t largest) {
+  /// The team must synchronise between this and `interpolate`.
+  __device__ void clear() const { own_bins() = {}; }
+
+  /// How far a team has come, for one that has to go on in another function.
+  struct Progress {
+    uint32_t coordinates[kItems];
+    uint32_t fullest;      ///< The size of the fullest bin.
+    uint32_t stretchable;  ///< The greatest that the next round would stretch, and not recentre.
+  };
+
+  __device__ const Progress& progress() const { return progress_; }
+
+  /// Gives `values` in [0, largest] coordinates that ascend with them. Returns whether those are
+  /// evenly enough spread, as they are for smooth data. `is_whole` says that words will hold whole
+  /// keys, and `has_slots` that a coordinate has room for part of the slot, and so spreads equal
+  /// keys.
+  __device__ __forceinline__ bool interpolate(const uint32_t (&values)[kItems], uint32_t largest,
+                                              bool is_whole, bool has_slots) {
     // A coordinate is value / largest * count * 2^16. Values are shifted to the top of a word, and
     // the multiplication keeps the upper 32 bits of its product, so the slope needs a factor of
     // 2^48. It is one part in 8192 less, so that no rounding lifts a coordinate to `count`.
@@ -39,41 +54,53 @@ class Spread {
     const uint32_t stretch = team_.one.value << shift;
     const uint32_t slope = __fdividef(count_ * kSlopeScale, static_cast<float>(largest << shift));
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) coordinates_[i] = __umulhi(values[i] * stretch, slope);
+    for (int i = 0; i < kItems; ++i)
+      progress_.coordinates[i] = __umulhi(values[i] * stretch, slope);
     if (const uint32_t first = first_slot<kItems>(); first + 32 * (kItems - 1) >= count_) {
       // The spare slots become elements too, each alone in a bin past the real ones.
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
-        if (first + 32 * i >= count_) coordinates_[i] = (first + 32 * i) * kOne;
+        if (first + 32 * i >= count_) progress_.coordinates[i] = (first + 32 * i) * kOne;
       }
     }
-    count_bins();
-    first_fullest_ = fullest_;
-    if (fullest_ > kSpreadUnevenBin) {
-      refine([](int, uint32_t, uint32_t fraction) { return fraction; });
+    uint32_t& fullest = progress_.fullest;
+    fullest = count_bins();
+    progress_.stretchable = has_slots ? kOne : kSpreadDenseBin;
+    if (fullest <= kSpreadUnevenBin) return true;
+    if (fullest > progress_.stretchable) return false;
+    stretch_bins();
+    const uint32_t before = fullest;
+    fullest = count_again();
+    if (!has_slots) progress_.stretchable = kBinsPerPivot - 1;
+    // If that cut the fullest bin to under a quarter, long runs of equal keys are being split up by
+    // slot. Each piece then lies within one warp, whose atomic additions to one bin take turns.
+    // Another round costs less than that wait, so a smaller crowd is enough to get one.
+    return fullest <= enough(is_whole && !(has_slots && before > 4 * fullest));
+  }
+
+  /// Goes on from where `interpolate` returned false. `key_at(slot)` is a whole key. Coordinates
+  /// still ascend with keys, and among equal ones with slots.
+  template <class KeyAt>
+  __device__ __forceinline__ void thin_out(const Progress& progress, bool is_whole, KeyAt key_at) {
+    progress_ = progress;
+    auto [unused, fullest, stretchable] = progress;
+#pragma unroll 1
+    for (uint32_t round = 0; round < kSpreadMaxRounds; ++round) {
+      const bool recentres = fullest > stretchable;
+      recentres ? recentre(stretchable, key_at) : stretch_bins();
+      stretchable = recentres ? kSpreadOctaveBin : kBinsPerPivot - 1;
+      fullest = count_again();
+      if (fullest <= enough(is_whole)) return;
     }
   }
 
-  __device__ uint32_t coordinate(int item) const { return coordinates_[item]; }
+  __device__ uint32_t coordinate(int item) const { return progress_.coordinates[item]; }
 
   /// Leaves word `i` of the order in `buffer[padded(i)]`. `words` ascend with their coordinates.
-  /// `has_slots` says that coordinates already include part of the slot, and so spread equal keys.
-  __device__ __forceinline__ void sort(uint32_t (&words)[kItems], bool has_slots) {
-    // If the last round cut the fullest bin to under a quarter, long runs of equal keys are being
-    // split up by slot. Each piece then lies within one warp, whose atomic additions to one bin
-    // take turns. Another round costs less than that wait, so a smaller crowd is enough to get one.
-    const bool is_splitting_ties = has_slots && first_fullest_ > 4 * fullest_;
-    if (fullest_ > (is_splitting_ties ? kSpreadUnevenBin : kSpreadTiedBin)) {
-      // A bin that is still crowded most likely holds a single key. Equal keys end in the order of
-      // their slots, so there the slot is the best guess, unless the coordinate already includes
-      // it.
-      const uint32_t stretch = kOne / count_, first = first_slot<kItems>();
-      // No bin has `kOne` elements, so that limit turns the guess off.
-      const uint32_t tied_size = has_slots ? kOne : kSpreadUnevenBin;
-      refine([&](int i, uint32_t size, uint32_t fraction) {
-        return size > tied_size ? (first + 32 * i) * stretch : fraction;
-      });
-    }
+  /// Unless `kMayBeCrowded`, no bin is fuller than `interpolate` accepts, and merging is sure to
+  /// do.
+  template <bool kMayBeCrowded>
+  __device__ __forceinline__ void sort(uint32_t (&words)[kItems]) {
     // A bin's upper half is its next free place. `padded` adds four words for every 32 places.
     uint32_t places[kItems];
 #pragma unroll
@@ -89,7 +116,7 @@ class Spread {
     read_run<kItems>(words, buffer_, first);
     sort_registers<0, kItems>(words);
     write_run<kItems>(words, buffer_, first);
-    if (settle_windows()) return;
+    if (settle_windows() || !kMayBeCrowded) return;
     // The guess was too poor. The network sorts any order in a fixed time.
     read_run<kItems>(words, buffer_, first);
     sort_words(words, team_, buffer_);
@@ -98,6 +125,15 @@ class Spread {
  private:
   static constexpr uint32_t kOne = 1u << kFractionBits;
 
+  /// Bins of at least this size start at least this far apart, so their pivots do not collide.
+  static constexpr uint32_t kBinsPerPivot = 8;
+
+  /// Merging costs little for each word of a bin. Repairing tied prefixes costs more.
+  __device__ static uint32_t enough(bool is_whole) {
+    return is_whole ? kSpreadTiedBin : kSpreadUnevenBin;
+  }
+  static_assert(kSpreadMaxMerges >= 2 * kSpreadTiedBin / kItems + 4);
+
   /// The bins that one thread adds up. They fill the buffer's padding too, which adds an eighth.
   /// That gives each thread an odd number of vectors, and so avoids bank conflicts.
   struct alignas(kItems / 2) Bins {
@@ -105,13 +141,17 @@ class Spread {
   };
 
   __device__ Bins& own_bins() const { return reinterpret_cast<Bins*>(buffer_)[team_.rank]; }
-  __device__ uint32_t& bin_of(int i) const { return at_upper_half<true>(buffer_, coordinates_[i]); }
+  __device__ uint32_t& bin_of(int i) const {
+    return at_upper_half<true>(buffer_, progress_.coordinates[i]);
+  }
 
-  /// Leaves each bin's first place in its upper half, and its size in the lower.
-  __device__ __forceinline__ void count_bins() {
+  /// Leaves each bin's first place in its upper half, and its size in the lower. Returns the
+  /// greatest size.
+  __device__ __forceinline__ uint32_t count_bins() {
     __shared__ uint2 partial[32];
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) atomicAdd(&at_upper_half(buffer_, coordinates_[i]), 1);
+    for (int i = 0; i < kItems; ++i)
+      atomicAdd(&at_upper_half(buffer_, progress_.coordinates[i]), 1);
     team_.sync();
     Bins bins = own_bins();
     uint32_t sum = 0, fullest = 0;
@@ -121,7 +161,7 @@ class Spread {
     if (lane_id() == 31) partial[warp_id()] = {inclusive, fullest};
     team_.sync();
     const uint2 warp = partial[lane_id() < team_.size / 32 ? lane_id() : 0];
-    fullest_ = warp_max(warp.y);
+    fullest = warp_max(warp.y);
     uint32_t start = (inclusive - sum + warp_sum(lane_id() < warp_id() ? warp.x : 0)) * kOne;
     for (uint32_t& bin : bins.at) {
       const uint32_t size = bin;
@@ -130,22 +170,71 @@ class Spread {
     }
     own_bins() = bins;
     team_.sync();
+    return fullest;
   }
 
-  /// Stretches each bin over as many bins as it has elements. `within(item, size, fraction)` says
-  /// how far into its bin an item lies, as a 16-bit fraction.
-  template <class Within>
-  __device__ __forceinline__ void refine(Within within) {
+  /// Stretches a bin over as many bins as it has elements.
+  __device__ static uint32_t stretched(uint32_t coordinate, uint32_t bin) {
+    // Without its size, a bin reads as the coordinate of its first place.
+    const uint32_t size = bin % kOne;
+    return bin - size + coordinate % kOne * size;
+  }
+
+  __device__ __forceinline__ void stretch_bins() {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i)
+      progress_.coordinates[i] = stretched(progress_.coordinates[i], bin_of(i));
+  }
+
+  __device__ __forceinline__ uint32_t count_again() {
+    team_.sync();
+    clear();
+    team_.sync();
+    return count_bins();
+  }
+
+  /// Equal keys and tight clusters stay together however far their bin is stretched. So each bin of
+  /// more than `most` takes one of its elements as a pivot. Keys that equal it get the middle half
+  /// of the bin's places, by slot. The others get a quarter on each side, by the logarithm of their
+  /// distance from it, which resolves a cluster of any width. Other bins are stretched.
+  template <class KeyAt>
+  __device__ __forceinline__ void recentre(uint32_t most, KeyAt key_at) {
+    using Key = decltype(key_at(0));
+    // No element falls in the last ninth of the bins, so the pivots' slots are kept there.
+    uint32_t* pivots = buffer_ + team_.size * kItems;
+    const uint32_t first = first_slot<kItems>();
+    uint32_t (&coordinates)[kItems] = progress_.coordinates;
+    uint32_t previous = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const uint32_t bin = bin_of(i), size = bin % kOne;
-      // Without its size, a bin reads as the coordinate of its first place.
-      coordinates_[i] = bin - size + within(i, size, coordinates_[i] % kOne) * size;
+      // An element stands only if neither of those before it shares its bin, so that few contend.
+      const uint32_t bin = at_upper_half(buffer_, coordinates[i]),
+                     beside = __shfl_up_sync(kAllLanes, bin, 1);
+      if (bin % kOne > most && bin != previous && (bin != beside || lane_id() == 0)) {
+        atomicExch(&pivots[bin / kOne / kBinsPerPivot], first + 32 * i);
+      }
+      previous = bin;
     }
     team_.sync();
-    own_bins() = {};
-    team_.sync();
-    count_bins();
+    constexpr uint32_t kQuarter = 1u << 30;
+    const uint32_t per_slot = 2 * kQuarter / count_;
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const uint32_t bin = at_upper_half(buffer_, coordinates[i]), size = bin % kOne,
+                     slot = first + 32 * i;
+      coordinates[i] = stretched(coordinates[i], bin);
+      if (size <= most) continue;
+      const Key key = key_at(slot), pivot = key_at(pivots[bin / kOne / kBinsPerPivot]);
+      // A float's bits are its logarithm, near enough, with 23 bits of fraction.
+      const Key gap = max(key, pivot) - min(key, pivot);
+      const float distance = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);
+      const uint32_t log =
+          (bit_cast<uint32_t>(distance) - bit_cast<uint32_t>(1.0f)) * (128 / kKeyBits<Key>);
+      const uint32_t share = gap == 0      ? kQuarter + slot * per_slot
+                             : key < pivot ? kQuarter - 1 - log
+                                           : 3 * kQuarter + log;
+      coordinates[i] = bin - size + __umulhi(share, size * kOne);
+    }
   }
 
   /// Each thread merges two sorted half-runs: in turn those across its right edge, and its own.
@@ -173,8 +262,7 @@ class Spread {
   Team team_;
   uint32_t* buffer_;
   uint32_t count_;
-  uint32_t fullest_, first_fullest_;  ///< The largest bin, of the last count and of the first.
-  uint32_t coordinates_[kItems];
+  Progress progress_;
 };
 
 }  // namespace thrust_contrib::cuda

@@ -34,6 +34,23 @@ struct Team {
         : "memory");
     return result;
   }
+
+  /// The sum of `amount` over the threads before this one and over all, and the greatest `value`.
+  __device__ uint3 sum_and_max(uint32_t amount, uint32_t value) const {
+    const int width = is_in_warp ? size : 32;
+    uint32_t through = warp_inclusive_sum(amount);
+    value = ~warp_min(~value, width);
+    if (is_in_warp) {
+      through -= __shfl_sync(kAllLanes, through - amount, 0, width);
+      return {through - amount, __shfl_sync(kAllLanes, through, width - 1, width), value};
+    }
+    __shared__ uint2 partial[32];
+    if (lane_id() == 31) partial[warp_id()] = {through, value};
+    sync();
+    const uint2 warp = lane_id() < size / 32 ? partial[lane_id()] : uint2{};
+    return {warp_sum(lane_id() < warp_id() ? warp.x : 0) + through - amount, warp_sum(warp.x),
+            warp_max(warp.y)};
+  }
 };
 
 /// Where word `i` is stored. Shared memory has 32 banks; four unused words after every 32 avoid

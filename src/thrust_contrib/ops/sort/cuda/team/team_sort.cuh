@@ -9,6 +9,7 @@
 // keys of neighbours that share one.
 #pragma once
 
+#include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/key_scale.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/spread.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/tie_repair.cuh"
@@ -49,6 +50,7 @@ class TeamSort {
   __device__ TeamSort(uint32_t threads, uint32_t count, char* shared, KeyOrder<Key> order)
       : team_{threads, kInWarp ? threadIdx.x & (threads - 1) : threadIdx.x, order.one, kInWarp},
         order_(order),
+        shared_(shared - shared_memory()),
         memory_(shared, threads, kItems),
         slot_bits_(ceil_log2(threads * kItems)),
         slot_mask_((1u << slot_bits_) - 1),
@@ -80,11 +82,10 @@ class TeamSort {
           items_[i];
       items_[i] = order_(items_[i]);
     }
-    const KeyScale<Key> scale = kInWarp ? sort_by_network() : sort_by_spreading();
-    if (kInWarp ? team_.any(!fits_word(scale)) : !fits_word(scale)) {
-      TieRepair<Key, kItems, kInWarp>(team_, order_, memory_.words, memory_.raws, count_,
-                                      slot_bits_)
-          .run(scale);
+    if constexpr (kInWarp) {
+      sort_by_network();
+    } else {
+      sort_by_spreading();
     }
   }
 
@@ -151,16 +152,17 @@ class TeamSort {
     }
   }
 
-  __device__ __forceinline__ KeyScale<Key> sort_by_network() const {
+  __device__ __forceinline__ void sort_by_network() const {
     const KeyScale<Key> scale = measure();
     uint32_t words[kItems];
     make_words(words, scale, max(scale.bits() + slot_bits_ - 32, scale.unit_bits));
     sort_words(words, team_, memory_.words);
-    return scale;
+    if (team_.any(!fits_word(scale))) repair_ties();
   }
 
-  __device__ __forceinline__ KeyScale<Key> sort_by_spreading() const {
+  __device__ __forceinline__ void sort_by_spreading() const {
     Spread<kItems> spread(team_, memory_.words, count_);
+    spread.clear();
     const KeyScale<Key> scale = measure();
     const bool is_whole = fits_word(scale);
     const int shift = is_whole ? scale.unit_bits : max(scale.bits() - 32, 0);
@@ -173,25 +175,66 @@ class TeamSort {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) words[i] = scale(items_[i]) >> shift;
     }
-    spread.interpolate(words, largest);
-    if (!is_whole) {
-      // The word's prefix is that of the coordinate, not of the key. Both ascend together, but
-      // coordinates are evenly spread, so fewer of their prefixes tie.
-      const Slots slot = slots();
-      // This shifts a coordinate to the top of the word. The slot then replaces its low bits.
-      const uint32_t stretch = team_.one.value << (32 - spread.kFractionBits - slot_bits_);
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        words[i] = ((spread.coordinate(i) * stretch & ~slot_mask_) | slot.first) + 32 * i;
-      }
+    const bool has_slots = scale.bits() - scale.unit_bits <= spread.kFractionBits;
+    if (!spread.interpolate(words, largest, is_whole, has_slots)) {
+      return sort_crowded(team_.size, count_, shared_, order_, spread.progress(), is_whole);
     }
-    // A coordinate has room for part of the slot only if the key is no wider than its fraction.
-    spread.sort(words, scale.bits() - scale.unit_bits <= spread.kFractionBits);
-    return scale;
+    if (!is_whole) make_prefixes(words, spread);
+    spread.template sort<false>(words);
+    if (!is_whole) repair_ties();
+  }
+
+  /// A word's prefix is that of the coordinate, not of the key. Both ascend together, but
+  /// coordinates are evenly spread, so fewer of their prefixes tie.
+  __device__ __forceinline__ void make_prefixes(uint32_t (&words)[kItems],
+                                                const Spread<kItems>& spread) const {
+    const Slots slot = slots();
+    // This shifts a coordinate to the top of the word. The slot then replaces its low bits.
+    const uint32_t stretch = team_.one.value << (32 - spread.kFractionBits - slot_bits_);
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      words[i] = ((spread.coordinate(i) * stretch & ~slot_mask_) | slot.first) + 32 * i;
+    }
+  }
+
+  __device__ TieRepair<Key, kItems, kInWarp> tie_repair() const {
+    return {team_, order_, memory_.words, memory_.raws, count_, slot_bits_};
+  }
+
+  __device__ __forceinline__ void repair_ties() const {
+    if (!tie_repair().try_once()) finish_ties(team_.size, count_, shared_, order_);
+  }
+
+  // These two are for uneven data. They are out of line, so that even data keeps its registers.
+
+  __device__ __noinline__ static void sort_crowded(uint32_t threads, uint32_t count,
+                                                   uint32_t shared, KeyOrder<Key> order,
+                                                   typename Spread<kItems>::Progress progress,
+                                                   bool is_whole) {
+    TeamSort sort(threads, count, shared_memory() + shared, order);
+    const auto key_at = [&](uint32_t slot) { return order(sort.memory_.raws[slot]); };
+    Spread<kItems> spread(sort.team_, sort.memory_.words, count);
+    spread.thin_out(progress, is_whole, key_at);
+    uint32_t words[kItems];
+    if (is_whole) {
+      for (int i = 0; i < kItems; ++i) sort.items_[i] = key_at(first_slot<kItems>() + 32 * i);
+      const KeyScale<Key> scale = scale_from(sort.memory_.extremes, sort.team_);
+      sort.make_words(words, scale, scale.unit_bits);
+    } else {
+      sort.make_prefixes(words, spread);
+    }
+    spread.template sort<true>(words);
+    if (!is_whole) sort.tie_repair().finish();
+  }
+
+  __device__ __noinline__ static void finish_ties(uint32_t threads, uint32_t count, uint32_t shared,
+                                                  KeyOrder<Key> order) {
+    TeamSort(threads, count, shared_memory() + shared, order).tie_repair().finish(true);
   }
 
   Team team_;
   KeyOrder<Key> order_;
+  uint32_t shared_;  ///< As an offset, which stays one into shared memory across a call.
   TeamMemory<Key, kInWarp> memory_;
   int slot_bits_;
   uint32_t slot_mask_;

@@ -1,10 +1,10 @@
 // Finishes a sort of words that held only prefixes of their keys.
 //
 // Neighbours that share a prefix are put right on their full keys. If that is too much work, the
-// row is sorted again, a digit at a time.
+// words are sorted again with new prefixes, made of the bits that tell those neighbours apart.
 #pragma once
 
-#include "thrust_contrib/ops/sort/cuda/team/key_scale.cuh"
+#include "thrust_contrib/core/key_order.h"
 #include "thrust_contrib/ops/sort/cuda/team/network.cuh"
 
 namespace thrust_contrib::cuda {
@@ -24,9 +24,17 @@ class TieRepair {
         count_(count),
         slot_bits_(slot_bits) {}
 
-  __device__ __forceinline__ void run(const KeyScale<Key>& scale) const {
-    if (repair(shared_prefixes())) return;
-    sort_by_digits(team_, words_, raws_, order_, scale, count_, slot_bits_);
+  /// Returns whether the words are now in order.
+  __device__ __forceinline__ bool try_once() const { return repair(shared_prefixes()); }
+
+  /// `has_tried` says that `try_once` has just failed.
+  __device__ __forceinline__ void finish(bool has_tried = false) const {
+#pragma unroll 1
+    for (;; has_tried = false) {
+      const Ties ties = shared_prefixes();
+      if (!has_tried && repair(ties)) return;
+      sort_again(ties.tied);
+    }
   }
 
  private:
@@ -68,14 +76,15 @@ class TieRepair {
   }
 
   /// Odd-even transposition of the tied pairs, revisiting only those next to a swap. Returns false
-  /// if it gives up; equal keys are still in their first order then.
+  /// if it gives up.
   __device__ __forceinline__ bool repair(Ties ties) const {
     // Another thread's swap can upset these two, so they are always checked.
     constexpr uint32_t kEdges = 1u | 1u << (kItems - 1);
-    // Past this many comparisons in one thread, sorting by digits is cheaper.
-    constexpr int kBudget = 4 * kItems;
+    // Past this many comparisons in one thread, or this many phases, sorting again is cheaper.
+    constexpr int kBudget = (kInWarp ? 3 : 10) * kItems, kMaxPhases = kInWarp ? 12 : 64;
     auto [tied, unchecked] = ties;
     if (!team_.any(unchecked != 0)) return true;
+    if (kInWarp && team_.any(__popc(unchecked) > 3 * kItems / 4)) return false;
     int work = 0;
     for (int phase = 0;; ++phase) {
       // Even phases take the even pairs, and odd phases the odd ones, so no two pairs overlap.
@@ -96,42 +105,39 @@ class TieRepair {
       }
       unchecked |= (swapped << 1 | swapped >> 1 | kEdges) & tied;
       if (!team_.any(swapped != 0) && phase > 0) return true;
-      if (phase % 4 == 3 && team_.any(work > kBudget)) return false;
+      if (phase % 4 == 3 && team_.any(work > kBudget || phase + 1 >= kMaxPhases)) return false;
     }
   }
 
-  /// Stable passes over the digits that fit beside a slot, least significant first.
-  __device__ __noinline__ static void sort_by_digits(Team team, uint32_t* order, Raws raws,
-                                                     KeyOrder<Key> key_of, KeyScale<Key> scale,
-                                                     uint32_t count, int slot_bits) {
-    team.is_in_warp = kInWarp;  // A constant again, on this side of the call.
-    const uint32_t mask = (1u << slot_bits) - 1, first = team.rank * kItems;
-    uint32_t* mine = order + padded(first);
-    for (int shift = key_of.padding; team.any(shift < scale.bits()); shift += 32 - slot_bits) {
-      // Indexed at run time on purpose: this rare path must not claim registers.
-      uint32_t before[kItems];
-#pragma unroll 1
-      for (int i = 0; i < kItems; ++i) {
-        before[i] = mine[i] & mask;
-        if (first + i >= count) continue;
-        const uint32_t digit = static_cast<uint32_t>(scale(key_of(raws[before[i]])) >> shift);
-        mine[i] = digit << slot_bits | (first + i);
-      }
-      uint32_t words[kItems];
+  /// Numbers the stretches of words that share a prefix. A new prefix is that number, and then the
+  /// key's bits from the highest that differs within any stretch.
+  __device__ __forceinline__ void sort_again(uint32_t tied) const {
+    const uint32_t mask = slot_mask(), first = team_.rank * kItems;
+    const auto key_of = [&](uint32_t word) { return order_(raw_of(word)); };
+    uint32_t words[kItems];
+    read_run<kItems>(words, words_, first);
+    Key differing = 0,
+        next = key_of(words_[padded(team_.rank + 1 < team_.size ? first + kItems : first)]);
 #pragma unroll
-      for (int i = 0; i < kItems; ++i) words[i] = first + i < count ? mine[i] : ~mask | (first + i);
-      sort_words(words, team, order);
-#pragma unroll 1
-      for (int i = 0; i < kItems; ++i) mine[i] = before[i];
-      team.sync();
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) {
-        if (first + i < count) words[i] = order[padded(words[i] & mask)];
-      }
-      team.sync();
-#pragma unroll
-      for (int i = 0; i < kItems; ++i) mine[i] = words[i];
+    for (int i = kItems - 1; i >= 0; --i) {
+      const Key key = key_of(words[i]);
+      if (tied >> i & 1) differing |= key ^ next;
+      next = key;
     }
+    const uint32_t ends =
+        __popc(~tied & ((1u << min(count_ - min(first, count_), uint32_t{kItems})) - 1));
+    const auto [before, stretches, bits] = team_.sum_and_max(ends, bit_width(differing));
+    const int digit_bits = min(32 - slot_bits_ - bit_width(stretches), 31),
+              shift = max(int(bits) - digit_bits, 0);
+    uint32_t number = before;
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      const uint32_t digit = uint32_t(key_of(words[i]) >> shift) & ((1u << digit_bits) - 1);
+      const uint32_t prefix = first + i < count_ ? number << digit_bits | digit : ~0u;
+      words[i] = prefix << slot_bits_ | (words[i] & mask);
+      number += ~tied >> i & 1;
+    }
+    sort_words(words, team_, words_);
   }
 
   Team team_;
