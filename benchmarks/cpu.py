@@ -13,7 +13,7 @@ import torch
 import tvm
 import tvm_thrust
 
-from . import timing
+from . import layouts, timing
 from .ranking import packed
 from .sampling import make_sampling
 from .workloads import CASES, make_scene
@@ -104,9 +104,58 @@ def _sample(case: dict) -> timing.Result:
     return _time("sample", case["name"], calls)
 
 
+def _layout(case: layouts.Case) -> timing.Result:
+    operation, (ours, xs) = layouts.OPERATIONS[case.op], layouts.prepare(case, "cpu")
+    out, array = operation.pytorch(case.axis, *xs), xs[0].numpy()
+    # The peers get ready outputs too, since touching new memory can cost more than the sums.
+    calls = {
+        "ours": lambda: ours(*xs),
+        "NumPy": lambda: getattr(np, case.op)(array, case.axis, out=out.numpy()),
+        "PyTorch": lambda: getattr(torch, case.op)(xs[0], case.axis, out=out),
+    }
+    return _time(case.op, str(case), calls)
+
+
+def _values_only(rows: int, length: int) -> timing.Result:
+    x = np.random.default_rng(0).standard_normal((rows, length), np.float32)
+    out, sort = np.empty_like(x), packed("sort")
+
+    def in_numpy() -> None:
+        out[...] = x
+        out.sort()
+
+    calls = {"ours": lambda: sort(x, out, None, True), "NumPy": in_numpy}
+    calls["ours"]()
+    np.testing.assert_array_equal(out, np.sort(x))
+    return _time("values", f"{rows} x {length}", calls)
+
+
+def _presorted() -> Iterator[timing.Result]:
+    rng = np.random.default_rng(0)
+    keys = np.sort(rng.integers(1 << 40, size=1 << 21))
+    kinds = {
+        "ascending": keys,
+        "descending": keys[::-1].copy(),
+        "four runs": np.sort(rng.permutation(keys).reshape(4, -1)).ravel(),
+        "a few appended": np.append(keys, rng.choice(keys, 100)),
+    }
+    for kind, x in kinds.items():
+        calls = {
+            "ours": lambda x=x: tvm_thrust.argsort(x),
+            "NumPy": lambda x=x: np.argsort(x, kind="stable"),
+        }
+        np.testing.assert_array_equal(calls["ours"](), calls["NumPy"]())
+        yield _time("presorted", f"2M int64, {kind}", calls)
+
+
 def run() -> Iterator[timing.Result]:
     for shape in SHAPES:
         yield from _ranking(*shape)
+    yield from (_values_only(*shape) for shape in SHAPES if shape[0] * shape[1] > 1e5)
+    yield from _presorted()
+    yield from (
+        _layout(layouts.Case(op, *axis)) for op in ("cumsum", "sum") for axis in layouts.AXES
+    )
     yield from map(_concat, CASES["concat"])
     yield from map(_nms, CASES["nms"])
     yield from map(_sample, (case for case in CASES["sample"] if case["shape"][0] <= 64))

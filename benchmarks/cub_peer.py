@@ -53,7 +53,12 @@ def time_cub(case: Ranking) -> float | None:
         if status != 0:
             raise RuntimeError(f"CUB failed with status {status}")
 
-    if rows == 1 and case.counts is None:
+    is_one_row = rows == 1 and case.counts is None
+    for which in (0,) if is_one_row else (1, 2):
+        case.indices.fill_(-1)
+        sort(which, x)
+        case.check(is_tail_written=False)
+    if is_one_row:
         return timing.replayed(functools.partial(sort, 0), case.inputs)
     # DeviceSegmentedSort waits for the host, so it cannot be captured.
     segmented = timing.eager(functools.partial(sort, 2), case.inputs)

@@ -33,7 +33,7 @@ def make_data(kind: str, shape: list[int], dtype: str, device: str = "cuda") -> 
         "softmax": lambda: torch.softmax(3 * x, -1),
         "equal": lambda: torch.ones_like(x),
         "few": lambda: x.round().clamp(-2, 2),
-        "levels": lambda: x.flatten()[:100][torch.randint(100, shape, device="cuda")],
+        "levels": lambda: x.flatten()[:100][torch.randint(100, shape, device=device)],
         "ascending": lambda: x.sort().values,
         "descending": lambda: x.sort(descending=True).values,
         "masked": lambda: x.masked_fill(torch.rand_like(x) < 0.9, -torch.inf),
@@ -69,16 +69,35 @@ class Ranking:
     def pytorch(self, x: torch.Tensor) -> torch.Tensor:
         return torch.topk(x, self.k).indices if self.k else self.stable_sort(x)
 
-    def time_ours(self) -> float:
-        """Check the answer first."""
+    def check(self, is_tail_written: bool = True) -> None:
+        """Check what is in the outputs against PyTorch's stable sort."""
         (x,) = self.inputs[0]
-        self.indices.fill_(-1)
-        self.ours(x)
         expected = self.stable_sort(x)[:, : self.k]
-        values = (t.view(torch.uint8) for t in (self.values, x.gather(1, expected)))
-        if not (self.indices == expected).all() or not torch.equal(*values):
+        found, wanted = (
+            t.view(torch.uint8).view(*t.shape, -1) for t in (self.values, x.gather(1, expected))
+        )
+        is_wrong = (self.indices != expected) | (found != wanted).any(-1)
+        if not is_tail_written and self.counts is not None:
+            is_wrong &= self.columns < self.counts[:, None]
+        if is_wrong.any():
             raise AssertionError(f"wrong answer for {tuple(x.shape)} {x.dtype}, k = {self.k}")
+
+    def check_ours(self) -> None:
+        self.indices.fill_(-1)
+        self.ours(*self.inputs[0])
+        self.check()
+
+    def check_both(self) -> None:
+        """PyTorch's top-k breaks ties as it likes, so only its values count."""
+        self.check_ours()
+        (x,) = self.inputs[0]
+        assert torch.equal(x.gather(1, self.pytorch(x)), self.values)
+
+    def time_ours(self) -> float:
+        self.check_ours()
         return timing.replayed(self.ours, self.inputs)
 
     def time_both(self) -> dict[str, float]:
-        return {"ours": self.time_ours(), "PyTorch": timing.replayed(self.pytorch, self.inputs)}
+        self.check_both()
+        calls = {"ours": self.ours, "PyTorch": self.pytorch}
+        return {name: timing.replayed(call, self.inputs) for name, call in calls.items()}

@@ -30,19 +30,28 @@ def table(header: list[str], rows: Iterable[list]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def best_known(result: dict) -> dict:
-    return next(c["best_known"] for c in CASES[result["op"]] if c["name"] == result["case"])
+def best_peer(result: dict) -> tuple[float, str]:
+    """The fastest of the stored peer and those of the same run."""
+    known = next(c["best_known"] for c in CASES[result["op"]] if c["name"] == result["case"])
+    ran = ((us, name) for name, us in result["us"].items() if is_peer(name))
+    return min((known["us"], f"{known['peer']}, stored"), *ran)
+
+
+def is_peer(name: str) -> bool:
+    return not name.startswith("our") and not name.endswith("cold")
 
 
 def speedup(result: dict) -> float:
-    return best_known(result)["us"] / result["us"]["ours"]
+    return best_peer(result)[0] / result["us"]["ours"]
 
 
 def over(result: dict, *peers: str) -> float:
     """The speed-up over the fastest of `peers`, or of all that ran."""
     times = result["us"]
-    names = peers or [name for name in times if not name.startswith("our")]
-    return min(times[name] for name in names if name in times) / times["ours"]
+    return (
+        min(times[name] for name in peers or filter(is_peer, times) if name in times)
+        / times["ours"]
+    )
 
 
 def spread(ratios: Iterable[float]) -> list[str]:
@@ -63,19 +72,21 @@ def summary() -> str:
 
 def workloads() -> str:
     def row(result: dict) -> list:
-        times, known = result["us"], best_known(result)
+        times, (us, peer) = result["us"], best_peer(result)
         return [
             *(result[key] for key in ("op", "case", "shape")),
             result["bytes"] / BYTES_PER_US,
             times["ours"],
             times.get("PyTorch") or times["torchvision"],
             times.get("CUB"),
-            f"{known['us']:,g} ({known['peer']})",
+            f"{us:,.4g} ({peer})",
             f"{speedup(result):.2f}x",
+            times["ours, cold"],
+            times.get("PyTorch, cold"),
         ]
 
     header = ["op", "case", "shape", "floor", "ours", "PyTorch", "CUB", "best peer", "speed-up"]
-    return table(header, map(row, load("workloads")))
+    return table([*header, "ours, cold", "PyTorch, cold"], map(row, load("workloads")))
 
 
 def plain(results: list[dict]) -> str:
@@ -85,21 +96,42 @@ def plain(results: list[dict]) -> str:
     return table(["op", "case", *names], rows)
 
 
+def against_peers(results: list[dict], *peers: str) -> list:
+    worst = min(results, key=lambda result: over(result, *peers))
+    return [len(results), *spread(over(r, *peers) for r in results), worst["case"]]
+
+
+SPREAD = ["cases", "speed-up", "worst", "where"]
+
+
 def sweeps() -> str:
-    def row(op: str, peer: str) -> list:
-        results = load("sweep", op)
-        worst = min(results, key=lambda result: over(result, peer))
-        return [op, peer, len(results), *spread(over(r, peer) for r in results), worst["case"]]
-
-    rows = [row("sort", "PyTorch"), row("topk", "PyTorch"), row("topk", "our sort")]
-    return table(["op", "against", "cases", "speed-up", "worst", "where"], rows)
+    pairs = [("sort", "PyTorch"), ("topk", "PyTorch"), ("topk", "our sort")]
+    rows = ([op, peer, *against_peers(load("sweep", op), peer)] for op, peer in pairs)
+    return table(["op", "against", *SPREAD], rows)
 
 
-def cpu_summary() -> str:
-    rows = (
-        [op, *spread(map(over, load("cpu", op)))] for op in ("argsort", "topk", "concat", "nms")
+def by_operation(suite: str) -> str:
+    ops = dict.fromkeys(result["op"] for result in load(suite))
+    return table(["op", *SPREAD], ([op, *against_peers(load(suite, op))] for op in ops))
+
+
+def real_data() -> str:
+    """Each kind is listed after the random keys of its type, whose name is that type."""
+
+    def row(result: dict) -> list:
+        ratios, random = {}, 0.0
+        for kind, us in result["us"].items():
+            if re.fullmatch(r"(int|float)\d+", kind):
+                random = us
+            else:
+                ratios[kind] = us / random
+        worst = max(ratios, key=ratios.get)
+        typical = geometric_mean(ratios.values())
+        return [result["op"], result["case"], f"{typical:.2f}x", f"{ratios[worst]:.2f}x", worst]
+
+    return table(
+        ["op", "case", "time over random keys'", "worst", "where"], map(row, load("real_data"))
     )
-    return table(["operation", "over the fastest peer", "worst case"], rows)
 
 
 def machines() -> str:
@@ -110,7 +142,7 @@ def machines() -> str:
 
 def draw_workloads() -> None:
     results = load("workloads")[::-1]
-    _, axes = plt.subplots(figsize=(8, 9), layout="constrained")
+    _, axes = plt.subplots(figsize=(8, 12), layout="constrained")
     colours = [f"C{list(CASES).index(result['op'])}" for result in results]
     names = [f"{result['op']} {result['case']}" for result in results]
     bars = axes.barh(names, [speedup(result) - 1 for result in results], left=1, color=colours)
@@ -151,8 +183,13 @@ def main() -> None:
         "compiled": plain(load("compiled")),
         "overhead": plain(load("overhead")),
         "math": plain(load("tensor_math")),
-        "cpu summary": cpu_summary(),
-        "cpu": plain(load("cpu")),
+        "cpu summary": by_operation("cpu"),
+        "layouts": by_operation("layouts"),
+        "real data": real_data(),
+        "logits": plain(load("patterns", "sample")),
+        "cpu": plain(
+            [r for op in ("argsort", "topk", "concat", "nms", "sample") for r in load("cpu", op)]
+        ),
         "machines": machines(),
     }
     for page in (DOCS / "performance.md", HERE.parent / "README.md"):

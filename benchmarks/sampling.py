@@ -63,6 +63,9 @@ class Sampling:
         probs = tvm_thrust.probabilities(x, **self.options, from_probs=self.from_probs).double()
         expected = by_sorting(x.double(), self.options, self.from_probs)
         assert (probs - expected).abs().sum(-1).max() < 1e-3
+        assert (by_sorting(x.float(), self.options, self.from_probs) - expected).abs().sum(
+            -1
+        ).max() < 1e-2
         if self.from_probs:
             assert (self.out == probs).all()
         else:

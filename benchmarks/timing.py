@@ -65,6 +65,27 @@ def replayed(call: Callable[..., object], inputs: Sequence[Sequence[Any]]) -> fl
     return statistics.median(timings) / calls
 
 
+def cold(call: Callable[..., object], arguments: Sequence[Any]) -> float:
+    """One call, between two events, after enough other reading to empty the cache.
+
+    The call is queued while that reading runs, so the host's time is left out.
+    """
+    other = torch.zeros(1 << 28, device="cuda")
+
+    def timing() -> float:
+        other.sum()
+        return _between_events(lambda: call(*arguments))
+
+    return statistics.median(timing() for _ in range(TIMINGS))
+
+
+def warm_and_cold(
+    calls: dict[str, Callable[..., object]], inputs: Sequence[Sequence[Any]]
+) -> dict[str, float]:
+    times = {name: replayed(call, inputs) for name, call in calls.items()}
+    return times | {f"{name}, cold": cold(call, inputs[0]) for name, call in calls.items()}
+
+
 def on_host(
     call: Callable[[], object], between: Callable[[], object] = lambda: None, most: int = 2000
 ) -> float:

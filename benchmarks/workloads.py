@@ -34,7 +34,8 @@ def _shape(case: Case) -> str:
 
 def _ranking(case: Case) -> Measured:
     ranking = make_ranking(case)
-    times = ranking.time_both()
+    ranking.check_both()
+    times = timing.warm_and_cold({"ours": ranking.ours, "PyTorch": ranking.pytorch}, ranking.inputs)
     if not ranking.k and (cub := time_cub(ranking)):
         times["CUB"] = cub
     moved = ranking.inputs[0][0].nbytes + ranking.values.nbytes + ranking.indices.nbytes
@@ -43,10 +44,9 @@ def _ranking(case: Case) -> Measured:
 
 def _sampling(case: Case, from_probs: bool) -> Measured:
     sampling = make_sampling(case, from_probs)
-    times = {
-        "ours": sampling.time_ours(),
-        "PyTorch": timing.replayed(sampling.pytorch, sampling.inputs),
-    }
+    sampling.check()
+    calls = {"ours": sampling.ours, "PyTorch": sampling.pytorch}
+    times = timing.warm_and_cold(calls, sampling.inputs)
     return _shape(case), sampling.inputs[0][0].nbytes + sampling.out.nbytes, times
 
 
@@ -58,23 +58,21 @@ def _concat(case: Case) -> Measured:
     out = torch.zeros_like(expected)
     concat(*inputs[0], out, axis)
     torch.testing.assert_close(out, expected, rtol=0, atol=0)
-    times = {
-        "ours": timing.replayed(lambda *tensors: concat(*tensors, out, axis), inputs),
-        "PyTorch": timing.replayed(lambda *tensors: torch.cat(tensors, axis), inputs),
+    calls = {
+        "ours": lambda *tensors: concat(*tensors, out, axis),
+        "PyTorch": lambda *tensors: torch.cat(tensors, axis),
     }
-    return f"{len(shapes)} inputs", 2 * out.nbytes, times
+    return f"{len(shapes)} inputs", 2 * out.nbytes, timing.warm_and_cold(calls, inputs)
 
 
 def _scan(case: Case) -> Measured:
     x, scan = make_data(case["data"], case["shape"], case["dtype"]), packed("sum_scan")
     inputs, out, workspace = timing.rotation([x]), torch.zeros_like(x), workspace_for(x)
     scan(x, out, False, workspace)
-    torch.testing.assert_close(out, x.double().cumsum(-1).to(x.dtype), rtol=1e-5, atol=0)
-    times = {
-        "ours": timing.replayed(lambda x: scan(x, out, False, workspace), inputs),
-        "PyTorch": timing.replayed(lambda x: x.cumsum(-1), inputs),
-    }
-    return _shape(case), 2 * x.nbytes, times
+    for sums in (out, x.cumsum(-1)):
+        torch.testing.assert_close(sums, x.double().cumsum(-1).to(x.dtype), rtol=1e-4, atol=0)
+    calls = {"ours": lambda x: scan(x, out, False, workspace), "PyTorch": lambda x: x.cumsum(-1)}
+    return _shape(case), 2 * x.nbytes, timing.warm_and_cold(calls, inputs)
 
 
 def make_scene(case: Case, device: str) -> tuple[torch.Tensor, torch.Tensor]:
@@ -110,6 +108,7 @@ def _nms(case: Case) -> Measured:
         torch.testing.assert_close(indices[image, 0, : count[image, 0]].long(), kept)
     inputs = timing.rotation([boxes, scores])
     times = {"ours": timing.replayed(ours, inputs), "torchvision": timing.eager(theirs, inputs)}
+    times["ours, cold"] = timing.cold(ours, inputs[0])
     return f"{len(boxes)} x {case['boxes']} boxes", boxes.nbytes + scores.nbytes, times
 
 

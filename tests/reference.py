@@ -23,6 +23,7 @@ PATTERNS = [
     "small-clusters",
     "round-bits",
     "special",
+    "nans",
 ]
 
 
@@ -68,6 +69,11 @@ def make(pattern, shape, dtype, seed=0):
         return data.astype(np.float64).round().astype(dtype)
     if pattern == "masked":
         return np.where(rng.random(shape) < 0.9, special[3], data)
+    if pattern == "nans":
+        # Equal keys with different bits.
+        return np.where(
+            rng.random(shape) < 0.5, (bits(shape) | special[:1].view(unsigned)).view(dtype), data
+        )
     if pattern == "special":
         return np.where(rng.random(shape) < 0.5, rng.choice(special, shape), data)
     if pattern in ("ascending", "descending"):

@@ -261,6 +261,11 @@ def test_errors(call, error, message):
         call(np.array([7, 1, 4]))
 
 
+def test_topk_pads_past_the_valid_count():
+    values, indices = tvm_thrust.topk([[3, 9, 7], [3, 9, 7]], 2, valid_count=[1, 3], pad=True)
+    assert indices.tolist() == [[0, -1], [1, 2]] and values.tolist() == [[3, 9], [9, 7]]
+
+
 def signature_of(value):
     if hasattr(value, "_fields"):
         return f"({', '.join(value._fields)})"

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import reference
@@ -149,7 +151,7 @@ def test_cases_that_others_got_wrong(device, tier, row, dtype, descending, expec
 BOUNDARIES = sorted(
     {
         n + d
-        for n in (2, 6, 16, 32, 96, 5120, 8976, 10240, *(1 << p for p in range(6, 17)))
+        for n in (2, 6, 16, 32, 96, 8976, 10240, 26624, *(1 << p for p in range(6, 17)))
         for d in (-1, 0, 1)
     }
 )
@@ -238,6 +240,32 @@ def test_long_rows(device, shape, dtype, pattern):
     check_ranking(device, data, descending=True)
     for k in (1000, 30_000):
         check_ranking(device, data, k)
+
+
+@pytest.mark.parametrize("dtype", KEY_TYPES)
+@pytest.mark.parametrize("length", [23, 24, 64, 65, 256, 1000, 1025, 131_072, 131_073])
+def test_values_alone(device, length, dtype):
+    for pattern, descending in (("bits", False), ("special", True), ("nans", False)):
+        data = make(pattern, (3, length), dtype)
+        counts = np.int32([length, 0, length // 3])
+        check_ranking(device, data, descending=descending, counts=counts, outputs="values")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "int64"])
+@pytest.mark.parametrize("length", [1023, 1024, 70_000])
+@pytest.mark.parametrize("tail", [0, 1, 16, 17])
+def test_rows_of_a_few_runs(device, length, tail, dtype):
+    """`tail` is in 256ths of the row."""
+    for runs, pattern in itertools.product(
+        ("+", "-", "-+", "+-+", "++-+", "+++++"), ("bits", "rounded")
+    ):
+        data = make(pattern, (length,), dtype)
+        for way, run in zip(
+            runs, np.array_split(data[tail * length // 256 :], len(runs)), strict=True
+        ):
+            run[:] = run[reference.argsort(run, way == "-")]
+        for descending in (False, True):
+            check_ranking(device, data[::-1].copy(), descending=descending)
 
 
 def test_the_result_does_not_depend_on_the_splitters(device):

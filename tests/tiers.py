@@ -37,7 +37,7 @@ PARTITION = UNSLICED | {"byte_radix_min_length": 1 << 60, "half_radix_min_length
 RADIX = UNSLICED | {"bucket_max_count": 0}
 ONE_LAUNCH = {"one_launch_max_length_when_few": 1 << 17}
 # Five buckets that would each have to be within 1% of their mean, from one sample apiece.
-OVERFLOW = {"bucket_overflow_exponent": 0, "bucket_min_mean": 1 << 20, "bucket_fill_percent": 99}
+OVERFLOW = {"bucket_overflow_exponent": 0, "bucket_fill_percent": 99}
 
 # fmt: off
 SORT_TIERS = [
@@ -46,14 +46,14 @@ SORT_TIERS = [
     tier("warp", "warp", 9, 200, **THROUGHPUT),
     tier("block-of-one-warp", "block", 9, 400, **THROUGHPUT),
     tier("block-latency", "block-few-items", 3, 1300),
-    tier("block", "block", 3, 4500, **THROUGHPUT),
+    tier("block", "block", 3, 4500, **THROUGHPUT, **UNSLICED),
     tier("slices", "slices", 3, 9000),
     tier("overfull-slices", "slices", 19, 7000, slice_capacity=1792, slice_overflow_exponent=0,
          slice_min_count=200),
     tier("partition-latency", "partition-few-items", 3, 21000, **PARTITION),
     tier("partition", "partition", 3, 40000, **PARTITION, **THROUGHPUT),
     tier("large-sample", "partition-few-items large-sample partition-few-items", 2, 70000,
-         **PARTITION, bucket_min_mean=1 << 20, bucket_overflow_exponent=240),
+         **PARTITION, bucket_overflow_exponent=240),
     tier("many-tiles", "partition-few-items", 2, 70000,
          **PARTITION, bucket_min_capacity=512, bucket_fill_percent=55, bucket_overflow_exponent=3),
     tier("overflow", "partition-few-items", 2, 20275, **PARTITION, **OVERFLOW),
@@ -73,7 +73,7 @@ TOPK_TIERS = [
     tier("select-after-minima", "minima select", 3, 40001, 50),
     tier("recursion", "minima recursion", 2, 300000, 2000, {"length": 1_100_000},
          recurse_min_elements=0, select_max_percent=0),
-    tier("sort-slices", "slices", 2, 30000, 12000),
+    tier("sort-slices", "slices", 2, 20000, 12000),
     tier("sort-partition", "partition-few-items", 2, 30000, 12000, **PARTITION),
     tier("threshold", "threshold", 2, 70000, 4300, **RADIX, threshold_min_bytes=0),
     tier("sort-radix", "radix", 2, 21000, 20000, **RADIX),

@@ -28,6 +28,6 @@ def cumsum(data: Tensor, axis: int, exclusive: bool, dtype: str | None) -> Call:
         length, staging = data.shape[axis], staging_bytes(data, axis, outputs)
         if (known := static(length)) is not None and known <= _TILE:
             return staging
-        return staging + rows_along(data, axis) * (length // _TILE + 1) * 17 + 2 * ALIGNMENT
+        return staging + rows_along(data, axis) * (length // _TILE + 1) * 17 + ALIGNMENT
 
     return Call("sum_scan_axis", (data, axis, exclusive), outputs, (), workspace)

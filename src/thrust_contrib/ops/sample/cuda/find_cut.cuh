@@ -73,7 +73,6 @@ class CutFinder {
         // A list of all the top k has served for top-p too.
         needs_top_p &= by_count && !is_cut_listed_;
       }
-      STAMP(13)
       Weigher weigher = weigher_;
       if (!needs_top_p && options.min_p > 0) weigher.drop_under(options.min_p);
       const Kept kept(weigher, cut);
@@ -118,11 +117,8 @@ class CutFinder {
 #pragma unroll 1
     for (uint32_t round = 0;; ++round) {
       const Range window = goal.range.low == goal.range.high ? goal.range : guess(goal, round);
-      STAMP(11)
       const Gathered<Survey> parts = survey(goal.by_count, window);
-      STAMP(12)
       const Survey found = parts.total();
-      if (threadIdx.x == 0 && blockIdx.x == 0) stamps[14] = round + 1, stamps[15] = found.count;
       if (goal.target <= found.over) {
         goal.range.low = value_at(rung_of(window.high) + 1);
         goal.through = found.over;
@@ -157,7 +153,6 @@ class CutFinder {
     }
     const GuessBins bins(goal.range, weigher_.is_exponential() && round < 2);
     memory_.histogram.count(row_, goal.range, bins);
-    STAMP(10)
     return memory_.histogram.between(first, last, bins, [&](uint32_t bin) {
       return goal.by_count ? 1 : weigher_(bins.value(bin));
     });

@@ -1,7 +1,3 @@
-#define TC_STAMPS
-__device__ long long stamps[16];
-#define STAMP(i) \
-  if (threadIdx.x == 0 && blockIdx.x == 0) stamps[i] = clock64();
 // Sampling reads a row once, to summarise its chunks. The summaries then lead a block to the few
 // values that matter. Only a broad row is read again, by a cluster. docs/kernels.md has the steps.
 #include "thrust_contrib/cuda/launch.cuh"
@@ -124,16 +120,12 @@ struct RowSampler {
     const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
     if (may_miss && likely > values.high) return false;
     Peak peak(shared_memory(), plan.peak);
-    STAMP(3)
     const uint32_t count = peak.list(row, maxima, options.top_k, may_miss ? likely : sure);
-    STAMP(4)
     if (count == 0) return false;
     const Cut cut = cut_of(peak.values(), count, peak.floor());
-    STAMP(5)
     if (may_miss && cut.ties == 0) return false;
     if (Cluster::rank() == 0)
       finish(cut, peak.values(), count, [&](uint32_t i) { return peak.position(i); });
-    STAMP(6)
     return true;
   }
 
@@ -142,13 +134,11 @@ struct RowSampler {
     __shared__ Cluster::Mail mail;
     __syncthreads();  // The search takes over the peak's memory.
     Cluster cluster(mail);
-    STAMP(7)
     const SharedRow shared{row, summaries, ceil_div(plan.chunks, Cluster::size() * warp_count())};
     SearchMemory& memory = *reinterpret_cast<SearchMemory*>(shared_memory());
     Gathered<Tally> parts;
     const Cut cut = CutFinder(shared, cluster, memory, shortlist, plan.capacity, weigher)
                         .find(options, values, total, parts);
-    STAMP(8)
     Outcome outcome(task, sample, verdict, after_min_p(), cut);
     outcome.aim(parts.total(), request.fraction, Cluster::rank() == 0 && threadIdx.x == 0);
 
@@ -165,7 +155,6 @@ struct RowSampler {
     outcome.store(
         outcome.tally(shared.segment_chunks * kChunk, [&](uint32_t i) { return row[first + i]; }),
         start + sum_before(parts.of_warp, warp), [&](uint32_t i) { return first + i; });
-    STAMP(9)
   }
 };
 
@@ -229,16 +218,13 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
   const int64_t sample = Cluster::index(), row_index = task.row_of(sample);
   request.read(task, sample, row_index);
   begin_kernel();
-  STAMP(0)
   const LogitRow row(task, row_index);
   const ChunkSummary* summaries = advanced(plan.summaries, row_index * plan.chunks);
   RowSampler sampler{task,      row,
                      summaries, request,
                      shortlist, plan.verdicts ? plan.verdicts + sample : nullptr,
                      sample,    range_of(summaries, plan.chunks)};
-  STAMP(1)
   if (sampler.weigh_chunks()) return;
-  STAMP(2)
   if (sampler.try_peak(plan, advanced(plan.maxima, row_index * plan.chunks * kChunkGroups))) return;
   sampler.search_together(plan);
 }
@@ -255,8 +241,8 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
   write_chunk(task, row, chunk, greatest, Verdict{plan.verdicts[row]});
 }
 
-/// As many as leave no warp without a chunk, and let all rows run at once. If they cannot, two
-/// still keep a broad row from running on long after the others.
+/// The fewest that give each warp as few chunks as can be, with all rows running at once. If those
+/// cannot, two still keep a broad row from running on long after the others.
 int blocks_for(Context& context, const SampleTask& task, const Plan& plan) {
   const Grid grid{0, kSampleThreads, sizeof(SearchMemory)};
   const auto at_once = [&](int blocks) {
@@ -268,15 +254,14 @@ int blocks_for(Context& context, const SampleTask& task, const Plan& plan) {
     return !task.options[option].data && task.options[option].number == number;
   };
   if (is_peak || (is(kTopK, 0) && is(kTopP, 1) && is(kMinP, 0))) return 1;
-  const bool is_chosen = tuning::sample_blocks > 0;
-  int blocks =
-      min<int64_t>(is_chosen ? tuning::sample_blocks : ceil_div(plan.chunks, kSampleThreads / 32),
-                   kMaxClusterBlocks);
-  const auto fits = [&] {
-    return (blocks == 2 ? 4 : 1) * at_once(blocks) >= (is_chosen ? 1 : task.count);
-  };
-  while (blocks > 1 && !fits()) --blocks;
-  return blocks;
+  if (const int chosen = min<int64_t>(tuning::sample_blocks, kMaxClusterBlocks); chosen > 0)
+    return at_once(chosen) > 0 ? chosen : 1;
+  const uint32_t one_each = ceil_div(plan.chunks, kSampleThreads / 32);
+  const int64_t room = context.multiprocessors() * tuning::sample_blocks_percent / 100 / task.count;
+  uint32_t blocks = min<int64_t>(min<int64_t>(one_each, kMaxClusterBlocks), room);
+  if (blocks < 2) return one_each > 1 && task.count <= 4 * at_once(2) ? 2 : 1;
+  while (blocks > 1 && at_once(blocks) < task.count) --blocks;
+  return ceil_div(one_each, ceil_div(one_each, blocks));
 }
 
 }  // namespace
@@ -314,10 +299,3 @@ void sample(Context& context, const SampleTask& task) {
 }
 
 }  // namespace thrust_contrib::cuda
-#ifdef TC_STAMPS
-extern "C" __attribute__((visibility("default"))) void read_stamps(long long* out) {
-  cudaMemcpyFromSymbol(out, stamps, 128);
-  long long zero[16] = {};
-  cudaMemcpyToSymbol(stamps, zero, 128);
-}
-#endif

@@ -11,9 +11,6 @@
 #include "thrust_contrib/ops/scan/task.h"
 
 namespace thrust_contrib::cuda {
-namespace tuning {
-TC_TUNABLE(scan_ticket, 1);
-}
 namespace {
 
 constexpr int kScanThreads = 256;
@@ -81,6 +78,8 @@ __device__ __forceinline__ Sum add_halves(Sum sum, uint32_t lanes, F f) {
 
 /// For each set bit of `tile`, stores in `lefts` the sum of the left
 /// half at that bit. Is a barrier.
+///
+/// Like CUB's scan, it counts on blocks with lower indices starting first. Tickets cost it 5%.
 template <class Sum>
 __device__ void await_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum own, Sum* lefts) {
   if (const int top = warp_id(); top < kTreeLevels) {
@@ -106,23 +105,16 @@ __device__ void await_sums(Node<Sum>* tree, uint32_t tiles, uint32_t tile, Sum o
 /// elements ahead to prefetch, if the rows are dense.
 template <class Sum, int kItems>
 __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
-    scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees, uint32_t* tickets,
-                int64_t lead) {
+    scan_kernel(ScanTask task, int slot_bits, uint32_t tiles, Node<Sum>* trees, int64_t lead) {
   constexpr uint32_t kTile = kScanThreads * kItems;
   static_assert((int64_t{kTile} << 5 * kTreeLevels) > kMaxRowLength);
   // With several tiles, the previous kernel only clears the trees, so loading need not wait for it.
-  if (tickets != nullptr) {
-    const uint32_t first = blockIdx.x % tiles * kTile;
-    prefetch_row(task.in, blockIdx.x / tiles, first, min(kTile, task.in.length - first),
-                 kScanThreads);
-  }
-  if (tiles == 1 || tickets != nullptr) begin_kernel();
-  const uint32_t block = tickets != nullptr ? take_ticket(tickets) : blockIdx.x;
+  if (tiles == 1) begin_kernel();
   __shared__ Sum slots[kTile + kTile / 32];
   __shared__ Sum warp_sums[kScanThreads / 32], lefts[5 * kTreeLevels];
   const Rows& in = task.in;
-  const uint32_t tile = block % tiles, first_column = tile * kTile;
-  const int64_t first_row = int64_t{block / tiles} << (ceil_log2(kTile) - slot_bits);
+  const uint32_t tile = blockIdx.x % tiles, first_column = tile * kTile;
+  const int64_t first_row = int64_t{blockIdx.x / tiles} << (ceil_log2(kTile) - slot_bits);
   const uint32_t rows = min<int64_t>(in.count - first_row, kTile >> slot_bits);
   const uint32_t columns = min(in.length - first_column, 1u << slot_bits);
   const bool is_flat = rows * columns == kTile && (rows == 1 || in.pitch == in.length);
@@ -192,17 +184,20 @@ __global__ void __launch_bounds__(kScanThreads, 1024 / kScanThreads)
   for (int bit = 0; bit < 5; ++bit) {
     if (1u << bit < row_threads) adder.add(lane_lefts[bit]);
   }
-#pragma unroll 1
-  for (uint32_t rest = row_threads > 32 ? warp_id() % (row_threads / 32) : 0; rest != 0;
-       rest &= rest - 1) {
-    adder.add(__shfl_sync(kAllLanes, warp_lefts, rest & -rest));
+#pragma unroll
+  for (uint32_t half = 1; half < kScanThreads / 32; half *= 2) {
+    const Sum left = __shfl_sync(kAllLanes, warp_lefts, half);
+    if (32 * half < row_threads && (warp_id() & half) != 0) adder.add(left);
   }
   if (tiles > 1) {
     await_sums(tree, tiles, tile, sum, lefts);
-    const Sum own = lefts[min(lane_id(), 5u * kTreeLevels - 1)];
+    // The lowest level is unrolled, since a row that has no other is bound by latency.
+    for (int bit = 0; bit < 5; ++bit) lane_lefts[bit] = lefts[bit];
+#pragma unroll
+    for (int bit = 0; bit < 5; ++bit) adder.add(tile >> bit & 1 ? lane_lefts[bit] : 0);
 #pragma unroll 1
-    for (uint32_t rest = tile; rest != 0; rest &= rest - 1)
-      adder.add(__shfl_sync(kAllLanes, own, __ffs(rest) - 1));
+    for (uint32_t rest = tile & ~31u; rest != 0; rest &= rest - 1)
+      adder.add(lefts[__ffs(rest) - 1]);
   }
   adder.finish();
   for (int i = 0; i < kItems; ++i) blocked[i] = items[i];
@@ -221,18 +216,15 @@ void run(Context& context, const ScanTask& task) {
   const uint32_t tiles = ceil_div(in.length, kTile);
   const int slot_bits = ceil_log2(min(max<uint32_t>(in.length, kItems), kTile));
   const int64_t blocks = ceil_div(in.count, kTile >> slot_bits) * tiles;
-  // One more node holds the tickets. Blocks that can all run at once need none.
-  const int64_t nodes = tiles > 1 ? in.count * level_start(tiles, kTreeLevels) + 1 : 0;
+  const int64_t nodes = tiles > 1 ? in.count * level_start(tiles, kTreeLevels) : 0;
   Node<Sum>* trees = context.take<Node<Sum>>(nodes);
-  const bool needs_tickets = tuning::scan_ticket && tiles > 1 && blocks > context.multiprocessors();
-  uint32_t* tickets = needs_tickets ? reinterpret_cast<uint32_t*>(trees + nodes - 1) : nullptr;
   for_each(context, nodes * Node<Sum>::kWords,
            [trees] __device__(int64_t i) { reinterpret_cast<uint64_t*>(trees)[i] = 0; });
   const bool is_dense = in.count == 1 || in.pitch == in.length;
   const int64_t lead =
       tiles > 1 && is_dense ? context.cache_bytes() / kScanLeadsPerCache / in.type.bytes : 0;
   launch<scan_kernel<Sum, kItems>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees,
-                                   tickets, lead);
+                                   lead);
 }
 
 }  // namespace

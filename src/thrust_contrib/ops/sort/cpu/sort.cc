@@ -5,6 +5,7 @@
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
 #include "thrust_contrib/ops/sort/cpu/entry_sort.h"
+#include "thrust_contrib/ops/sort/cpu/shortcuts.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -27,13 +28,14 @@ struct RowSorter {
   int workers;
 
   void sort(int64_t row, uint32_t count) const {
+    task.copy_tail<Key>(row, {count, task.in.length});
+    if (count >= kRunsMinCount && merge_runs(task, row, count, entries, spare, workers)) return;
     if (count > (workers > 1 ? kInCacheMax / 4 : kInCacheMax)) {
       partition_and_sort(row, count);
     } else {
       visit_keys(row, 0, count, [to = entries](size_t i, Key key) { to[i] = {uint32_t(i), key}; });
       finish(row, 0, count, spare);
     }
-    task.copy_tail<Key>(row, {count, task.in.length});
   }
 
   template <class F>
@@ -106,6 +108,12 @@ struct RowSorter {
 template <class Key>
 void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t rows = task.in.count, length = task.in.length;
+  // Wide keys have half the lanes, and no instruction for their minimum.
+  const int64_t longest = kNetworkMaxLength >> (sizeof(Key) == 8 ? 7 : 0);
+  if (task.out.indices == nullptr && task.out.keep == length && length >= kNetworkMinLength &&
+      length <= longest) {
+    return sort_values<Key>(context, task, valid_count);
+  }
   const int row_workers = min<int64_t>(workers_for(rows * length * kSortCost), rows);
   const int part_workers = workers_for(length * kSortCost);
   const bool share_rows = part_workers > 1 && rows < 2 * part_workers && rows != part_workers;

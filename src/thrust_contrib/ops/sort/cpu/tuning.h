@@ -21,4 +21,17 @@ inline constexpr int kDigitBits = 11;
 /// before equal prefixes are rare.
 inline constexpr int kSpareBits = 9;
 
+/// Merging more runs than this costs more than the radix passes.
+inline constexpr uint32_t kMaxRuns = 4;
+
+/// After the runs, up to one element in this many may be in any order.
+inline constexpr uint32_t kRowPerTail = 16;
+
+/// In shorter rows, looking for runs would cost random data more than a percent.
+inline constexpr uint32_t kRunsMinCount = 1024;
+
+/// Values alone go through a vector network at these lengths. Longer rows leave the cache, and its
+/// steps grow as the square of the logarithm.
+inline constexpr uint32_t kNetworkMinLength = 24, kNetworkMaxLength = 1 << 17;
+
 }  // namespace thrust_contrib::cpu

@@ -20,7 +20,6 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   const int64_t warps = context.shared_bytes() / bucket_bytes<Key>(warp_capacity, kFewItems);
   const uint32_t largest = min<int64_t>(warps, 32) * warp_capacity;
   const bool is_large = rows.size() >= tuning::bucket_full_min_elements;
-  const bool is_underfilled = context.is_underfilled_by(rows.size());
   const int64_t percent = is_large ? tuning::bucket_full_percent : tuning::bucket_fill_percent;
 
   PartitionPlan plan{};
@@ -29,12 +28,6 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
     plan.mean_bucket = plan.capacity * percent / 100;
     if (wanted >= largest || rows.length / plan.mean_bucket < tuning::bucket_preferred_count) break;
   }
-  // Emptier buckets are sorted sooner, while each still has a multiprocessor to itself.
-  const int64_t each = context.multiprocessors() / rows.count;
-  if (each * plan.mean_bucket > rows.length) {
-    plan.mean_bucket = max<int64_t>(ceil_div(rows.length, each),
-                                    min<int64_t>(plan.mean_bucket, tuning::bucket_min_mean));
-  }
   const int64_t most = min<int64_t>(tuning::bucket_max_count, 1 << kMaxBucketBits);
   if (rows.length > most * plan.mean_bucket) {
     if (rows.length > most * (plan.capacity * kBucketMaxPercent / 100)) {
@@ -42,10 +35,15 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
     }
     plan.mean_bucket = ceil_div(rows.length, most);
   }
+  // A block that has a multiprocessor to itself should use more of it.
+  if (plan.capacity > 2 * tuning::bucket_min_capacity && plan.capacity == largest) {
+    plan.mean_bucket = max(plan.mean_bucket, plan.capacity * kBucketMaxPercent / 100);
+  }
   plan.buckets = ceil_div(rows.length, plan.mean_bucket);
   plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
 
   // A tile grows with the buckets, to keep fragments a few memory sectors long.
+  const bool is_underfilled = context.is_underfilled_by(rows.size());
   const uint32_t threads = min(max(bit_ceil(plan.buckets), kMinTileThreads), 1024u);
   plan.tile_items = is_underfilled && threads == kMinTileThreads ? kShortTileItems : kTileItems;
   plan.tile = threads * plan.tile_items;
@@ -85,9 +83,8 @@ void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_
       constexpr int kItems = decltype(items)::value;
       const Grid buckets{rows * plan.buckets, plan.capacity / kItems,
                          bucket_bytes<Key>(plan.capacity, kItems)};
-      launch<bucket_kernel<Key, kItems>>(
-          context, buckets, task, order, valid_count, plan, partitioned,
-          tuning::bucket_prefetch ? prefetch_lead(context, buckets) : buckets.blocks);
+      launch<bucket_kernel<Key, kItems>>(context, buckets, task, order, valid_count, plan,
+                                         partitioned, prefetch_lead(context, buckets));
     });
   });
 }

@@ -69,9 +69,10 @@ __global__ void __launch_bounds__(kThreads)
 
 void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count) {
   trace("rank");
-  const int batch = context.is_underfilled_by(task.in.size()) ? 2 : tuning::rank_batch;
+  // Rows for each lane. Many keep enough loads in flight, and few spread a small input.
+  const int batch = context.is_underfilled_by(task.in.size()) ? 2 : 8;
   with_key(task.in.type, [&]<class Key>(Key) {
-    with_items<2, 4, 8>(batch, [&](auto items) {
+    with_items<2, 8>(batch, [&](auto items) {
       const int64_t rows_per_block = 32 / task.in.length * items * (kThreads / 32);
       launch<rank_kernel<Key, decltype(items)::value>>(
           context, {ceil_div(task.in.count, rows_per_block), kThreads}, task, task.order<Key>(),

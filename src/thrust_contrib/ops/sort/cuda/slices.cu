@@ -15,8 +15,8 @@ namespace {
 /// Few enough to rank by comparing each with all.
 constexpr uint32_t kSamples = 128;
 
-/// More slices would have too few samples each.
-constexpr uint32_t kMaxSlices = 16;
+/// Fewer slices do not repay their sample, and more would have too few samples each.
+constexpr uint32_t kMinSlices = 3, kMaxSlices = 16;
 
 /// The entries from `low` up to, but without, `high`.
 template <class Key>
@@ -152,7 +152,7 @@ int64_t slice_bytes(uint32_t capacity) {
 
 std::optional<SlicePlan> plan_slices(const Context& context, const Rows& rows) {
   const uint32_t slices = min<int64_t>(context.multiprocessors() / rows.count, kMaxSlices);
-  if (slices < 2 || rows.length < tuning::slice_min_length ||
+  if (slices < kMinSlices || rows.length < tuning::slice_min_length ||
       rows.length > tuning::slice_max_length)
     return std::nullopt;
   constexpr uint32_t kWarp = 32 * kFewItems;

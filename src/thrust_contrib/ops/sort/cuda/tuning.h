@@ -16,9 +16,9 @@ TC_TUNABLE(block_max_length, 16384);
 TC_TUNABLE(split_min_length, 8704);
 
 /// One block sorts this many in the time that slicing a row takes.
-TC_TUNABLE(slice_min_length, 5120);
+TC_TUNABLE(slice_min_length, 4097);
 /// Every slice reads its whole row, which past this costs more than the partition.
-TC_TUNABLE(slice_max_length, 32768);
+TC_TUNABLE(slice_max_length, 26624);
 /// A row with fewer valid elements than this is not sliced after all.
 TC_TUNABLE(slice_min_count, 4096);
 /// The most that a slice sorts on chip: 1024 threads of 8 items.
@@ -34,8 +34,6 @@ TC_TUNABLE(bucket_preferred_count, 256);
 TC_TUNABLE(bucket_max_count, 2048);
 /// The mean bucket as a share of its capacity. Emptier buckets need fewer samples.
 TC_TUNABLE(bucket_fill_percent, 33);
-/// With multiprocessors to spare, buckets shrink to this.
-TC_TUNABLE(bucket_min_mean, 640);
 /// Fuller buckets waste less of a block, which repays the samples from this many elements.
 TC_TUNABLE(bucket_full_percent, 50);
 TC_TUNABLE(bucket_full_min_elements, 1 << 21);
@@ -47,8 +45,6 @@ TC_TUNABLE(splitter_seed, 0);
 /// Keys of one or two bytes need so few radix passes that those win on rows this long.
 TC_TUNABLE(byte_radix_min_length, 1 << 18);
 TC_TUNABLE(half_radix_min_length, 1 << 21);
-TC_TUNABLE(bucket_prefetch, 1);
-TC_TUNABLE(rank_batch, 8);
 }  // namespace tuning
 
 /// Items per thread of an on-chip sort. More items mean less overhead and less parallelism.

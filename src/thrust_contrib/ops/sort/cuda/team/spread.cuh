@@ -84,11 +84,15 @@ class Spread {
   __device__ __forceinline__ void thin_out(const Progress& progress, bool is_whole, KeyAt key_at) {
     progress_ = progress;
     auto [unused, fullest, stretchable] = progress;
+    bool has_stretched = false;
 #pragma unroll 1
     for (uint32_t round = 0; round < kSpreadMaxRounds; ++round) {
       const bool recentres = fullest > stretchable;
-      recentres ? recentre(stretchable, key_at) : stretch_bins();
-      stretchable = recentres ? kSpreadOctaveBin : kBinsPerPivot - 1;
+      recentres ? recentre(has_stretched ? kBinsPerPivot - 1 : stretchable, key_at)
+                : stretch_bins();
+      has_stretched = !recentres;
+      // Stretching goes on for as long as it halves the fullest bin.
+      stretchable = recentres ? kSpreadOctaveBin : fullest / 2;
       fullest = count_again();
       if (fullest <= enough(is_whole)) return;
     }
@@ -218,6 +222,7 @@ class Spread {
     team_.sync();
     constexpr uint32_t kQuarter = 1u << 30;
     const uint32_t per_slot = 2 * kQuarter / count_;
+    const float slot_share = __fdividef(1, count_);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       const uint32_t bin = at_upper_half(buffer_, coordinates[i]), size = bin % kOne,
@@ -225,14 +230,17 @@ class Spread {
       coordinates[i] = stretched(coordinates[i], bin);
       if (size <= most) continue;
       const Key key = key_at(slot), pivot = key_at(pivots[bin / kOne / kBinsPerPivot]);
-      // A float's bits are its logarithm, near enough, with 23 bits of fraction.
-      const Key gap = max(key, pivot) - min(key, pivot);
-      const float distance = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);
-      const uint32_t log =
-          (bit_cast<uint32_t>(distance) - bit_cast<uint32_t>(1.0f)) * (128 / kKeyBits<Key>);
-      const uint32_t share = gap == 0      ? kQuarter + slot * per_slot
-                             : key < pivot ? kQuarter - 1 - log
-                                           : 3 * kQuarter + log;
+      uint32_t share = kQuarter + slot * per_slot;
+      if (key != pivot) {
+        // The slot is a fraction of the distance, so that other repeated keys nearby spread too.
+        const Key gap = max(key, pivot) - min(key, pivot);
+        const float whole = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);
+        const float distance = __fmaf_rz(key < pivot ? count_ - 1 - slot : slot, slot_share, whole);
+        // A float's bits are its logarithm, near enough, with 23 bits of fraction.
+        const uint32_t log =
+            (bit_cast<uint32_t>(distance) - bit_cast<uint32_t>(1.0f)) * (128 / kKeyBits<Key>);
+        share = key < pivot ? kQuarter - 1 - log : 3 * kQuarter + log;
+      }
       coordinates[i] = bin - size + __umulhi(share, size * kOne);
     }
   }

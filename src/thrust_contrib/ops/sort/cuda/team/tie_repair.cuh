@@ -33,7 +33,7 @@ class TieRepair {
     for (;; has_tried = false) {
       const Ties ties = shared_prefixes();
       if (!has_tried && repair(ties)) return;
-      sort_again(ties.tied);
+      if (!sort_again(ties.tied)) return;
     }
   }
 
@@ -84,7 +84,7 @@ class TieRepair {
     constexpr int kBudget = (kInWarp ? 3 : 10) * kItems, kMaxPhases = kInWarp ? 12 : 64;
     auto [tied, unchecked] = ties;
     if (!team_.any(unchecked != 0)) return true;
-    if (kInWarp && team_.any(__popc(unchecked) > 3 * kItems / 4)) return false;
+    if (kInWarp && team_.any(unchecked != 0 && __popc(tied) > kItems / 2 + 1)) return false;
     int work = 0;
     for (int phase = 0;; ++phase) {
       // Even phases take the even pairs, and odd phases the odd ones, so no two pairs overlap.
@@ -110,8 +110,9 @@ class TieRepair {
   }
 
   /// Numbers the stretches of words that share a prefix. A new prefix is that number, and then the
-  /// key's bits from the highest that differs within any stretch.
-  __device__ __forceinline__ void sort_again(uint32_t tied) const {
+  /// key's bits from the highest that differs within any stretch. Returns false instead if none
+  /// does, as among NaNs.
+  __device__ __forceinline__ bool sort_again(uint32_t tied) const {
     const uint32_t mask = slot_mask(), first = team_.rank * kItems;
     const auto key_of = [&](uint32_t word) { return order_(raw_of(word)); };
     uint32_t words[kItems];
@@ -124,6 +125,7 @@ class TieRepair {
       if (tied >> i & 1) differing |= key ^ next;
       next = key;
     }
+    if (!team_.any(differing != 0)) return false;
     const uint32_t ends =
         __popc(~tied & ((1u << min(count_ - min(first, count_), uint32_t{kItems})) - 1));
     const auto [before, stretches, bits] = team_.sum_and_max(ends, bit_width(differing));
@@ -138,6 +140,7 @@ class TieRepair {
       number += ~tied >> i & 1;
     }
     sort_words(words, team_, words_);
+    return true;
   }
 
   Team team_;
