@@ -266,6 +266,7 @@ def test_rows_of_a_few_runs(device, length, tail, dtype):
             run[:] = run[reference.argsort(run, way == "-")]
         for descending in (False, True):
             check_ranking(device, data[::-1].copy(), descending=descending)
+        check_ranking(device, data[::-1].copy(), length // 2, counts=np.int32(length - 1))
 
 
 def test_the_result_does_not_depend_on_the_splitters(device):

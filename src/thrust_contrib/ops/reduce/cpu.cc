@@ -43,7 +43,12 @@ void reduce_box(const T* from, Box box, int64_t pitch, Sum identity, Combine com
   const int64_t folds = width == pitch && slice >= 2 * kFoldedWidth ? kFoldedWidth / width : 0;
   for (; box.slices > 0; --box.slices, from += slice, sums += width) {
     if (folds < 2) {
-      for (int64_t line = 0; line < box.lines; ++line) add_line(sums, from + line * pitch, width);
+      // Two lines at a time halve the traffic to the sums.
+      const T* line = from;
+      for (int64_t left = box.lines; left >= 2; left -= 2, line += 2 * pitch) {
+        for (int64_t i = 0; i < width; ++i) add(sums[i], line[i]), add(sums[i], line[pitch + i]);
+      }
+      if (box.lines % 2 != 0) add_line(sums, line, width);
       continue;
     }
     const int64_t step = folds * width;

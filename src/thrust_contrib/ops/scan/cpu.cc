@@ -51,29 +51,42 @@ void scan_lines(Sum* __restrict__ items, Sum* __restrict__ carry, int64_t lines,
   }
 }
 
+/// Scans `count` slices, one narrow column at a time. Their chains of additions overlap.
+template <class Sum, class T>
+void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count) {
+  const int64_t inner = task.inner, slice = task.length * inner;
+  const auto run = [&](auto exclusive) {
+    for (const T* end = from + count * slice; from < end; from += slice, to += slice) {
+      for (int64_t column = 0; column < inner; ++column) {
+        Sum sum = 0;
+        for (int64_t i = column; i < slice; i += inner) {
+          const Sum before = std::exchange(sum, sum + from[i]);
+          to[i] = exclusive ? before : sum;
+        }
+      }
+    }
+  };
+  task.exclusive ? run(std::true_type{}) : run(std::false_type{});
+}
+
 /// For slices that fit a chunk: scans all those in [begin, end).
 template <class Sum>
 void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
   const int64_t inner = task.inner, slice = task.length * inner, step = kChunk / slice;
+  if (inner < 8 && task.type == kFloat32 && task.out_type == kFloat32) {
+    return scan_narrow<double>(task, static_cast<const float*>(task.in) + begin * slice,
+                               static_cast<float*>(task.out) + begin * slice, end - begin);
+  }
   Sum items[kChunk], sums[kChunk];
   for (int64_t outer = begin; outer < end; outer += step) {
-    const int64_t size = min(step, end - outer) * slice;
-    widen(task.in, task.type, outer * slice, size, items);
-    if (inner >= 8) {
-      for (int64_t first = 0; first < size; first += slice) {
-        std::fill_n(sums, inner, 0);
-        scan_lines(items + first, sums, task.length, inner, task.exclusive);
-      }
-    } else {
-      // The slices go in step, which keeps the inner loop long however short they are.
-      for (int64_t i = 0; i < slice; ++i) {
-        for (int64_t at = i; at < size; at += slice) {
-          const Sum before = i < inner ? 0 : sums[at - inner], sum = sums[at] = before + items[at];
-          items[at] = task.exclusive ? before : sum;
-        }
-      }
+    const int64_t count = min(step, end - outer);
+    widen(task.in, task.type, outer * slice, count * slice, items);
+    if (inner < 8) scan_narrow<Sum>(task, items, items, count);
+    for (int64_t i = 0; i < count && inner >= 8; ++i) {
+      std::fill_n(sums, inner, 0);
+      scan_lines(items + i * slice, sums, task.length, inner, task.exclusive);
     }
-    narrow(items, size, task.out, task.out_type, outer * slice);
+    narrow(items, count * slice, task.out, task.out_type, outer * slice);
   }
 }
 

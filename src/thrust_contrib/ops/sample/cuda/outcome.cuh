@@ -51,20 +51,25 @@ class Outcome {
                      const Weigher& weigher, Cut cut)
       : task_(task), sample_(sample), verdict_(verdict), weigher_(weigher), kept_(weigher, cut) {}
 
-  __device__ const Kept& kept() const { return kept_; }
-
-  /// Given what the whole row keeps. One thread of the row passes `stores`.
-  __device__ __forceinline__ void aim(Tally all, uint64_t fraction, bool stores) {
+  /// Given what the whole row keeps. A list may lack the ties that it drops. One thread of the row
+  /// passes `stores`.
+  __device__ __forceinline__ void aim(Tally all, bool has_all_ties, uint64_t fraction,
+                                      bool stores) {
     const uint64_t total = kept_.weight(all);
     target_ = part_of(total, fraction);
+    is_settled_ = verdict_ != nullptr &&
+                  (kept_.cut.ties == 0 || (has_all_ties && kept_.cut.ties >= all.ties));
     if (!stores) return;
     if (verdict_ != nullptr) {
       verdict_->weigher = weigher_, verdict_->cut = kept_.cut.value, verdict_->total = total;
-      if (kept_.cut.ties == 0) verdict_->last_tie = 0;
+      if (is_settled_) verdict_->last_tie = ~0u;
     } else if (total == 0) {
       task_.tokens.set(sample_, 0);
     }
   }
+
+  /// Whether nothing is left to find, since a verdict keeps every tie.
+  __device__ bool is_settled() const { return is_settled_; }
 
   /// Whether what is sought, the token or the last kept tie, comes after all that `tally` covers.
   __device__ bool is_short(const Tally& tally) const {
@@ -84,6 +89,7 @@ class Outcome {
   template <class Running, class Position>
   __device__ __forceinline__ void store(const Running& running, Tally start,
                                         Position position) const {
+    if (is_settled_) return;
     running.locate(
         start, [&](const Tally& tally) { return is_short(tally); },
         [&](uint32_t i, Tally) {
@@ -119,6 +125,7 @@ class Outcome {
   Weigher weigher_;
   Kept kept_;
   uint64_t target_;
+  bool is_settled_;
 };
 
 }  // namespace thrust_contrib::cuda

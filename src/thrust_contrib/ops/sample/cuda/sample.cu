@@ -15,6 +15,7 @@ struct Plan {
   uint32_t chunks, capacity;
   PeakPlan peak;
   float peak_share;
+  uint32_t peak_chunks;     ///< The most of those that a block looks at that a peak would touch.
   ChunkSummary* summaries;  ///< [rows, chunks]
   uint32_t* maxima;         ///< [rows, groups]
   Verdict* verdicts;        ///< [rows], or null when tokens are wanted.
@@ -87,7 +88,7 @@ struct RowSampler {
     total = chunks.total().weight;
     if (!is_done) return false;
     Outcome outcome(task, sample, verdict, weigher, {});
-    outcome.aim(chunks.total(), request.fraction, threadIdx.x == 0);
+    outcome.aim(chunks.total(), true, request.fraction, threadIdx.x == 0);
     outcome.store_by_chunks(chunks, row);
     return true;
   }
@@ -107,8 +108,16 @@ struct RowSampler {
     Outcome outcome(task, sample, verdict, after_min_p(), cut);
     __syncthreads();
     const auto running = outcome.tally(count, [&](uint32_t i) { return list[i]; });
-    outcome.aim(running.total(), request.fraction, threadIdx.x == 0);
+    outcome.aim(running.total(), false, request.fraction, threadIdx.x == 0);
     outcome.store(running, {}, position);
+  }
+
+  /// Judges by the share of the chunks that reach `floor`, which is quicker than trying.
+  __device__ __forceinline__ bool seems_to_peak(const Plan& plan, float floor) const {
+    const uint32_t chunk = threadIdx.x * ceil_div(plan.chunks, kSampleThreads);
+    const uint32_t reaching =
+        __syncthreads_count(chunk < plan.chunks && summaries[chunk].greatest >= floor);
+    return floor <= values.high && reaching <= plan.peak_chunks;
   }
 
   /// Returns whether the row's peak held its cut. All of a cluster's blocks come to one answer.
@@ -118,9 +127,10 @@ struct RowSampler {
     const float sure = after_min_p().bound(Weigher::kLeast);
     const float likely = weigher.value_near((1 - options.top_p) * plan.peak_share * total);
     const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
-    if (may_miss && likely > values.high) return false;
+    const float floor = may_miss ? likely : sure;
+    if (options.top_k == 0 && !seems_to_peak(plan, floor)) return false;
     Peak peak(shared_memory(), plan.peak);
-    const uint32_t count = peak.list(row, maxima, options.top_k, may_miss ? likely : sure);
+    const uint32_t count = peak.list(row, maxima, options.top_k, floor);
     if (count == 0) return false;
     const Cut cut = cut_of(peak.values(), count, peak.floor());
     if (may_miss && cut.ties == 0) return false;
@@ -140,7 +150,9 @@ struct RowSampler {
     const Cut cut = CutFinder(shared, cluster, memory, shortlist, plan.capacity, weigher)
                         .find(options, values, total, parts);
     Outcome outcome(task, sample, verdict, after_min_p(), cut);
-    outcome.aim(parts.total(), request.fraction, Cluster::rank() == 0 && threadIdx.x == 0);
+    outcome.aim(parts.total(), true, request.fraction, Cluster::rank() == 0 && threadIdx.x == 0);
+
+    if (outcome.is_settled()) return;
 
     const auto sum_before = [](const Tally& part, uint32_t end) {
       return across_warp(lane_id() < end ? part : Tally{});
@@ -282,6 +294,9 @@ void sample(Context& context, const SampleTask& task) {
   const uint32_t group_room = min<int64_t>(tuning::sample_peak_groups, plan.capacity / 8) / 4 * 4;
   plan.peak = {groups <= kSelectMaxKeys ? group_room : 0, 4 * group_room};
   plan.peak_share = 1.0f / tuning::sample_peak_divisor;
+  // Among C chunks, n groups at random leave a share of exp(-n / C) untouched.
+  const uint32_t seen = ceil_div(plan.chunks, ceil_div(plan.chunks, kSampleThreads));
+  plan.peak_chunks = std::ceil(-std::expm1(-1.2 * group_room / plan.chunks) * seen);
   plan.summaries = context.take<ChunkSummary>(task.in.count * plan.chunks);
   plan.maxima = context.take<uint32_t>(task.in.count * groups);
   plan.verdicts = context.take<Verdict>(task.probabilities ? task.count : 0);

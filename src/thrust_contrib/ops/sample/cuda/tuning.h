@@ -10,7 +10,7 @@ namespace tuning {
 TC_TUNABLE(sample_blocks, 0);
 /// The blocks of all rows, as a share of the multiprocessors. Clusters pack too badly to use both
 /// of the places that each has.
-TC_TUNABLE(sample_blocks_percent, 130);
+TC_TUNABLE(sample_blocks_percent, 150);
 /// The most values that a cut is sought among directly.
 TC_TUNABLE(sample_list_capacity, 4096);
 /// The most groups that a peak may touch. One block reads as many in a single batch or two.

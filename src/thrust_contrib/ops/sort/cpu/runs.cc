@@ -1,5 +1,6 @@
 // Rows that are a few ordered runs, perhaps with a short tail in any order, are merged.
 #include <algorithm>
+#include <ranges>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
@@ -11,91 +12,98 @@ namespace {
 
 struct Run {
   uint32_t begin, end;
-  bool is_reversed;  ///< It falls. Equal keys in it keep their order.
+  bool falls;
 };
 
-/// The end of the stretch from `begin` in which `holds(i - 1, i)`.
-template <class Holds>
-size_t end_of_stretch(size_t begin, size_t count, Holds holds) {
-  size_t i = begin + 1;
-  while (i + 32 <= count && mask_of<32>([&](size_t j) { return !holds(i + j - 1, i + j); }) == 0)
-    i += 32;
-  while (i < count && holds(i - 1, i)) ++i;
-  return i;
-}
+/// `at(position)` is a raw element of the row.
+template <class Key, class At>
+struct RunMerger {
+  const SortTask& task;
+  int64_t row;
+  uint32_t count;
+  int workers;
+  At at;
+  KeyOrder<Key> order = task.order<Key>();
 
-}  // namespace
+  Key key(size_t position) const { return order(at(position)); }
 
-template <class Key>
-bool merge_runs(const SortTask& task, int64_t row, uint32_t count, Entry<Key>* entries,
-                Entry<Key>* spare, int workers) {
-  const KeyOrder<Key> order = task.order<Key>();
-  return task.in.read<Key>(row, [&](auto at) {
-    const auto key = [order, at](size_t i) { return order(at(i)); };
-    Run runs[kMaxRuns + 1];
-    size_t found = 0;
-    uint32_t next = 0;
-    bool has_falling_ties = false;
-    while (found < kMaxRuns && next < count) {
-      const uint32_t end = vectorized([&] {
-        const size_t rises =
-            end_of_stretch(next, count, [&](size_t a, size_t b) { return key(a) <= key(b); });
-        if (rises == count || key(next) != key(rises - 1)) return rises;
-        const size_t falls =
-            end_of_stretch(next, count, [&](size_t a, size_t b) { return key(a) > key(b); });
-        if (falls == count) return falls;
-        has_falling_ties = true;
-        return end_of_stretch(falls - 1, count,
-                              [&](size_t a, size_t b) { return key(a) >= key(b); });
-      });
-      runs[found++] = {next, end, key(end - 1) < key(next)};
-      next = end;
-    }
-    if (count - next > count / kRowPerTail) return false;
+  /// The end of the stretch of [begin, end) in which `holds` is true of each key and the next.
+  template <class Holds>
+  uint32_t stretch(size_t begin, size_t end, Holds holds) const {
+    return vectorized([*this, begin, end, holds] {
+      const auto breaks = [&](size_t i) { return !holds(key(i - 1), key(i)); };
+      size_t i = begin + 1;
+      while (i + 32 <= end && mask_of<32>([&](size_t j) { return breaks(i + j); }) == 0) i += 32;
+      while (i < end && !breaks(i)) ++i;
+      return i;
+    });
+  }
 
-    const auto in_parts = [&](uint32_t size, auto f) {
-      parallel_for(workers, workers, [&](int64_t part, int) {
-        vectorized(
-            [&] { f(uint32_t(size * part / workers), uint32_t(size * (part + 1) / workers)); });
-      });
-    };
-    if (found == 1 && !has_falling_ties) {
-      in_parts(count, [&](uint32_t begin, uint32_t end) {
-        const auto write = [&](auto position) {
-          task.out.write<Key>(
-              row, 0, begin, end, [&](size_t i) { return at(position(i)); },
-              [&](size_t i) { return int32_t(position(i)); });
-        };
-        runs[0].is_reversed ? write([count](size_t i) { return count - 1 - i; })
-                            : write([](size_t i) { return i; });
-      });
-      return true;
-    }
+  Run run_from(uint32_t begin) const {
+    const uint32_t end = stretch(begin, count, std::less_equal{});
+    if (end == count || key(begin) != key(end - 1)) return {begin, end, false};
+    return {begin, stretch(end - 1, count, std::greater_equal{}), true};
+  }
 
-    if (next < count) runs[found++] = {next, count, false};
-    for (const Run& run : std::span(runs, found)) {
-      in_parts(run.end - run.begin, [&](uint32_t begin, uint32_t end) {
-        for (uint32_t i = begin; i < end; ++i) {
-          const uint32_t position = run.is_reversed ? run.end - 1 - i : run.begin + i;
-          entries[run.begin + i] = {position, key(position)};
-        }
-      });
-      for (Entry<Key>*tie = entries + run.begin, *end = entries + run.end;
-           run.is_reversed && tie < end;) {
-        Entry<Key>* after =
-            std::find_if(tie, end, [&](const Entry<Key>& e) { return e.key != tie->key; });
-        std::reverse(std::exchange(tie, after), after);
+  /// Calls `f(rank, size, position, step)` for pieces of the run's stable order. Equal keys in a
+  /// falling run are a piece of their own.
+  template <class F>
+  void in_pieces(Run run, F f) const {
+    if (!run.falls) return f(0, run.end - run.begin, run.begin, 1);
+    for (uint32_t begin = run.begin, end; begin < run.end; begin = end) {
+      end = stretch(begin, run.end, std::greater{});
+      if (end < run.end && --end == begin) {
+        end = stretch(begin, run.end, std::equal_to{});
+        f(run.end - end, end - begin, begin, 1);
+      } else {
+        f(run.end - end, end - begin, end - 1, -1);
       }
     }
-    // The runs that start in the tail are short, so it is sorted as one.
-    while (found > 1 && count - runs[found - 2].begin <= count / kRowPerTail)
-      runs[--found - 1].end = count;
-    if (const uint32_t first = runs[found - 1].begin; count - first <= count / kRowPerTail) {
-      const Entry<Key>* sorted = sort_entries(entries + first, spare + first, count - first);
-      if (sorted != entries + first) std::copy_n(sorted, count - first, entries + first);
+  }
+
+  /// Calls `f(begin, end)` on parts of [0, size), in as many threads as that deserves.
+  template <class F>
+  void in_parts(int64_t size, F f) const {
+    const int parts = min(workers, workers_for(size * 2 * kPassCost));
+    parallel_for(parts, parts, [&](int64_t part, int) {
+      vectorized([&] { f(size * part / parts, size * (part + 1) / parts); });
+    });
+  }
+
+  void write(uint32_t column, uint32_t size, int64_t position, int step) const {
+    in_parts(size, [&](uint32_t begin, uint32_t end) {
+      task.out.write<Key>(
+          row, column, begin, end, [&](int64_t i) { return at(position + i * step); },
+          [&](int64_t i) { return int32_t(position + i * step); });
+    });
+  }
+
+  /// Returns the entries from `first` on in order, at their own places in `entries`.
+  Entry<Key>* sort_tail(uint32_t first, Entry<Key>* entries, Entry<Key>* spare) const {
+    for (uint32_t i = first; i < count; ++i) entries[i] = {i, key(i)};
+    const Entry<Key>* sorted = sort_entries(entries + first, spare + first, count - first);
+    if (sorted != entries + first) std::copy_n(sorted, count - first, entries + first);
+    return entries + first;
+  }
+
+  /// For a row that rises up to `end`: writes the stretches between the places of the others.
+  void insert_tail(uint32_t end, Entry<Key>* entries, Entry<Key>* spare) const {
+    const Entry<Key>* tail = sort_tail(end, entries, spare);
+    uint32_t done = 0;
+    for (uint32_t i = 0; i < count - end; ++i) {
+      const uint32_t place = *std::ranges::partition_point(
+          std::views::iota(done, end), [&](uint32_t j) { return key(j) <= tail[i].key; });
+      write(done + i, place - done, done, 1);
+      task.place<Key>(row, place + i, tail[i].position, count);
+      done = place;
     }
-    for (; found > 1; found = ceil_div(found, size_t{2}), std::swap(entries, spare)) {
-      parallel_for(workers, ceil_div(found, size_t{2}), [&](int64_t pair, int) {
+    write(done + count - end, end - done, done, 1);
+  }
+
+  void merge(std::span<Run> runs, Entry<Key>* entries, Entry<Key>* spare) const {
+    for (size_t found = runs.size(); found > 1;
+         found = (found + 1) / 2, std::swap(entries, spare)) {
+      parallel_for(workers, (found + 1) / 2, [&](int64_t pair, int) {
         const Run &left = runs[2 * pair], &right = runs[min<size_t>(2 * pair + 1, found - 1)];
         std::merge(entries + left.begin, entries + left.end, entries + left.end,
                    entries + right.end, spare + left.begin,
@@ -107,7 +115,44 @@ bool merge_runs(const SortTask& task, int64_t row, uint32_t count, Entry<Key>* e
     in_parts(count, [&](uint32_t begin, uint32_t end) {
       write_entries(task, row, begin, entries + begin, end - begin);
     });
+  }
+
+  bool sort(Entry<Key>* entries, Entry<Key>* spare) const {
+    Run runs[kMaxRuns + 1];
+    size_t found = 0;
+    uint32_t next = 0;
+    for (; count - next > count / kRowPerTail; next = runs[found++].end) {
+      if (found == kMaxRuns) return false;
+      runs[found] = run_from(next);
+    }
+    if (found == 1 && next == count) {
+      in_pieces(runs[0], [&](auto... piece) { write(piece...); });
+    } else if (found == 1 && !runs[0].falls) {
+      insert_tail(next, entries, spare);
+    } else {
+      for (const Run& run : std::span(runs, found)) {
+        in_pieces(run, [&](uint32_t rank, uint32_t size, uint32_t position, int step) {
+          in_parts(size, [&, to = entries + run.begin + rank](uint32_t begin, uint32_t end) {
+            for (uint32_t i = begin; i < end; ++i)
+              to[i] = {position + i * step, key(position + i * step)};
+          });
+        });
+      }
+      sort_tail(next, entries, spare);
+      if (next < count) runs[found++] = {next, count, false};
+      merge({runs, found}, entries, spare);
+    }
     return true;
+  }
+};
+
+}  // namespace
+
+template <class Key>
+bool merge_runs(const SortTask& task, int64_t row, uint32_t count, Entry<Key>* entries,
+                Entry<Key>* spare, int workers) {
+  return task.in.read<Key>(row, [&]<class At>(At at) {
+    return RunMerger<Key, At>{task, row, count, workers, at}.sort(entries, spare);
   });
 }
 

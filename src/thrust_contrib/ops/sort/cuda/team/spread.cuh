@@ -41,11 +41,10 @@ class Spread {
   __device__ const Progress& progress() const { return progress_; }
 
   /// Gives `values` in [0, largest] coordinates that ascend with them. Returns whether those are
-  /// evenly enough spread, as they are for smooth data. `is_whole` says that words will hold whole
-  /// keys, and `has_slots` that a coordinate has room for part of the slot, and so spreads equal
-  /// keys.
+  /// evenly enough spread, as they are for smooth data. `has_slots` says that a coordinate has room
+  /// for part of the slot, and so spreads equal keys.
   __device__ __forceinline__ bool interpolate(const uint32_t (&values)[kItems], uint32_t largest,
-                                              bool is_whole, bool has_slots) {
+                                              bool has_slots) {
     // A coordinate is value / largest * count * 2^16. Values are shifted to the top of a word, and
     // the multiplication keeps the upper 32 bits of its product, so the slope needs a factor of
     // 2^48. It is one part in 8192 less, so that no rounding lifts a coordinate to `count`.
@@ -75,26 +74,27 @@ class Spread {
     // If that cut the fullest bin to under a quarter, long runs of equal keys are being split up by
     // slot. Each piece then lies within one warp, whose atomic additions to one bin take turns.
     // Another round costs less than that wait, so a smaller crowd is enough to get one.
-    return fullest <= enough(is_whole && !(has_slots && before > 4 * fullest));
+    return fullest <= (has_slots && before > 4 * fullest ? kSpreadUnevenBin : kSpreadTiedBin);
   }
 
-  /// Goes on from where `interpolate` returned false. `key_at(slot)` is a whole key. Coordinates
+  /// Goes on from where `interpolate` returned false. `raws` are by slot. Coordinates
   /// still ascend with keys, and among equal ones with slots.
-  template <class KeyAt>
-  __device__ __forceinline__ void thin_out(const Progress& progress, bool is_whole, KeyAt key_at) {
+  template <class Key>
+  __device__ __forceinline__ void thin_out(const Progress& progress, RawSlots<Key, false> raws,
+                                           const KeyOrder<Key>& order) {
     progress_ = progress;
     auto [unused, fullest, stretchable] = progress;
     bool has_stretched = false;
 #pragma unroll 1
     for (uint32_t round = 0; round < kSpreadMaxRounds; ++round) {
       const bool recentres = fullest > stretchable;
-      recentres ? recentre(has_stretched ? kBinsPerPivot - 1 : stretchable, key_at)
+      recentres ? recentre(has_stretched ? kBinsPerPivot - 1 : stretchable, raws, order)
                 : stretch_bins();
       has_stretched = !recentres;
       // Stretching goes on for as long as it halves the fullest bin.
       stretchable = recentres ? kSpreadOctaveBin : fullest / 2;
       fullest = count_again();
-      if (fullest <= enough(is_whole)) return;
+      if (fullest <= kSpreadTiedBin) return;
     }
   }
 
@@ -132,10 +132,7 @@ class Spread {
   /// Bins of at least this size start at least this far apart, so their pivots do not collide.
   static constexpr uint32_t kBinsPerPivot = 8;
 
-  /// Merging costs little for each word of a bin. Repairing tied prefixes costs more.
-  __device__ static uint32_t enough(bool is_whole) {
-    return is_whole ? kSpreadTiedBin : kSpreadUnevenBin;
-  }
+  // Merging is sure to sort a bin that `interpolate` accepts.
   static_assert(kSpreadMaxMerges >= 2 * kSpreadTiedBin / kItems + 4);
 
   /// The bins that one thread adds up. They fill the buffer's padding too, which adds an eighth.
@@ -201,9 +198,9 @@ class Spread {
   /// more than `most` takes one of its elements as a pivot. Keys that equal it get the middle half
   /// of the bin's places, by slot. The others get a quarter on each side, by the logarithm of their
   /// distance from it, which resolves a cluster of any width. Other bins are stretched.
-  template <class KeyAt>
-  __device__ __forceinline__ void recentre(uint32_t most, KeyAt key_at) {
-    using Key = decltype(key_at(0));
+  template <class Key>
+  __device__ __forceinline__ void recentre(uint32_t most, RawSlots<Key, false> raws,
+                                           const KeyOrder<Key>& order) {
     // No element falls in the last ninth of the bins, so the pivots' slots are kept there.
     uint32_t* pivots = buffer_ + team_.size * kItems;
     const uint32_t first = first_slot<kItems>();
@@ -229,9 +226,9 @@ class Spread {
                      slot = first + 32 * i;
       coordinates[i] = stretched(coordinates[i], bin);
       if (size <= most) continue;
-      const Key key = key_at(slot), pivot = key_at(pivots[bin / kOne / kBinsPerPivot]);
+      Key key = (&raws[first])[staggered(32 * i)], pivot = raws[pivots[bin / kOne / kBinsPerPivot]];
       uint32_t share = kQuarter + slot * per_slot;
-      if (key != pivot) {
+      if (key != pivot && (key = order(key)) != (pivot = order(pivot))) {
         // The slot is a fraction of the distance, so that other repeated keys nearby spread too.
         const Key gap = max(key, pivot) - min(key, pivot);
         const float whole = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);

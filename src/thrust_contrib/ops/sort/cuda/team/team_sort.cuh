@@ -176,7 +176,7 @@ class TeamSort {
       for (int i = 0; i < kItems; ++i) words[i] = scale(items_[i]) >> shift;
     }
     const bool has_slots = scale.bits() - scale.unit_bits <= spread.kFractionBits;
-    if (!spread.interpolate(words, largest, is_whole, has_slots)) {
+    if (!spread.interpolate(words, largest, has_slots)) {
       return sort_crowded(team_.size, count_, shared_, order_, spread.progress(), is_whole);
     }
     if (!is_whole) make_prefixes(words, spread);
@@ -212,12 +212,11 @@ class TeamSort {
                                                    typename Spread<kItems>::Progress progress,
                                                    bool is_whole) {
     TeamSort sort(threads, count, shared_memory() + shared, order);
-    const auto key_at = [&](uint32_t slot) { return order(sort.memory_.raws[slot]); };
     Spread<kItems> spread(sort.team_, sort.memory_.words, count);
-    spread.thin_out(progress, is_whole, key_at);
+    spread.thin_out(progress, sort.memory_.raws, order);
     uint32_t words[kItems];
     if (is_whole) {
-      for (int i = 0; i < kItems; ++i) sort.items_[i] = key_at(first_slot<kItems>() + 32 * i);
+      for (int i = 0; i < kItems; ++i) sort.items_[i] = order(sort.memory_.raws[sort.slots()(i)]);
       const KeyScale<Key> scale = scale_from(sort.memory_.extremes, sort.team_);
       sort.make_words(words, scale, scale.unit_bits);
     } else {
