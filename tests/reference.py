@@ -21,6 +21,7 @@ PATTERNS = [
     "nested",
     "intruders",
     "small-clusters",
+    "pairs",
     "round-bits",
     "special",
     "nans",
@@ -46,6 +47,11 @@ def make(pattern, shape, dtype, seed=0):
         return (rng.choice(bits(4), shape) ^ (bits(shape) & 127)).view(dtype)
     if pattern == "small-clusters":
         return (rng.choice(bits(shape[-1] // 9 + 1), shape) ^ (bits(shape) & 15)).view(dtype)
+    if pattern == "pairs":
+        # Two small numbers, each in one half of the bits.
+        half = 4 * dtype.itemsize
+        high = bits(shape) >> rng.integers(half + 2, 2 * half, shape).astype(unsigned)
+        return (high << half | (bits(shape) >> (half + half // 2)) + 3).view(dtype)
     if pattern == "nested":
         # Crowded at every scale, so that no few rounds of interpolation spread them.
         shifts = rng.integers(0, 8 * dtype.itemsize, shape).astype(unsigned)

@@ -43,10 +43,11 @@ __global__ void __launch_bounds__(1024)
     partition_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                      const Entry<Key>* splitters, Partitioned to, uint32_t lead) {
   // The previous kernels only picked the splitters, so loading need not wait for them.
-  release_next_kernel();
   const int64_t row = blockIdx.x / plan.tiles;
   const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
+  // Scheduling the buckets this early pays only where tails would hold that up.
+  if (count < task.in.length) release_next_kernel();
   task.copy_tail<Key>(row, {max(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
   if (buckets == 1 || first >= count) return begin_kernel();
   const uint32_t size = min(plan.tile, count - first);

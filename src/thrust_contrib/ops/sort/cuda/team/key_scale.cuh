@@ -7,25 +7,37 @@
 namespace thrust_contrib::cuda {
 
 /// Maps keys onto [0, largest] in order. It also closes the gap between the two halves of the key
-/// space, which for floats of both signs is nearly all of their range.
+/// space, which for floats of both signs is nearly all of their range, and the gap
+/// between two small numbers that are packed into 64 bits.
 template <class Key>
 struct KeyScale {
   Key lower_offset, upper_offset, largest;
   int unit_bits;  ///< The low bits that are zero in all results, as in narrow or round values.
+  uint32_t low_span = 0;  ///< If not zero, the keys' low words all lie in a range this wide.
 
   __device__ int bits() const { return bit_width(largest); }
 
   __device__ Key operator()(Key key) const {
-    return key - (key >= KeyOrder<Key>::kSign ? upper_offset : lower_offset);
+    key -= key >= KeyOrder<Key>::kSign ? upper_offset : lower_offset;
+    if (sizeof(Key) == 4 || low_span == 0) return key;
+    return (uint64_t{key} >> 32) * low_span + uint32_t(key);
   }
 };
 
 /// Five facts about the keys, each written as an unsigned minimum so that one reduction serves all:
 /// the least key, the greatest, the first of the upper half, the last of the lower half, and a mask
-/// of the low bits that are zero in every element.
+/// of the low bits that are zero in every element. Wide keys add their least and greatest low word.
 template <class Key>
 struct alignas(16) Extremes {
   Key minima[5];
+  uint32_t low_minima[2];
+
+  __device__ __forceinline__ void reduce(int width) {
+    for (Key& minimum : minima) minimum = warp_min(minimum, width);
+    if constexpr (sizeof(Key) == 8) {
+      for (uint32_t& minimum : low_minima) minimum = warp_min(minimum, width);
+    }
+  }
 };
 
 template <class Key>
@@ -40,6 +52,12 @@ __device__ __forceinline__ KeyScale<Key> scale_of(const Extremes<Key>& all) {
     const Key unit = all.minima[4] + 1, whole = upper_first - lower_last;
     const Key stays = (((high - low - whole) >> 16) & ~(unit - 1)) + unit;
     gap = whole - min(whole, stays);
+  } else if constexpr (sizeof(Key) == 8) {
+    const uint32_t least = all.low_minima[0], width = ~all.low_minima[1] - least;
+    const Key steps = (high >> 32) - (low >> 32), offset = low >> 32 << 32 | least;
+    if (steps > 0 && width > 0 && width >> 28 == 0) {
+      return {offset, offset, steps * (width + 1) + width, 0, width + 1};
+    }
   }
   return {low, low + gap, high - low - gap, bit_width(all.minima[4])};
 }
@@ -48,7 +66,7 @@ __device__ __forceinline__ KeyScale<Key> scale_of(const Extremes<Key>& all) {
 template <class Key>
 __device__ __forceinline__ KeyScale<Key> scale_from(const Extremes<Key>* partial, Team team) {
   Extremes<Key> all = partial[lane_id() < team.size / 32 ? lane_id() : 0];
-  for (Key& minimum : all.minima) minimum = warp_min(minimum);
+  all.reduce(32);
   return scale_of(all);
 }
 
@@ -61,18 +79,22 @@ __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
   constexpr Key kSign = KeyOrder<Key>::kSign;
   Key low = keys[0], high = low;
   Signed signed_low = low, signed_high = low;
+  uint32_t least_word = low, greatest_word = low;
   Key used = kSign | (low ^ order.flip);
 #pragma unroll
   for (int i = 1; i < kItems; ++i) {
     used |= keys[i] ^ order.flip;
+    least_word = min<uint32_t>(least_word, keys[i]);
+    greatest_word = max<uint32_t>(greatest_word, keys[i]);
     low = min(low, keys[i]);
     high = max(high, keys[i]);
     signed_low = min<Signed>(signed_low, keys[i]);
     signed_high = max<Signed>(signed_high, keys[i]);
   }
   Extremes<Key> all{
-      {low, ~high, Key(signed_low) ^ kSign, Key(signed_high) ^ ~kSign, (used - 1) & ~used}};
-  for (Key& minimum : all.minima) minimum = warp_min(minimum, team.is_in_warp ? team.size : 32);
+      {low, ~high, Key(signed_low) ^ kSign, Key(signed_high) ^ ~kSign, (used - 1) & ~used},
+      {least_word, ~greatest_word}};
+  all.reduce(team.is_in_warp ? team.size : 32);
   if (team.is_in_warp) return scale_of(all);
   if (lane_id() == 0) partial[warp_id()] = all;
   team.sync();

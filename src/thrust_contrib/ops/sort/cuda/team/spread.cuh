@@ -79,16 +79,16 @@ class Spread {
 
   /// Goes on from where `interpolate` returned false. `raws` are by slot. Coordinates
   /// still ascend with keys, and among equal ones with slots.
-  template <class Key>
+  template <class Key, class KeyOf>
   __device__ __forceinline__ void thin_out(const Progress& progress, RawSlots<Key, false> raws,
-                                           const KeyOrder<Key>& order) {
+                                           KeyOf key_of) {
     progress_ = progress;
     auto [unused, fullest, stretchable] = progress;
     bool has_stretched = false;
 #pragma unroll 1
     for (uint32_t round = 0; round < kSpreadMaxRounds; ++round) {
       const bool recentres = fullest > stretchable;
-      recentres ? recentre(has_stretched ? kBinsPerPivot - 1 : stretchable, raws, order)
+      recentres ? recentre(has_stretched ? kBinsPerPivot - 1 : stretchable, raws, key_of)
                 : stretch_bins();
       has_stretched = !recentres;
       // Stretching goes on for as long as it halves the fullest bin.
@@ -198,9 +198,8 @@ class Spread {
   /// more than `most` takes one of its elements as a pivot. Keys that equal it get the middle half
   /// of the bin's places, by slot. The others get a quarter on each side, by the logarithm of their
   /// distance from it, which resolves a cluster of any width. Other bins are stretched.
-  template <class Key>
-  __device__ __forceinline__ void recentre(uint32_t most, RawSlots<Key, false> raws,
-                                           const KeyOrder<Key>& order) {
+  template <class Key, class KeyOf>
+  __device__ __forceinline__ void recentre(uint32_t most, RawSlots<Key, false> raws, KeyOf key_of) {
     // No element falls in the last ninth of the bins, so the pivots' slots are kept there.
     uint32_t* pivots = buffer_ + team_.size * kItems;
     const uint32_t first = first_slot<kItems>();
@@ -228,7 +227,7 @@ class Spread {
       if (size <= most) continue;
       Key key = (&raws[first])[staggered(32 * i)], pivot = raws[pivots[bin / kOne / kBinsPerPivot]];
       uint32_t share = kQuarter + slot * per_slot;
-      if (key != pivot && (key = order(key)) != (pivot = order(pivot))) {
+      if (key != pivot && (key = key_of(key)) != (pivot = key_of(pivot))) {
         // The slot is a fraction of the distance, so that other repeated keys nearby spread too.
         const Key gap = max(key, pivot) - min(key, pivot);
         const float whole = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);

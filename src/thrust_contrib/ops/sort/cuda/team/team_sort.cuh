@@ -213,11 +213,12 @@ class TeamSort {
                                                    bool is_whole) {
     TeamSort sort(threads, count, shared_memory() + shared, order);
     Spread<kItems> spread(sort.team_, sort.memory_.words, count);
-    spread.thin_out(progress, sort.memory_.raws, order);
+    const KeyScale<Key> scale = scale_from(sort.memory_.extremes, sort.team_);
+    spread.thin_out(progress, sort.memory_.raws,
+                    [&](Key raw) { return sizeof(Key) == 8 ? scale(order(raw)) : order(raw); });
     uint32_t words[kItems];
     if (is_whole) {
       for (int i = 0; i < kItems; ++i) sort.items_[i] = order(sort.memory_.raws[sort.slots()(i)]);
-      const KeyScale<Key> scale = scale_from(sort.memory_.extremes, sort.team_);
       sort.make_words(words, scale, scale.unit_bits);
     } else {
       sort.make_prefixes(words, spread);
