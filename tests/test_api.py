@@ -278,7 +278,7 @@ def signature_of(value):
 def test_the_public_interface_is_kept():
     """public_interface.txt may gain lines and optional arguments, and never lose any."""
     lines = []
-    for name in ("tvm_thrust", "tvm_thrust.math", "tvm_thrust.relax", "tvm_thrust.te"):
+    for name in ("tvm_thrust", *(f"tvm_thrust.{m}" for m in ("frontend", "math", "relax", "te"))):
         module = importlib.import_module(name)
         lines += [f"{name}.{item}{signature_of(getattr(module, item))}" for item in module.__all__]
     for name in sorted(_native.library.names()):

@@ -1,4 +1,4 @@
-"""The ONNX package's own node cases through TVM's importer, and NMS against other runtimes."""
+"""The ONNX package's own node cases through both importers, and NMS against other runtimes."""
 
 import functools
 import warnings
@@ -44,6 +44,27 @@ def test_node_cases(compiled, operator):
         calls = [CALLS.get(operator, "concat_axis")]
         results = compiled(from_onnx(model), calls, relax_pipeline=pipeline)(*inputs[:first])
         np.testing.assert_equal(results if len(outputs) > 1 else [results], outputs, case.name)
+
+
+IMPORTED = [
+    "TopK", "CumSum", "NonMaxSuppression", "NonZero", "Unique", "Compress", "Reshape", "Expand", "Tile",
+    "Gather", "GatherND", "GatherElements", "ConstantOfShape", "Flatten",
+]  # fmt: skip
+
+
+@pytest.mark.needs("tvm")
+@pytest.mark.parametrize("operator", IMPORTED)
+def test_node_cases_as_they_stand(device, operator):
+    from programs import compile_for, machine_for
+    from tvm_thrust.frontend import from_onnx
+
+    cases = [case for case in node_cases() if case.model.graph.node[0].op_type == operator]
+    assert cases
+    for case in cases:
+        ((inputs, outputs),) = case.data_sets
+        results = machine_for(compile_for(device, from_onnx(case.model)), device)(*inputs)
+        for result, output in zip(results if len(outputs) > 1 else [results], outputs, strict=True):
+            np.testing.assert_array_equal(result, output, case.name, strict=True)
 
 
 def random_scene(seed):

@@ -169,3 +169,12 @@ def test_a_module_exported_from_pytorch(compiled):
     results = compiled(module, ["sort_axis", "topk_axis", "sum_scan_axis"])(x.numpy())
     for result, expected in zip(results, Model()(x), strict=True):
         assert_same_bits(result, expected.numpy())
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_median(compiled, dynamic):
+    x = np.float32([[3, 9, 5, 7], [8, 1, 1, 2], [0, 6, 4, 4]])
+    module = program(lambda _, x: relax.op.median(x, 1), x, dynamic=dynamic)
+    np.testing.assert_equal(compiled(module, ["sort_axis"])(x), [[5, 1, 4], [2, 2, 2]])
+    module = program(lambda _, x: relax.op.median(x, keepdims=True), x, dynamic=dynamic)
+    assert compiled(module, ["sort_axis_values"])(x).tolist() == [[4]]

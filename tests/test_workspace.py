@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from devices import packed, traced
 from reference import make
-from tvm_thrust._ops import box_table, nms, ranking, scan
+from tvm_thrust._ops import box_table, compaction, nms, ranking, sample, scan
 
 MIB = 1 << 20
 
@@ -57,6 +57,11 @@ def test_ranking_and_scan_allocate_nothing(cuda, shape, dtype):
     for k in (None, 1, 50, 1024, 1025, 2048):
         assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
     assert allocations(cuda, scan.cumsum(data, -1, False, "float64")) == 0
+    assert allocations(cuda, compaction.nonzero(data, 9)) == 0
+    if shape[0] == 1:
+        assert allocations(cuda, compaction.unique(data)) == 0
+    if "16" in dtype or "32" in dtype:
+        assert allocations(cuda, sample.probabilities(data, sample.Filters(top_p=0.9))) == 0
 
 
 def test_other_axes_allocate_nothing(cuda):

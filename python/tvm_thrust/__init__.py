@@ -1,8 +1,9 @@
 """Fast, exact sort, top-k, sampling and detection for Apache TVM, on CUDA and CPU.
 
 Importing this package registers the ``tvm.contrib.thrust.*`` packed functions. The functions here
-call the same kernels on NumPy, TVM, PyTorch, CuPy and JAX arrays. The submodules ``relax``, ``te``
-and ``relay`` are for compiled programs, and ``math`` has the tensor math around a sort.
+call the same kernels on NumPy, TVM, PyTorch, CuPy and JAX arrays. The submodules ``frontend``,
+``relax``, ``te`` and ``relay`` are for compiled programs, and ``math`` has the tensor math around a
+sort.
 """
 
 import importlib as _importlib
@@ -10,29 +11,34 @@ from types import ModuleType as _ModuleType
 
 from . import _tvm_loading
 from ._api import NMSResult, SortResult, argsort, concat, cumsum, nms, sort, topk
+from ._compaction import NonzeroResult, UniqueResult, nonzero, unique
 from ._native import cuda_available, library_path
 from ._sampling import probabilities, sample
 
 __version__ = "0.1.0"
 __all__ = [
     "NMSResult",
+    "NonzeroResult",
     "SortResult",
+    "UniqueResult",
     "argsort",
     "concat",
     "cuda_available",
     "cumsum",
     "library_path",
     "nms",
+    "nonzero",
     "probabilities",
     "sample",
     "sort",
     "topk",
+    "unique",
 ]
 
 _tvm_loading.activate_with_tvm()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in ("math", "relax", "te"):
+    if name in ("frontend", "math", "relax", "te"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -52,9 +52,27 @@ class Emitter:
         ty, dtype = tensor.ty, dtype_of(tensor)
         if isinstance(ty.shape, relax.ShapeExpr):
             return Operand(tensor, list(ty.shape.values), dtype)
-        shape = [tvm.tirx.Var(f"extent{axis}", "int64") for axis in range(ty.ndim)]
-        known = relax.TensorType(shape, dtype, ty.vdevice)
-        return Operand(self.builder.match_cast(tensor, known), shape, dtype)
+        return self.operand(self.renamed(tensor))
+
+    def renamed(self, tensor: Any) -> Any:
+        """The same tensor, with a new name for each extent."""
+        shape = [tvm.tirx.Var(f"extent{axis}", "int64") for axis in range(tensor.ty.ndim)]
+        known = relax.TensorType(shape, dtype_of(tensor), tensor.ty.vdevice)
+        return self.builder.match_cast(tensor, known)
+
+    def read(self, tensor: Any, count: int = 1) -> list[Any]:
+        """Name the `count` integers of an int64 vector. The host has to wait for them."""
+        names = [tvm.tirx.Var("size", "int64") for _ in range(count)]
+        shape = relax.call_pure_packed(
+            "vm.builtin.tensor_to_shape", tensor, ty_args=relax.ShapeType(ndim=count)
+        )
+        self.builder.match_cast(self.builder.emit(shape), relax.ShapeType(names))
+        return names
+
+    def trim(self, padded: Any, length: Any) -> Any:
+        """The first `length` rows of a padded result, without a copy."""
+        shape = relax.ShapeExpr([length, *self.operand(padded).shape[1:]])
+        return self.builder.emit(relax.op.memory.view(padded, shape))
 
     def run(self, call: Call) -> list[Any]:
         """Return the outputs of a call that has them last, and an `Operand` first.

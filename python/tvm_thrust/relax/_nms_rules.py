@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import tvm
 from tvm import relax
 
 from .._dtypes import FLOATS
@@ -12,10 +11,10 @@ from ._emitter import Emitter, dtype_of
 from ._rules import Rule
 
 
-def _constant(value: Any) -> Any:
-    """The number in a constant tensor, or None."""
+def constant_of(value: Any) -> Any:
+    """The NumPy array in a constant tensor, or None."""
     field = {"GenericConst": "value", "Constant": "data"}.get(type(value).__name__)  # 0.27, 0.26
-    return getattr(value, field).numpy().item() if field else None
+    return getattr(value, field).numpy() if field else None
 
 
 def _all_class_nms(emit: Emitter, call: Any) -> Any:
@@ -27,18 +26,12 @@ def _all_class_nms(emit: Emitter, call: Any) -> Any:
     if str(call.attrs.output_format) == "tensorflow":
         return relax.Tuple(emit.run(nms.listed_nms(boxes, scores, options, slots, per_image=True)))
 
-    if (known := _constant(limit)) is not None and static(slots) is not None:
-        slots = max(0, min(int(known), int(slots)))
+    if (known := constant_of(limit)) is not None and static(slots) is not None:
+        slots = max(0, min(int(known.item()), int(slots)))
     padded, total = emit.run(nms.listed_nms(boxes, scores, options, slots, per_image=False))
 
     # The operator's type is padded but its result is not, so the host has to read the count.
-    kept = tvm.tirx.Var("kept", "int64")
-    shape = relax.call_pure_packed(
-        "vm.builtin.tensor_to_shape", total, ty_args=relax.ShapeType(ndim=1)
-    )
-    emit.builder.match_cast(emit.builder.emit(shape), relax.ShapeType([kept]))
-    trimmed = emit.builder.emit(relax.op.memory.view(padded, relax.ShapeExpr([kept, 3])))
-    return relax.Tuple([trimmed, total])
+    return relax.Tuple([emit.trim(padded, *emit.read(total)), total])
 
 
 def _valid_counts(emit: Emitter, call: Any) -> Any:

@@ -6,11 +6,11 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from . import _mlc, _nms_rules, _rules
+from . import _compaction, _mlc, _nms_rules, _padded, _rules
 from ._emitter import Emitter
 
 Rules = dict[str, _rules.Rule]
-_RULES = _rules.RULES | _nms_rules.RULES
+_RULES = _rules.RULES | _nms_rules.RULES | _compaction.RULES
 
 
 def _target_of(ty: Any) -> Any:
@@ -52,6 +52,7 @@ class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
         if call in self._gathers and self._gathers[call] in self._sorted_values:
             return self._sorted_values[self._gathers[call]]
         visited = self.visit_expr_post_order(call)
+        visited = _padded.with_checks(self._emitter, call, visited)
         rule = self._rules.get(_rules.operator_name(call))
         if rule is None or not self._accepts(_target_of(call.ty)):
             return visited
@@ -90,6 +91,10 @@ def lower_sampling_where_requested(module: Any) -> Any:
     if _is_ours(tvm.target.Target.current(allow_none=True)):
         module = _mlc.replace_if_asked(module)
     return lower_where_requested(module, _rules.SAMPLING_RULES)
+
+
+def lower_detection_where_requested(module: Any) -> Any:
+    return lower_where_requested(module, _nms_rules.RULES)
 
 
 def DispatchThrust(concat: bool | None = None) -> Any:

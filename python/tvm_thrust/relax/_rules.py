@@ -84,6 +84,27 @@ def _topk(emit: Emitter, call: Any) -> Any:
     return results and (relax.Tuple(results) if wanted == "both" else results[0])
 
 
+def _median(emit: Emitter, call: Any) -> Any:
+    """The lower of two middle values, and along an axis its index too."""
+    axes = None if call.attrs.axis is None else list(map(int, call.attrs.axis))
+    if dtype_of(call.args[0]) not in NUMBERS or (axes is not None and len(axes) != 1):
+        return None
+    data = emit.operand(call.args[0])
+    rows = data if axes else emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
+    axis = axes[0] % len(data.shape) if axes else 0
+    middle = (rows.shape[axis] - 1) // 2
+    ordered = emit.run(
+        ranking.rank("median", rows, axis, False, None, True, "int64" if axes else None)
+    )
+    results = [
+        relax.op.strided_slice(x, [axis], [middle], [middle + 1], assume_inbound=True)
+        for x in ordered
+    ]
+    if not axes:
+        return relax.op.reshape(results[0], [1] * len(data.shape) if call.attrs.keepdims else [])
+    return relax.Tuple([x if call.attrs.keepdims else relax.op.squeeze(x, [axis]) for x in results])
+
+
 def _cumsum(emit: Emitter, call: Any) -> Any:
     dtype = dtype_of(call.args[0])
     out_dtype = dtype_name(call.attrs.dtype) or dtype
@@ -103,6 +124,9 @@ def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
         value = emit.builder.lookup_binding(tensor) if isinstance(tensor, relax.Var) else None
         return operator_name(value) not in ("", "relax.call_dps_packed", "relax.call_pure_packed")
 
+    shapes = (getattr(emit.builder.normalize(tensor).ty, "shape", None) for tensor in inputs)
+    if not all(isinstance(shape, relax.ShapeExpr) for shape in shapes):
+        return True  # TVM cannot compile it.
     has_variables = any(isinstance(tensor, relax.Var | relax.TupleGetItem) for tensor in inputs)
     return len(inputs) >= _MANY_INPUTS and has_variables and not any(map(could_fuse, inputs))
 
@@ -154,6 +178,7 @@ RULES: dict[str, Rule] = SAMPLING_RULES | {
     "relax.sort": _sort,
     "relax.argsort": _sort,
     "relax.topk": _topk,
+    "relax.median": _median,
     "relax.cumsum": _cumsum,
     "relax.concat": _concat,
 }

@@ -102,6 +102,11 @@ uint32_t Argument::row_length(int axis) const {
        kMaxRowLength);
 }
 
+uint32_t Argument::flat_length() const {
+  if (size() <= kMaxRowLength) return size();
+  fail(kValueError, name, " has ", size(), " elements, expected at most ", kMaxRowLength);
+}
+
 Rows Argument::rows() const {
   require_some_axis();
   const int last = ndim() - 1;

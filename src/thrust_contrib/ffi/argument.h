@@ -53,6 +53,9 @@ struct Argument : Tensor {
   /// The extent along `axis`, which must be short enough for a row.
   uint32_t row_length(int axis) const;
 
+  /// The number of elements, which must be few enough for a row.
+  uint32_t flat_length() const;
+
   /// The rows along the last axis, which must be contiguous and a constant stride apart.
   Rows rows() const;
 };

@@ -185,6 +185,11 @@ int Call::axis(const TVMFFIAny& value, const Argument& tensor) const {
   return static_cast<int>(axis < 0 ? axis + ndim : axis);
 }
 
+void Call::return_argument(const char* name) const {
+  *result_ = (*this)[name];
+  if (result_->type_index >= kTVMFFIStaticObjectBegin) TVMFFIObjectIncRef(result_->v_obj);
+}
+
 void Call::return_integer(int64_t value) const {
   result_->type_index = kTVMFFIInt;
   result_->v_int64 = value;

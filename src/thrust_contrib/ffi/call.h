@@ -53,6 +53,7 @@ class Call {
   int axis(const TVMFFIAny& value, const Argument& tensor) const;
 
   void return_integer(int64_t value) const;
+  void return_argument(const char* name) const;
 
   /// Checks that no output overlaps another argument, then calls `f` with the device's context,
   /// whose scratch starts with the argument called "workspace".

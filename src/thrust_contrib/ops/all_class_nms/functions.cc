@@ -34,7 +34,21 @@ void listed_nms(Call& call) {
   call.run([&](auto& context) { all_class_nms(context, task); });
 }
 
+/// Returns its tensor. The Relax pass puts it before operators that were typed with a padded
+/// length.
+void require_extent(Call& call) {
+  const Argument data = call.strided_input("data");
+  const int64_t extent = data.shape[call.axis(data)], expected = call.integer("extent");
+  if (extent != expected) {
+    fail(kValueError, "the program takes a result of NMS to have ", expected,
+         " elements, but it has ", extent,
+         ". TVM's importer uses the padded length; import the model with tvm_thrust.frontend");
+  }
+  call.return_argument("data");
+}
+
 const Define kFunctions{
+    {ours("require_extent"), "data, axis, extent", require_extent},
     {ours("nms_onnx"),
      "boxes, scores, max_output, iou_threshold, score_threshold, indices_out, count_out"
      "[, workspace]",

@@ -1,0 +1,27 @@
+"""`nonzero` and `unique`. Their results are padded, so that the host need not read the count."""
+
+from . import ranking
+from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product
+
+
+def nonzero(data: Tensor, size: Extent | None, count_shape: tuple[int, ...] = ()) -> Call:
+    slots = product(data.shape) if size is None else size
+    outputs = [((slots, len(data.shape)), "int64"), (count_shape, "int64")]
+    # A count for each of up to 2048 segments, and their total.
+    return Call("nonzero", (data,), outputs, (), lambda: 4 * 2049 + 2 * ALIGNMENT)
+
+
+def unique(data: Tensor, count_shape: tuple[int, ...] = ()) -> Call:
+    """The outputs are the values, their first indices, the inverse, the counts and the count."""
+    length = product(data.shape)
+    outputs: list[Output] = [
+        ((length,), None),
+        *((shape, "int64") for shape in ((length,), data.shape, (length,), count_shape)),
+    ]
+
+    def workspace() -> Extent:
+        """A sorted element has a position, a mark, and its run's number and start."""
+        own = length * (item_bytes(data) + 14) + 8 * ALIGNMENT
+        return own + ranking.scratch_bytes(1, length, item_bytes(data))
+
+    return Call("unique", (data,), outputs, (), workspace)
