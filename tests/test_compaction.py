@@ -77,9 +77,10 @@ def test_relax_operators(compiled, dynamic):
 
 @pytest.mark.needs("tvm")
 def test_concat_of_unknown_extents(compiled):
-    from programs import program
-    from tvm.relax import op
+    from tvm import relax
 
-    x = np.int32([4, 1, 4, 9])
-    module = program(lambda emit, x: op.concat([emit(op.unique(x)), x]), x)
-    assert compiled(module, ["unique", "concat_axis"])(x).tolist() == [1, 4, 9, 4, 1, 4, 9]
+    x, builder = relax.Var("x", relax.TensorType(ndim=1, dtype="int32")), relax.BlockBuilder()
+    with builder.function("main", [x]):
+        builder.emit_func_output(relax.op.concat([builder.emit(relax.op.unique(x)), x]))
+    run = compiled(builder.get(), ["unique", "concat_axis"])
+    assert run(np.int32([4, 1, 4, 9])).tolist() == [1, 4, 9, 4, 1, 4, 9]

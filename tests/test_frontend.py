@@ -71,9 +71,10 @@ def test_nms_options_omitted_or_given_at_run_time(device):
     }
     scene["scores"][0, 0, 7] = -np.inf
     check = checker(device, parsed("""
-        nms (float[B, N, 4] boxes, float[B, C, N] scores, int64[1] limit, float[1] iou) => (int64[K] kept)
-            <int64 column = {2}>
-        { all = NonMaxSuppression(boxes, scores, limit, iou)  kept = Gather<axis = 1>(all, column) }"""))  # fmt: skip
+        nms (float[B, N, 4] boxes, float[B, C, N] scores, int64[1] limit, float[1] iou)
+            => (int64[K] kept) <int64 column = {2}>
+        { all = NonMaxSuppression(boxes, scores, limit, iou)
+          kept = Gather<axis = 1>(all, column) }"""))  # fmt: skip
     for limit, iou, count in ((5, 0.5, 5), (0, 0.5, 0), (2**63 - 1, 1, 300)):
         assert len(check(**scene, limit=np.int64([limit]), iou=np.float32([iou]))) == count
 
@@ -95,7 +96,8 @@ def test_topk_of_a_k_that_is_given_or_constant(device, k):
 def test_slices_of_a_length_that_is_not_known(device, start, end, step):
     check = checker(device, parsed(f"""
         cut (bool[9] x) => (int64[1, K] y)
-            <int64[1] start = {{{start}}}, int64[1] end = {{{end}}}, int64[1] axis = {{1}}, int64[1] step = {{{step}}}>
+            <int64[1] start = {{{start}}}, int64[1] end = {{{end}}},
+             int64[1] axis = {{1}}, int64[1] step = {{{step}}}>
         {{ found = NonZero(x)  y = Slice(found, start, end, axis, step) }}"""))  # fmt: skip
     for count in (0, 1, 4, 9):
         check(x=np.arange(9) < count)
@@ -104,7 +106,8 @@ def test_slices_of_a_length_that_is_not_known(device, start, end, step):
 def test_what_cannot_be_imported_is_named():
     model = parsed("""
         repeat (int64 count, float[2] x) => (float[2] y) {
-            y = Loop(count, , x) <body = step (int64 i, bool go, float[2] a) => (bool again, float[2] b)
+            y = Loop(count, , x)
+                <body = step (int64 i, bool go, float[2] a) => (bool again, float[2] b)
                 { again = Identity(go)  b = Add(a, a) }>
         }""")
     model.graph.node[0].name = "doubling"
@@ -135,7 +138,8 @@ def test_legalizing_first_keeps_our_nms(device, first):
     from tvm.relax.frontend.onnx import from_onnx as by_tvm
 
     model = parsed("""
-        nms (float[1, 9, 4] boxes, float[1, 1, 9] scores) => (int64[K, 3] kept) <int64[1] limit = {5}>
+        nms (float[1, 9, 4] boxes, float[1, 1, 9] scores) => (int64[K, 3] kept)
+            <int64[1] limit = {5}>
         { kept = NonMaxSuppression(boxes, scores, limit) }""")
     with target_for(device):
         run = (

@@ -47,8 +47,8 @@ def test_node_cases(compiled, operator):
 
 
 IMPORTED = [
-    "TopK", "CumSum", "NonMaxSuppression", "NonZero", "Unique", "Compress", "Reshape", "Expand", "Tile",
-    "Gather", "GatherND", "GatherElements", "ConstantOfShape", "Flatten",
+    "TopK", "CumSum", "NonMaxSuppression", "NonZero", "Unique", "Compress", "Reshape", "Expand",
+    "Tile", "Gather", "GatherND", "GatherElements", "ConstantOfShape", "Flatten",
 ]  # fmt: skip
 
 

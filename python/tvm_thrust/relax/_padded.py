@@ -50,7 +50,7 @@ def with_checks(emit: Emitter, call: Any, visited: Any) -> Any:
         return visited
     arguments = [_checked(emit, *pair) for pair in zip(call.args, visited.args, strict=True)]
     if all(
-        a.same_as(b) or isinstance(a, relax.Tuple) and list(a) == list(b)
+        a.same_as(b) or (isinstance(a, relax.Tuple) and list(a) == list(b))
         for a, b in zip(arguments, visited.args, strict=True)
     ):
         return visited

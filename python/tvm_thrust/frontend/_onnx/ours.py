@@ -1,4 +1,4 @@
-"""The plugin's own operators, in every form: with options omitted, computed or given at run time."""
+"""The plugin's own operators, with options omitted, computed or given at run time."""
 
 from typing import Any
 

@@ -81,7 +81,7 @@ def _is_extent(node: Node, size: Any) -> bool:
 def _where(node: Node) -> Array | None:
     if not is_constant(node[0]):
         return None
-    chosen = np.where(node[0], node[1], node[2])
+    chosen = np.asarray(np.where(node[0], node[1], node[2]))
     return pack(chosen.flat, chosen.shape)
 
 
