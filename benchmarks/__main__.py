@@ -15,6 +15,7 @@ GPU_SUITES = [
     "patterns",
     "real_data",
     "layouts",
+    "detection",
     "tiers",
     "overhead",
     "compiled",

@@ -14,9 +14,10 @@ import tvm
 import tvm_thrust
 
 from . import layouts, timing
+from .detection import make_scene
 from .ranking import packed
 from .sampling import make_sampling
-from .workloads import CASES, make_scene
+from .workloads import CASES
 
 SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
     (1, length) for length in (16, 256, 1000, 16384, 128256, 1 << 20, 1 << 22)
@@ -96,6 +97,26 @@ def _nms(case: dict) -> timing.Result:
     return _time("nms", case["name"], calls)
 
 
+def _unlimited_nms(count: int) -> timing.Result:
+    scene = {"batch": 1, "boxes": count, "objects": count // 2, "side": 100 * count**0.5}
+    boxes, scores = (tensor.numpy() for tensor in make_scene(scene, "cpu"))
+    calls = {"ours": lambda: tvm_thrust.nms(boxes, scores, 0.5)}
+    return _time("unlimited", f"{count} boxes, spread out", calls)
+
+
+def _nms_by_ids(count: int, ids: int) -> timing.Result:
+    scene = {"batch": 1, "boxes": count, "objects": count // 8}
+    boxes, scores = (tensor.numpy().squeeze() for tensor in make_scene(scene, "cpu"))
+    labels = np.random.default_rng(0).integers(ids, size=count)
+    groups = [(boxes[labels == i], scores[labels == i]) for i in range(ids)]
+    calls = {
+        "ours": lambda: tvm_thrust.nms(boxes, scores, 0.5, class_ids=labels).count,
+        "our loop over the ids": lambda: sum(tvm_thrust.nms(*g, 0.5).count for g in groups),
+    }
+    assert len({int(call()) for call in calls.values()}) == 1
+    return _time("unlimited", f"{count} boxes, {ids} ids", calls)
+
+
 def _sample(case: dict) -> timing.Result:
     sampling = make_sampling(case, False, "cpu")
     sampling.check()
@@ -158,4 +179,6 @@ def run() -> Iterator[timing.Result]:
     )
     yield from map(_concat, CASES["concat"])
     yield from map(_nms, CASES["nms"])
+    yield from map(_unlimited_nms, (10_000, 100_000, 1_000_000))
+    yield _nms_by_ids(100_000, 80)
     yield from map(_sample, (case for case in CASES["sample"] if case["shape"][0] <= 64))

@@ -1,8 +1,11 @@
 """A sort or top-k case on the GPU: its data, our call, and PyTorch's."""
 
+from collections.abc import Callable
+
 import torch
 import tvm_ffi
 import tvm_thrust  # noqa: F401 (registers the packed functions)
+from tvm_thrust._ops.call import Call
 
 from . import timing
 
@@ -14,6 +17,17 @@ def packed(name: str) -> tvm_ffi.Function:
 def workspace_for(x: torch.Tensor) -> torch.Tensor:
     """The size that Relax gives."""
     return torch.empty(8 * x.nbytes + 12 * x.numel() + (8 << 20), dtype=torch.uint8, device="cuda")
+
+
+def prepared(call: Call) -> tuple[Callable[..., None], list[torch.Tensor]]:
+    """Allocate for a declared call. The function takes new tensors for its leading inputs."""
+    like, function = call.inputs[0], packed(call.function)
+    outputs = [
+        like.new_zeros(shape, dtype=dtype and getattr(torch, dtype))
+        for shape, dtype in call.outputs
+    ]
+    rest = *outputs, *call.options, like.new_empty(call.workspace(), dtype=torch.uint8)
+    return lambda *given: function(*given, *call.inputs[len(given) :], *rest), outputs
 
 
 def make_data(kind: str, shape: list[int], dtype: str, device: str = "cuda") -> torch.Tensor:

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 
 TIMINGS = 11
-Result = dict[str, Any]
+Case = Result = dict[str, Any]
+Measured = tuple[str, int, dict[str, float]]
+"""A description, the bytes that must move, and the times."""
 
 
 def rotation(

@@ -1,22 +1,20 @@
 """The cases of workloads.json, beside PyTorch, torchvision and CUB."""
 
-import importlib.util
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
+from tvm_thrust._ops import compaction
 
 from . import timing
 from .cub_peer import time_cub
-from .ranking import Ranking, make_data, packed, workspace_for
+from .detection import measure_detect, measure_nms
+from .ranking import Ranking, make_data, packed, prepared, workspace_for
 from .sampling import make_sampling
+from .timing import Case, Measured
 
 CASES = json.loads(Path(__file__).with_suffix(".json").read_text())
-Case = dict[str, Any]
-Measured = tuple[str, int, dict[str, float]]
-"""A description, the bytes that must move, and the times."""
 
 
 def make_ranking(case: Case) -> Ranking:
@@ -75,47 +73,42 @@ def _scan(case: Case) -> Measured:
     return _shape(case), 2 * x.nbytes, timing.warm_and_cold(calls, inputs)
 
 
-def make_scene(case: Case, device: str) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each box is one of a few objects, with its centre moved by a tenth of its side."""
+def _unique(case: Case) -> Measured:
     torch.manual_seed(0)
-    images, count, objects = case["batch"], case["boxes"], case["objects"]
-    which = torch.randint(objects, (images, count, 1)).expand(-1, -1, 2)
-    side = (20 + 100 * torch.rand(images, objects, 2)).gather(1, which)
-    centre = (640 * torch.rand(images, objects, 2)).gather(1, which)
-    centre += 0.1 * side * torch.randn_like(side)
-    boxes = torch.cat([centre - side / 2, centre + side / 2], -1)
-    return boxes.to(device), torch.rand(images, 1, count).to(device)
+    x = torch.rand(case["length"], dtype=torch.float64, device="cuda") ** case["skew"]
+    x = (x * case["values"]).to(getattr(torch, case["dtype"]))
+    ours, found = prepared(compaction.unique(x))
+
+    def theirs(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return torch.unique(x, return_inverse=True, return_counts=True)
+
+    ours(x)
+    for out, right in zip((found[0], found[2], found[3]), theirs(x), strict=True):
+        assert torch.equal(out[: len(right)], right)
+    inputs = timing.rotation([x])
+    times = timing.warm_and_cold({"ours": ours}, inputs) | {"PyTorch": timing.eager(theirs, inputs)}
+    return f"{len(x)} {case['dtype']}", x.nbytes + sum(out.nbytes for out in found), times
 
 
-def _nms(case: Case) -> Measured:
-    import torchvision
-
-    boxes, scores = make_scene(case, "cuda")
-    iou, limit, nms = case["iou_threshold"], case["max_output"], packed("nms")
-    indices = torch.zeros((len(boxes), 1, limit), dtype=torch.int32, device="cuda")
-    count, workspace = torch.zeros_like(indices[..., 0]), workspace_for(boxes)
-
-    def ours(boxes: torch.Tensor, scores: torch.Tensor) -> None:
-        nms(boxes, scores, indices, count, iou, -torch.inf, workspace)
-
-    def theirs(boxes: torch.Tensor, scores: torch.Tensor) -> list[torch.Tensor]:
-        return [
-            torchvision.ops.nms(b, s[0], iou)[:limit] for b, s in zip(boxes, scores, strict=True)
-        ]
-
-    ours(boxes, scores)
-    for image, kept in enumerate(theirs(boxes, scores)):
-        torch.testing.assert_close(indices[image, 0, : count[image, 0]].long(), kept)
-    inputs = timing.rotation([boxes, scores])
-    times = {"ours": timing.replayed(ours, inputs), "torchvision": timing.eager(theirs, inputs)}
-    times["ours, cold"] = timing.cold(ours, inputs[0])
-    return f"{len(boxes)} x {case['boxes']} boxes", boxes.nbytes + scores.nbytes, times
+def _nonzero(case: Case) -> Measured:
+    torch.manual_seed(0)
+    x = torch.rand(case["shape"], device="cuda") < case["density"]
+    size = int(x.sum())
+    ours, (indices, _) = prepared(compaction.nonzero(x, size))
+    calls = {"ours": ours, "PyTorch": lambda x: torch.nonzero_static(x, size=size)}
+    ours(x)
+    assert torch.equal(indices, x.nonzero()) and torch.equal(indices, calls["PyTorch"](x))
+    times = timing.warm_and_cold(calls, timing.rotation([x]))
+    return " x ".join(map(str, x.shape)), x.nbytes + indices.nbytes, times
 
 
 MEASURES = {
     "concat": _concat,
     "scan": _scan,
-    "nms": _nms,
+    "nms": measure_nms,
+    "detect": measure_detect,
+    "unique": _unique,
+    "nonzero": _nonzero,
     "sample": lambda case: _sampling(case, False),
     "renormalize": lambda case: _sampling(case, True),
 }
@@ -123,9 +116,6 @@ MEASURES = {
 
 def run() -> Iterator[timing.Result]:
     for op, cases in CASES.items():
-        if op == "nms" and importlib.util.find_spec("torchvision") is None:
-            print("skipping nms, which is checked against torchvision")
-            continue
         for case in cases:
             shape, moved, times = MEASURES.get(op, _ranking)(case)
             yield {"op": op, "case": case["name"], "shape": shape, "bytes": moved, "us": times}

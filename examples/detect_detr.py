@@ -1,4 +1,4 @@
-"""Turns DETR's raw outputs into detections with a compiled top-k and per-class NMS.
+"""Turns DETR's raw outputs into detections with one compiled call of `detect`.
 
 Needs ``pip install torch transformers timm pillow``, and scikit-image for the default photograph.
 """
@@ -12,41 +12,29 @@ import tvm_thrust
 from PIL import Image, ImageDraw, ImageFont
 from transformers import DetrForObjectDetection
 from tvm import relax
-from tvm.relax import op
+from tvm_thrust.relax import detect
 
 MODEL = "facebook/detr-resnet-50"
-CANDIDATES = 50
 
 
 def run_detr(image: Image.Image) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
-    """Return each query's class probabilities, its corners in pixels, and the classes' names."""
+    """Return boxes as a centre and a size from 0 to 1, each class's scores, and their names."""
     model = DetrForObjectDetection.from_pretrained(MODEL).requires_grad_(False)
     scale = min(800 / min(image.size), 1333 / max(image.size))
     pixels = np.asarray(image.resize([round(side * scale) for side in image.size])) / 255
     pixels = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     output = model(torch.tensor(pixels, dtype=torch.float32).permute(2, 0, 1)[None])
-    centre, side = np.split(output.pred_boxes[0].numpy(), 2, axis=1)
-    corners = np.hstack([centre - side / 2, centre + side / 2]) * np.float32(2 * image.size)
-    return output.logits[0].softmax(-1)[:, :-1].contiguous().numpy(), corners, model.config.id2label
+    scores = output.logits.softmax(-1)[..., :-1].mT.contiguous()
+    return output.pred_boxes.numpy(), scores.numpy(), model.config.id2label
 
 
-def postprocessor(queries: int, classes: int, min_score: float) -> tvm.IRModule:
-    """Keeps the most confident queries, then suppresses overlaps within each class."""
-    scores = relax.Var("scores", relax.TensorType([queries, classes], "float32"))
-    corners = relax.Var("corners", relax.TensorType([queries, 4], "float32"))
+def postprocessor(classes: int, queries: int, min_score: float) -> tvm.IRModule:
+    boxes = relax.Var("boxes", relax.TensorType([1, queries, 4], "float32"))
+    scores = relax.Var("scores", relax.TensorType([1, classes, queries], "float32"))
     builder = relax.BlockBuilder()
-    with builder.function("main", [scores, corners]):
-        with builder.dataflow():
-            best = builder.emit(op.topk(op.max(scores, 1), CANDIDATES, ret_type="indices"))
-            kept = op.vision.all_class_non_max_suppression(
-                op.expand_dims(op.take(corners, best, 0, "clip"), 0),
-                op.expand_dims(op.permute_dims(op.take(scores, best, 0, "clip")), 0),
-                relax.const(CANDIDATES, "int64"),
-                relax.const(0.5, "float32"),
-                relax.const(min_score, "float32"),
-            )
-            result = builder.emit_output(relax.Tuple([best, builder.emit(kept)[0]]))
-        builder.emit_func_output(result)
+    with builder.function("main", [boxes, scores]):
+        found = detect(boxes, scores, 0.5, min_score, max_output=50, box_format="center")
+        builder.emit_func_output([found.boxes, found.scores, found.classes, found.count])
     return builder.get()
 
 
@@ -62,21 +50,22 @@ def main() -> None:
         import skimage.data
 
         image = Image.fromarray(skimage.data.coffee())
-    scores, corners, names = run_detr(image)
+    *outputs, names = run_detr(image)
 
-    kind, device = ("cuda", tvm.cuda()) if tvm_thrust.cuda_available() else ("llvm", tvm.cpu())
-    target = tvm.target.Target({"kind": kind, "libs": ["thrust"]})
-    executable = tvm.compile(postprocessor(*scores.shape, options.min_score), target)
-    inputs = [tvm.runtime.tensor(array, device) for array in (scores, corners)]
-    best, kept = (out.numpy() for out in relax.VirtualMachine(executable, device)["main"](*inputs))
+    target, device = ("cuda", tvm.cuda()) if tvm_thrust.cuda_available() else ("llvm", tvm.cpu())
+    executable = tvm.compile(postprocessor(*outputs[1].shape[1:], options.min_score), target)
+    inputs = [tvm.runtime.tensor(array, device) for array in outputs]
+    found = relax.VirtualMachine(executable, device)["main"](*inputs)
+    boxes, scores, classes, count = (tensor.numpy()[0] for tensor in found)
 
     pen, font = ImageDraw.Draw(image), ImageFont.load_default(16)
-    for _, label, candidate in kept:
-        query = best[candidate]
-        caption = f"{names[label]} {scores[query, label]:.2f}"
-        pen.rectangle(corners[query].tolist(), outline="lime", width=2)
-        pen.text(np.maximum(corners[query, :2], 0) + 4, caption, "lime", font)
-        print(caption, corners[query].round().tolist())
+    for i in range(count):
+        centre, side = boxes[i].reshape(2, 2) * image.size
+        corners = np.hstack([centre - side / 2, centre + side / 2])
+        caption = f"{names[classes[i]]} {scores[i]:.2f}"
+        pen.rectangle(corners.tolist(), outline="lime", width=2)
+        pen.text(np.maximum(corners[:2], 0) + 4, caption, "lime", font)
+        print(caption, corners.round().tolist())
     image.save(options.out)
     print(f"saved {options.out}")
 

@@ -133,6 +133,18 @@ def nms(boxes, scores, iou_threshold, score_threshold=-np.inf, limit=None, label
     return np.array(kept, np.int64)
 
 
+def detect(boxes, scores, iou, score, limit, per_class=None, agnostic=False):
+    """The (box, class) pairs that one image keeps, given boxes [N, C, 4] and scores [C, N]."""
+    classes = len(scores)
+    if agnostic:
+        kept = [divmod(i, classes) for i in nms(boxes.reshape(-1, 4), scores.T.ravel(), iou, score)]
+        groups = [[pair for pair in kept if pair[1] == c] for c in range(classes)]
+    else:
+        groups = [[(n, c) for n in nms(boxes[:, c], scores[c], iou, score)] for c in range(classes)]
+    pairs = [pair for group in groups for pair in group[:per_class]]
+    return sorted(pairs, key=lambda pair: (-float(scores[pair[::-1]]), *pair))[:limit]
+
+
 def crowded_boxes(count, objects, seed=0):
     rng = np.random.default_rng(seed)
     which = rng.integers(0, objects, count)

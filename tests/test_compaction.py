@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import tvm_thrust
-from devices import packed
+from devices import packed, traced
 from reference import KEY_TYPES, argsort, assert_same_bits, make
 
-SHAPES = [(), (0, 3), (1,), (5, 7, 3), (2049,), (3, 30_000)]
+SHAPES = [(), (0, 3), (1,), (5, 7, 3), (4096,), (4097,), (3, 30_000)]
 
 
 def as_numbers(data):
@@ -42,6 +42,18 @@ def test_unique(device, shape, dtype):
     np.testing.assert_array_equal(indices, np.pad(firsts, padding, constant_values=-1))
     np.testing.assert_array_equal(inverse, numbers.reshape(shape))
     np.testing.assert_array_equal(counts, np.pad(sizes, padding))
+
+
+def test_segments_of_several_tiles(device):
+    data = (np.random.default_rng(0).random(4096 * 2048 + 5) ** 2 * 9e5).astype("int32")
+    outputs = [device.poisoned(data.shape, dtype) for dtype in ("int32", *["int64"] * 3)]
+    count, indices = device.poisoned((), "int64"), device.poisoned((data.size, 1), "int64")
+    events = traced(lambda: packed("unique")(device.put(data), *outputs, count))
+    assert device.name == "cpu" or "scatter-in-passes" in events
+    for out, right in zip(outputs, np.unique(data, True, True, True), strict=True):
+        np.testing.assert_array_equal(out.numpy()[: len(right)], right)
+    packed("nonzero")(device.put(data % 3), indices, count)
+    np.testing.assert_array_equal(indices.numpy()[: count.numpy()], np.argwhere(data % 3))
 
 
 def test_from_python_on_a_view():

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import tvm_thrust
 from processes import ROOT, run_command, run_python
 
 tvm = pytest.importorskip("tvm", reason="needs TVM")
@@ -48,9 +49,39 @@ def test_rpc_on_loopback(device, model, monkeypatch):
         server.terminate()
 
 
-def test_a_cpp_host():
-    output = run_command(ROOT / "examples/cpp_host/run.sh", PYTHON=sys.executable)
-    assert output == "top 3: 1 3 0\n"
+@pytest.mark.needs("onnxruntime")
+def test_a_cpp_host_runs_a_detector_that_loads_the_plugin_by_itself():
+    import onnxruntime
+
+    stem = ROOT / "tests/data/detectors/faster_rcnn_head"
+    session = onnxruntime.InferenceSession(f"{stem}.onnx", None, ["CPUExecutionProvider"])
+    arrays = np.load(f"{stem}.npz")
+    expected = session.run(None, {info.name: arrays[info.name] for info in session.get_inputs()})
+    lines = run_command(ROOT / "examples/cpp_host/run.sh", PYTHON=sys.executable).splitlines()
+    for line, right in zip(lines, expected, strict=True):
+        assert right.size > 0
+        np.testing.assert_allclose(np.float64(line.split()), right.ravel(), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_models_of_one_name_each_carry_the_plugin(device, tmp_path, is_exported):
+    for k in (2, 3):
+        built = compile_for(device, program(lambda _, x, k=k: tvm.relax.op.topk(x, k)[1], X))
+        if is_exported:
+            built.export_library(path := str(tmp_path / "model.so"))
+            built = path
+        tvm_thrust.export_library(built, tmp_path / "built" / "model.so")
+        (tmp_path / "built").rename(tmp_path / str(k))
+    code = f"""
+        import sys, numpy as np, tvm
+        place = tvm.device("{device.name}")
+        models = [tvm.runtime.load_module(f"{tmp_path}/{{k}}/model.so") for k in (2, 3)]
+        for model in models:
+            main = tvm.relax.VirtualMachine(model, place)["main"]
+            print(main(tvm.runtime.tensor(np.float32({X.tolist()}), place)).numpy())
+        print("tvm_thrust" in sys.modules)
+    """
+    assert run_python(code, TVM_DEVICE_BACKEND_AUTOLOAD="0") == "[1 3]\n[1 3 0]\nFalse\n"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,24 @@
+import functools
+
 import numpy as np
 import pytest
+import tvm_thrust
 from checks import check_nms, run_nms
+from devices import CPU, traced, tuned
 from reference import FLOATS, crowded_boxes, make
+
+TIERS = {
+    "nms-one-block": {"nms_block_few_kept": 1 << 31},
+    "nms-list": {"nms_block_few_kept": 0, "nms_tree_min_length": 1 << 31},
+    "nms-tree": {"nms_block_few_kept": 0, "nms_tree_min_length": 0, "nms_tree_min_kept": 0},
+}
+
+
+@pytest.fixture(params=TIERS)
+def tier(request, device):
+    """Forces a CUDA tier. The CPU chooses from the number of candidates."""
+    with tuned(**TIERS[request.param]):
+        yield None if device is CPU else request.param
 
 
 def scene(images, classes, count, objects=20):
@@ -16,23 +33,57 @@ def kept(device, boxes, scores, iou, **options):
 
 
 @pytest.mark.tiers
-@pytest.mark.parametrize("count", [1, 31, 32, 33, 1023, 1024, 1025, 2049, 17000])
-def test_boundary_counts(device, count):
+@pytest.mark.parametrize("count", [1, 8, 9, 31, 32, 33, 256, 257, 1024, 1025, 1281, 2049, 13000])
+def test_boundary_counts(device, tier, count):
     boxes, scores = scene(2, 2, count, objects=count // 12 + 1)
-    check_nms(device, boxes, scores, 0.5)
+    events = traced(lambda: check_nms(device, boxes, scores, 0.5))
+    assert (tier or ("nms-tree" if count > 1024 else "nms-list")) in events
     check_nms(device, boxes, scores.round(1), 0.3, score=0.4, limit=40)
+
+
+@pytest.mark.parametrize("iou", [0, 0.1, 0.5, 0.9])
+def test_boxes_of_every_size_and_place(device, tier, iou):
+    rng = np.random.default_rng(0)
+    corner, side = rng.normal(0, 900, (1, 3000, 2)), np.exp(rng.normal(3, 2, (1, 3000, 2)))
+    boxes = np.concatenate([corner, corner + side], -1).astype("float32")
+    boxes[0, ::50, 2], boxes[0, ::77, 1] = np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        check_nms(device, boxes, rng.random((1, 1, 3000), np.float32), iou)
+
+
+def test_crowds_in_the_order_of_their_scores(device, tier):
+    boxes = np.concatenate([crowded_boxes(700, 1, seed) for seed in range(6)])[None]
+    check_nms(device, boxes, -np.arange(4200.0)[None, None], 0.6)
+
+
+def test_shapes_choose_the_cuda_tier(cuda):
+    for rows, count, limit, expected in (
+        (1, 99, 32, "nms-one-block"),
+        (31, 99, 33, "nms-list"),
+        (32, 2100, 2048, "nms-one-block"),
+        (32, 2100, 2049, "nms-list"),
+        (1, 16385, 2048, "nms-list"),
+        (1, 16385, 2049, "nms-tree"),
+    ):
+        work = functools.partial(check_nms, cuda, *scene(1, rows, count), 0.5, limit=limit)
+        assert expected in traced(work)
+
+
+def test_the_largest_int64_means_no_limit():
+    indices, count = tvm_thrust.nms(np.float32([[0, 0, 1, 1]] * 2), [1.0, 2.0], 0.5, 0, 2**63 - 1)
+    assert (indices.tolist(), count) == ([1, -1], 1)
 
 
 @pytest.mark.parametrize("box_type", FLOATS)
 @pytest.mark.parametrize("score_type", FLOATS)
-def test_types(device, box_type, score_type):
+def test_types(device, tier, box_type, score_type):
     boxes, _ = scene(2, 3, 500)
     scores = make("special", (2, 3, 500), score_type)
     check_nms(device, boxes.astype(box_type), scores, 0.45, score=-0.1)
 
 
 @pytest.mark.parametrize("label_type", ["int32", "int64"])
-def test_only_equal_class_ids_compete(device, label_type):
+def test_only_equal_class_ids_compete(device, tier, label_type):
     boxes, scores = scene(2, 1, 3000)
     labels = np.random.default_rng(0).integers(0, 4, (2, 3000)) * np.iinfo(label_type).max // 4
     check_nms(device, boxes, scores, 0.5, labels=labels.astype(label_type))
@@ -57,12 +108,12 @@ def test_corners_in_either_order(device):
     assert kept(device, [[0, 0, 2, 2], [2, 2, 0, 0], [0, 2, 2, 0]], [1, 2, 3], 0.5) == [2]
 
 
-def test_boxes_without_area_suppress_nothing(device):
+def test_boxes_without_area_suppress_nothing(device, tier):
     boxes = [[1, 1, 1, 1], [1, 1, 1, 1], [0, 1, 2, 1], [np.nan, 0, 2, 2], [0, 0, 2, 2]]
     assert kept(device, boxes, [5, 4, 3, 2, 1], 0.0) == [0, 1, 2, 3, 4]
 
 
-def test_a_chain_keeps_every_other_box(device):
+def test_a_chain_keeps_every_other_box(device, tier):
     boxes = [[i, 0, i + 2, 1] for i in range(2500)]
     assert kept(device, boxes, -np.arange(2500), 0.2) == list(range(0, 2500, 2))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from devices import packed, traced
 from reference import make
-from tvm_thrust._ops import box_table, compaction, nms, ranking, sample, scan
+from tvm_thrust._ops import box_table, compaction, detect, nms, ranking, sample, scan
 
 MIB = 1 << 20
 
@@ -84,6 +84,9 @@ def test_detection_allocates_nothing(cuda, length, dtype):
     for call in (
         nms.nms(boxes, scores, ids, (0.5, 2.0), length, "int32"),
         nms.listed_nms(boxes, scores, (9, 0.5, 0.0), length, per_image=True),
+        nms.nms(boxes, scores, None, (0.5, 2.0), 9, "int32"),
+        detect.detect(boxes, scores, detect.Rules(0.5, 2.0, -1, False, False), 100, "int64"),
+        detect.detect(boxes, scores, detect.Rules(0.5, 2.0, 3, False, False), 100, "int64"),
         box_table.valid_boxes(table, 0.0, 1, 0),
         box_table.table_nms(table, counts, ids, options),
     ):

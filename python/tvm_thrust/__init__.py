@@ -10,13 +10,16 @@ import importlib as _importlib
 from types import ModuleType as _ModuleType
 
 from . import _tvm_loading
-from ._api import NMSResult, SortResult, argsort, concat, cumsum, nms, sort, topk
+from ._api import SortResult, argsort, concat, cumsum, sort, topk
 from ._compaction import NonzeroResult, UniqueResult, nonzero, unique
+from ._detection import Detections, NMSResult, detect, nms
+from ._export import export_library
 from ._native import cuda_available, library_path
 from ._sampling import probabilities, sample
 
 __version__ = "0.1.0"
 __all__ = [
+    "Detections",
     "NMSResult",
     "NonzeroResult",
     "SortResult",
@@ -25,6 +28,8 @@ __all__ = [
     "concat",
     "cuda_available",
     "cumsum",
+    "detect",
+    "export_library",
     "library_path",
     "nms",
     "nonzero",

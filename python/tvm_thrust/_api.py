@@ -1,14 +1,15 @@
-"""The array API. It adopts arrays and checks options; the operation's declaration does the rest."""
+"""The array API of sort, top-k, concat and scan.
+
+A function here adopts arrays and checks options. The operation's declaration does the rest.
+"""
 
 from collections.abc import Iterable
-from math import inf
 from typing import Any, NamedTuple
 
 from . import _options
 from ._arrays import Array, adapter_of, adopt_all, adopt_integers
 from ._dtypes import dtype_name
 from ._ops import concat as _concat
-from ._ops import nms as _nms
 from ._ops import ranking, scan
 
 
@@ -17,13 +18,6 @@ class SortResult(NamedTuple):
 
     values: Array
     indices: Array
-
-
-class NMSResult(NamedTuple):
-    """The kept boxes' indices, best first and padded with -1, and how many there are."""
-
-    indices: Array
-    count: Array
 
 
 def _rank(
@@ -118,51 +112,3 @@ def cumsum(x: Array, axis: int = -1, exclusive: bool = False, dtype: Any = None)
     exclusive = _options.flag("cumsum", "exclusive", exclusive)
     call = scan.cumsum(x, axis, exclusive, None if dtype is None else dtype_name(dtype))
     return adapter.run(call, x)[0]
-
-
-def nms(
-    boxes: Array,
-    scores: Array,
-    iou_threshold: float,
-    score_threshold: float = -inf,
-    max_output: int | None = None,
-    *,
-    class_ids: Array | None = None,
-    index_dtype: Any = "int64",
-) -> NMSResult:
-    """Run non-maximum suppression by ONNX's rules.
-
-    With `boxes` of ``[B, N, 4]`` and `scores` of ``[B, C, N]``, `indices` is ``[B, C, max_output]``
-    and `count` is ``[B, C]``. With ``[N, 4]`` and ``[N]``, they are ``[max_output]`` and a scalar.
-    `max_output` defaults to N. Given `class_ids` (``[B, N]`` or ``[N]``), only boxes with the same
-    id suppress each other.
-    """
-    adapter, arrays = adopt_all("nms", boxes, scores)
-    if class_ids is not None:
-        arrays.append(adopt_integers("nms", adapter, class_ids, arrays[0]))
-    arrays = [adapter.contiguous(array) for array in arrays]
-    shapes = [tuple(array.shape) for array in arrays]
-    is_plain = len(shapes[0]) == 2 and len(shapes[1]) == 1
-    if is_plain:
-        padded = [(1, *shapes[0]), (1, 1, *shapes[1]), (1, *shapes[-1])]
-        arrays = [adapter.reshape(a, shape) for a, shape in zip(arrays, padded, strict=False)]
-    elif len(shapes[0]) != 3 or len(shapes[1]) != 3:
-        raise ValueError(
-            f"nms: boxes and scores have shapes {shapes[0]} and {shapes[1]}, "
-            "expected [B, N, 4] and [B, C, N], or [N, 4] and [N]"
-        )
-    length = shapes[1][-1]
-    slots = length if max_output is None else _options.integer("nms", "max_output", max_output)
-    if slots < 0:
-        raise ValueError(f"nms: max_output is {slots}, expected 0 or more")
-    iou = _options.number("nms", "iou_threshold", iou_threshold)
-    score = _options.number("nms", "score_threshold", score_threshold)
-
-    index_dtype = _options.index_dtype("nms", index_dtype)
-    boxes, scores, ids = (*arrays, None)[:3]
-    indices, count = adapter.run(
-        _nms.nms(boxes, scores, ids, (iou, score), slots, index_dtype), boxes
-    )
-    if is_plain:
-        return NMSResult(adapter.reshape(indices, (slots,)), adapter.reshape(count, ()))
-    return NMSResult(indices, count)

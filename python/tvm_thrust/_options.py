@@ -17,6 +17,15 @@ def integer(function: str, name: str, value: Any) -> int:
     raise TypeError(f"{function}: {name} is {value!r}, expected an integer")
 
 
+def limit(function: str, name: str, value: Any) -> int | None:
+    """None means no limit, and so does the largest int64, which is how ONNX asks for none."""
+    if value is None:
+        return None
+    if (given := integer(function, name, value)) < 0:
+        raise ValueError(f"{function}: {name} is {given}, expected 0 or more")
+    return given if given < 2**63 - 1 else None
+
+
 def bits(function: str, name: str, value: Any) -> int:
     """Return a signed or unsigned 64-bit integer as a signed one."""
     given = integer(function, name, value)

@@ -4,11 +4,15 @@ from . import ranking
 from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product
 
 
+def _compaction_bytes(length: Extent) -> Extent:
+    """A bit for each element of whole tiles, and a count for each tile and for all."""
+    return (length // 4096 + 1) * 516 + 4 * ALIGNMENT
+
+
 def nonzero(data: Tensor, size: Extent | None, count_shape: tuple[int, ...] = ()) -> Call:
     slots = product(data.shape) if size is None else size
     outputs = [((slots, len(data.shape)), "int64"), (count_shape, "int64")]
-    # A count for each of up to 2048 segments, and their total.
-    return Call("nonzero", (data,), outputs, (), lambda: 4 * 2049 + 2 * ALIGNMENT)
+    return Call("nonzero", (data,), outputs, (), lambda: _compaction_bytes(product(data.shape)))
 
 
 def unique(data: Tensor, count_shape: tuple[int, ...] = ()) -> Call:
@@ -20,8 +24,8 @@ def unique(data: Tensor, count_shape: tuple[int, ...] = ()) -> Call:
     ]
 
     def workspace() -> Extent:
-        """A sorted element has a position, a mark, and its run's number and start."""
-        own = length * (item_bytes(data) + 14) + 8 * ALIGNMENT
+        """A sorted element has a position, and its run's number and start."""
+        own = length * (item_bytes(data) + 12) + _compaction_bytes(length) + 6 * ALIGNMENT
         return own + ranking.scratch_bytes(1, length, item_bytes(data))
 
     return Call("unique", (data,), outputs, (), workspace)

@@ -4,16 +4,35 @@ from typing import Any
 
 from .._dtypes import dtype_name
 from . import ranking
-from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, smaller
+from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product, smaller, static
+
+# The thresholds of the CUDA tiers, from their tiers.h.
+_MANY_ROWS, _FEW_KEPT, _MANY_KEPT, _TREE_LENGTH = 32, 32, 2048, 16384
+
+
+def _is_at_most(extent: Extent, bound: int) -> bool:
+    return (known := static(extent)) is not None and known <= bound
+
+
+def suppression_bytes(
+    rows: Extent, length: Extent, slots: Extent, box_bytes: int, score_bytes: int
+) -> Extent:
+    """A candidate has a score, position and rank. A box that is tested has a label and a state."""
+    box, slots = 4 * max(box_bytes, 4), smaller(slots, length)
+    total = rows * (length * (score_bytes + 9) + slots * 4 + 1024) + 24 * ALIGNMENT
+    total += ranking.scratch_bytes(rows, length, score_bytes)
+    if _is_at_most(slots, _MANY_KEPT if (static(rows) or 0) >= _MANY_ROWS else _FEW_KEPT):
+        return total + rows * slots * (box + 8)
+    total += rows * length * (box + 12)
+    if _is_at_most(slots, _MANY_KEPT) or _is_at_most(length, _TREE_LENGTH):
+        return total
+    return total + rows * (length * (box + 14) + 2048) + ranking.scratch_bytes(rows, length, 8)
 
 
 def _scratch_bytes(boxes: Tensor, scores: Tensor, slots: Extent) -> Extent:
-    """A candidate has a score, position and rank. A kept box has corners, a label and an index."""
     images, classes, length = scores.shape
-    candidate, kept = item_bytes(scores) + 9, 4 * max(item_bytes(boxes), 4) + 12
-    per_row = length * candidate + smaller(slots, length) * kept + 32
-    sort = ranking.scratch_bytes(images * classes, length, item_bytes(scores))
-    return images * classes * per_row + sort + 16 * ALIGNMENT
+    rows = product([images, classes])
+    return suppression_bytes(rows, length, slots, item_bytes(boxes), item_bytes(scores))
 
 
 def nms(

@@ -4,7 +4,7 @@ Relax's own operators need nothing from here, only a target with ``libs=["thrust
 """
 
 from ._mlc import ReplaceMLCSampler
-from ._operators import probabilities, sample
+from ._operators import detect, probabilities, sample
 from ._pass import DispatchThrust, pipeline
 
-__all__ = ["DispatchThrust", "ReplaceMLCSampler", "pipeline", "probabilities", "sample"]
+__all__ = ["DispatchThrust", "ReplaceMLCSampler", "detect", "pipeline", "probabilities", "sample"]

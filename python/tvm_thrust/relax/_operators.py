@@ -1,11 +1,15 @@
 """Operators that Relax lacks. Each emits a call of the plugin into the function being built."""
 
+from math import inf
 from typing import Any
 
 from tvm import relax
 from tvm.relax.frontend import nn
 
 from .. import _options
+from .._detection import Detections
+from .._dtypes import FLOATS
+from .._ops import detect as _detect
 from .._ops import sample as declared
 from ._emitter import Emitter, dtype_of
 
@@ -109,3 +113,31 @@ def probabilities(
     filters = _filters(site, (temperature, top_k, top_p, min_p, from_probs))
     operand = site.tensor("logits", logits, declared.LOGIT_TYPES)
     return site.run(declared.probabilities(operand, filters))[0]
+
+
+def detect(
+    boxes: Any,
+    scores: Any,
+    iou_threshold: Any,
+    score_threshold: Any = -inf,
+    max_output: int | None = 100,
+    *,
+    max_per_class: int | None = None,
+    class_agnostic: bool = False,
+    box_format: str = "corners",
+    index_dtype: Any = "int64",
+) -> Detections:
+    """Emit `tvm_thrust.detect`. A threshold may be a tensor of one element."""
+    site = _Site("detect", boxes)
+    thresholds = (
+        site.option("iou_threshold", iou_threshold, _options.number),
+        site.option("score_threshold", score_threshold, _options.number),
+    )
+    call = _detect.detect(
+        site.tensor("boxes", boxes, FLOATS),
+        site.tensor("scores", scores, FLOATS),
+        _detect.read_rules(thresholds, max_per_class, class_agnostic, box_format),
+        _options.limit("detect", "max_output", max_output),
+        _options.index_dtype("detect", index_dtype),
+    )
+    return Detections(*site.run(call))

@@ -7,12 +7,16 @@ namespace thrust_contrib {
 
 /// Each back end has `compact(context, task, source)`, in its `compact` header. A source has:
 ///
-///     using Element = ...;                      what is loaded for the test, once
+///     using Element = ...;                      what is loaded for the test
 ///     void read(row, f)                         calls f(at), where at(position) is an Element
 ///     auto passes(row)                          a function from (element, position) to bool
 ///     void keep(row, slot, position, element)   stores one that passed
 ///
-/// `read` takes a callback so that a switch on a run-time type stays outside the loops.
+/// `read` takes a callback so that a switch on a run-time type stays outside the loops. A source
+/// may also have:
+///
+///     void number(row, position, kept)          for every valid element, with the kept up to it
+///     void finish(row, kept, part, parts)       once for each part, to share out what is left
 struct Compaction {
   int64_t rows;
   uint32_t length;

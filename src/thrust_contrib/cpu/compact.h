@@ -16,12 +16,14 @@ void compact(Context&, const Compaction& task, const Source& source) {
       source.read(row, [&](auto at) {
         for (uint32_t i = 0; i < count; ++i) {
           if (const auto element = at(i); passes(element, i)) source.keep(row, kept++, i, element);
+          if constexpr (requires { &Source::number; }) source.number(row, i, kept);
         }
       });
       return kept;
     };
     const uint32_t kept = keep_where(source.passes(row));
     task.counts[row] = kept >= task.at_least ? kept : keep_where([](auto, auto) { return true; });
+    if constexpr (requires { &Source::finish; }) source.finish(row, task.counts[row], 0, 1);
   });
 }
 

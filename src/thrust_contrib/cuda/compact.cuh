@@ -1,4 +1,5 @@
-// Compaction in two launches: blocks count what passes in their segments, then store it.
+// Compaction in two launches. The first reads the rows, and marks what passes with a bit. The
+// second reads only the marks and the elements that it stores.
 //
 // CUB's DeviceSelect takes one sequence, and this takes a batch of rows with a count for each.
 #pragma once
@@ -11,12 +12,27 @@
 
 namespace thrust_contrib::cuda {
 
+/// A thread's marks: a bit for each of its consecutive positions.
+using Marks = uint16_t;
+
 inline constexpr uint32_t kCompactThreads = 256;
-inline constexpr uint32_t kCompactItems = 8;
+inline constexpr uint32_t kCompactItems = 8 * sizeof(Marks);
 inline constexpr uint32_t kCompactTile = kCompactThreads * kCompactItems;
 
 /// Every block adds up its row's counts, so a row has a bounded number of segments.
 inline constexpr uint32_t kCompactMaxSegments = 2048;
+
+/// A block takes one segment of a row, a tile at a time.
+struct Segments {
+  uint32_t length, per_row;
+  uint32_t* counts;  ///< [rows, per_row]
+  Marks* marks;      ///< [rows, pitch]. Null for rows of one tile, which take a single launch.
+  int64_t pitch;
+
+  __device__ Marks& marks_of(int64_t row, uint32_t tile) const {
+    return marks[row * pitch + tile / kCompactItems + threadIdx.x];
+  }
+};
 
 /// Is a barrier too.
 template <class T>
@@ -28,69 +44,139 @@ __device__ __forceinline__ Prefix<T> compaction_prefix(T value) {
   return result;
 }
 
-template <bool kStores, class Source>
-__global__ void __launch_bounds__(kCompactThreads)
-    compact_kernel(Compaction task, Source source, uint32_t segment, uint32_t segments,
-                   uint32_t* segment_counts) {
-  begin_kernel();
-  const uint32_t mine = blockIdx.x % segments;
-  const int64_t row = blockIdx.x / segments;
-  const uint32_t count = task.valid_count(row), end = min(count, (mine + 1) * segment);
-  segment_counts += row * segments;
+/// Marks all of this thread's positions in the tile that lie before `end`.
+__device__ __forceinline__ uint32_t marks_before(uint32_t end, uint32_t tile) {
+  const uint32_t first = tile + threadIdx.x * kCompactItems;
+  return (1u << min(end - min(first, end), +kCompactItems)) - 1;
+}
 
-  uint32_t passed = 0;
-  bool keep_all = false;
-  if constexpr (kStores) {
-    // The upper half counts the earlier segments, and the lower half all of them.
-    uint64_t sums = 0;
-    for (uint32_t i = threadIdx.x; i < segments; i += kCompactThreads) {
-      sums += uint64_t{i < mine ? segment_counts[i] : 0} << 32 | segment_counts[i];
-    }
-    sums = compaction_prefix(sums).total;
-    keep_all = static_cast<uint32_t>(sums) < task.at_least;
-    passed = keep_all ? mine * segment : sums >> 32;
-    if (mine == 0 && threadIdx.x == 0) task.counts[row] = keep_all ? count : sums;
+/// Lanes read neighbouring elements. Each vote on those is the marks of two threads.
+template <class Source>
+__device__ __forceinline__ uint32_t mark_tile(const Source& source, int64_t row, uint32_t tile,
+                                              uint32_t end) {
+  const uint32_t first = tile + warp_id() * 32 * kCompactItems + lane_id();
+  typename Source::Element elements[kCompactItems];
+  source.read(row, [&](auto at) {
+    for (uint32_t i = 0; i < kCompactItems; ++i) elements[i] = at(min(first + 32 * i, end - 1));
+  });
+  const auto passes = source.passes(row);
+  uint32_t own = 0;
+  for (uint32_t i = 0; i < kCompactItems; ++i) {
+    const uint32_t votes = __ballot_sync(kAllLanes, passes(elements[i], first + 32 * i));
+    if (lane_id() / 2 == i) own = votes;
   }
+  return own >> (lane_id() % 2 * kCompactItems) & marks_before(end, tile);
+}
 
-  for (uint32_t tile = mine * segment; tile < end; tile += kCompactTile) {
-    const uint32_t first = tile + warp_id() * 32 * kCompactItems + lane_id();
-    typename Source::Element elements[kCompactItems];
-    source.read(row, [&](auto at) {
-      for (uint32_t i = 0; i < kCompactItems; ++i) elements[i] = at(min(first + 32 * i, end - 1));
-    });
-    const auto passes = source.passes(row);
-    uint32_t votes[kCompactItems], in_warp = 0;
-    for (uint32_t i = 0; i < kCompactItems; ++i) {
-      const uint32_t position = first + 32 * i;
-      votes[i] =
-          __ballot_sync(kAllLanes, position < end && (keep_all || passes(elements[i], position)));
-      in_warp += __popc(votes[i]);
-    }
-    const Prefix<uint32_t> prefix = compaction_prefix(lane_id() == 31 ? in_warp : 0);
-    if constexpr (kStores) {
-      uint32_t slot = passed + prefix.before;
-      for (uint32_t i = 0; i < kCompactItems; ++i) {
-        if (votes[i] >> lane_id() & 1) {
-          source.keep(row, slot + __popc(votes[i] & lanes_below()), first + 32 * i, elements[i]);
-        }
-        slot += __popc(votes[i]);
+template <class Source>
+__global__ void __launch_bounds__(kCompactThreads)
+    mark_kernel(Compaction task, Source source, Segments segments) {
+  begin_kernel();
+  const int64_t row = blockIdx.x / segments.per_row;
+  const uint32_t begin = blockIdx.x % segments.per_row * segments.length;
+  const uint32_t end = min(task.valid_count(row), begin + segments.length);
+  uint32_t passed = 0;
+  for (uint32_t tile = begin; tile < end; tile += kCompactTile) {
+    const uint32_t marks = mark_tile(source, row, tile, end);
+    segments.marks_of(row, tile) = marks;
+    passed += __popc(marks);
+  }
+  passed = compaction_prefix(passed).total;
+  if (threadIdx.x == 0) segments.counts[blockIdx.x] = passed;
+}
+
+/// Stores a tile's marked elements from slot `first` on, and returns how many they are. Their
+/// positions are listed in shared memory, so that neighbouring threads store neighbouring slots.
+template <class Source>
+__device__ __forceinline__ uint32_t store_tile(const Source& source, int64_t row, uint32_t tile,
+                                               uint32_t end, uint32_t marks, uint32_t first) {
+  __shared__ uint16_t offsets[kCompactTile];
+  const Prefix<uint32_t> prefix = compaction_prefix<uint32_t>(__popc(marks));
+  for (uint32_t rest = marks, slot = prefix.before; rest != 0; rest &= rest - 1) {
+    offsets[slot++] = threadIdx.x * kCompactItems + __ffs(rest) - 1;
+  }
+  __syncthreads();
+  source.read(row, [&](auto at) {
+    for (uint32_t slot = threadIdx.x; slot < prefix.total;
+         slot += kLoadsInFlight * kCompactThreads) {
+      uint32_t positions[kLoadsInFlight];
+      typename Source::Element elements[kLoadsInFlight];
+      for (uint32_t i = 0; i < kLoadsInFlight; ++i) {
+        positions[i] = tile + offsets[min(slot + i * kCompactThreads, prefix.total - 1)];
+        elements[i] = at(positions[i]);
+      }
+      for (uint32_t i = 0; i < kLoadsInFlight; ++i) {
+        const uint32_t own = slot + i * kCompactThreads;
+        if (own < prefix.total) source.keep(row, first + own, positions[i], elements[i]);
       }
     }
-    passed += prefix.total;
+  });
+  if constexpr (requires { &Source::number; }) {
+    for (uint32_t i = 0; i < kCompactItems; ++i) {
+      const uint32_t within = 32 * i + lane_id(), owner = within / kCompactItems;
+      const uint32_t position = tile + warp_id() * 32 * kCompactItems + within;
+      const uint32_t up_to = (2u << within % kCompactItems) - 1;
+      const uint32_t kept = __shfl_sync(kAllLanes, prefix.before, owner) +
+                            __popc(__shfl_sync(kAllLanes, marks, owner) & up_to);
+      if (position < end) source.number(row, position, first + kept);
+    }
   }
-  if (!kStores && threadIdx.x == 0) segment_counts[mine] = passed;
+  return prefix.total;
+}
+
+template <class Source>
+__global__ void __launch_bounds__(kCompactThreads)
+    store_kernel(Compaction task, Source source, Segments segments) {
+  begin_kernel();
+  const int64_t row = blockIdx.x / segments.per_row;
+  const uint32_t mine = blockIdx.x % segments.per_row, begin = mine * segments.length;
+  const uint32_t count = task.valid_count(row), end = min(count, begin + segments.length);
+
+  // The upper half of the sums counts the earlier segments, and the lower half all of them.
+  uint64_t sums = 0;
+  uint32_t marks = 0;
+  if (segments.marks == nullptr) {
+    if (count > 0) marks = mark_tile(source, row, 0, end);
+    sums = __popc(marks);
+  } else {
+    if (begin < end) marks = segments.marks_of(row, begin);
+    const uint32_t* counts = segments.counts + row * segments.per_row;
+#pragma unroll 4
+    for (uint32_t i = threadIdx.x; i < segments.per_row; i += kCompactThreads) {
+      sums += uint64_t{i < mine ? counts[i] : 0} << 32 | counts[i];
+    }
+  }
+  sums = compaction_prefix(sums).total;
+  const bool keeps_all = static_cast<uint32_t>(sums) < task.at_least;
+  const uint32_t total = keeps_all ? count : sums;
+  if (mine == 0 && threadIdx.x == 0) task.counts[row] = total;
+
+  uint32_t slot = keeps_all ? begin : sums >> 32;
+  for (uint32_t tile = begin; tile < end; tile += kCompactTile) {
+    const uint32_t current = keeps_all ? marks_before(end, tile) : marks;
+    if (tile + kCompactTile < end) marks = segments.marks_of(row, tile + kCompactTile);
+    slot += store_tile(source, row, tile, end, current, slot);
+  }
+  if constexpr (requires { &Source::finish; }) {
+    source.finish(row, total, mine * kCompactThreads + threadIdx.x,
+                  segments.per_row * kCompactThreads);
+  }
 }
 
 template <class Source>
 void compact(Context& context, const Compaction& task, const Source& source) {
   // An empty row gets a block too, which stores its count.
-  const uint32_t length = max(task.length, 1u);
-  const uint32_t segment = round_up(ceil_div(length, kCompactMaxSegments), kCompactTile);
-  const uint32_t segments = ceil_div(length, segment);
-  const Grid grid{task.rows * segments, kCompactThreads};
-  uint32_t* counts = context.take<uint32_t>(grid.blocks);
-  launch<compact_kernel<false, Source>>(context, grid, task, source, segment, segments, counts);
-  launch<compact_kernel<true, Source>>(context, grid, task, source, segment, segments, counts);
+  const uint32_t tiles = ceil_div(max(task.length, 1u), kCompactTile);
+  const uint32_t tiles_each = ceil_div(tiles, kCompactMaxSegments);
+  Segments segments{tiles_each * kCompactTile, ceil_div(tiles, tiles_each), nullptr, nullptr,
+                    int64_t{tiles} * kCompactThreads};
+  const Grid grid{task.rows * segments.per_row, kCompactThreads};
+  if (tiles > 1) {
+    segments.counts = context.take<uint32_t>(grid.blocks);
+    segments.marks = context.take<Marks>(task.rows * segments.pitch);
+    launch<mark_kernel<Source>>(context, grid, task, source, segments);
+  }
+  launch<store_kernel<Source>>(context, grid, task, source, segments);
 }
 
 }  // namespace thrust_contrib::cuda

@@ -7,6 +7,13 @@
 
 namespace thrust_contrib::ffi {
 
+NmsTask read_thresholds(Call& call, const Argument& boxes) {
+  const Scalar iou = call.scalar("iou_threshold"), score = call.scalar("score_threshold");
+  if (!(iou.value >= 0)) fail(kValueError, "iou_threshold is ", iou.value, ", expected 0 or more");
+  if (std::isnan(score.value)) fail(kValueError, "score_threshold is nan, expected a number");
+  return {boxes.data, boxes.type, {}, {}, 1, iou, score, {}, {}, 0};
+}
+
 Scene read_scene(Call& call) {
   const Argument boxes = call.input("boxes"), scores = call.strided_input("scores");
   boxes.require_float();
@@ -17,13 +24,10 @@ Scene read_scene(Call& call) {
   boxes.require_shape({images, length, 4});
   scores.require_shape({images, scores.shape[1], length});
 
-  const Scalar iou = call.scalar("iou_threshold");
-  const Scalar score = call.scalar("score_threshold");
-  if (!(iou.value >= 0)) fail(kValueError, "iou_threshold is ", iou.value, ", expected 0 or more");
-  if (std::isnan(score.value)) fail(kValueError, "score_threshold is nan, expected a number");
-  return {{boxes.data, boxes.type, {}, scores.rows(), scores.shape[1], iou, score, {}, {}, 0},
-          scores,
-          images};
+  NmsTask task = read_thresholds(call, boxes);
+  task.scores = scores.rows();
+  task.classes = scores.shape[1];
+  return {task, scores, images};
 }
 
 namespace {

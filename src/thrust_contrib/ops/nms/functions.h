@@ -12,6 +12,9 @@ struct Scene {
   int64_t images;
 };
 
+/// A task with `boxes`, iou_threshold and score_threshold alone.
+NmsTask read_thresholds(Call& call, const Argument& boxes);
+
 /// Reads boxes, scores, iou_threshold and score_threshold.
 Scene read_scene(Call& call);
 

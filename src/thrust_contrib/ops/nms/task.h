@@ -3,6 +3,7 @@
 
 #include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/core/rows.h"
+#include "thrust_contrib/core/valid_count.h"
 #include "thrust_contrib/ops/nms/box.h"
 
 namespace thrust_contrib {
@@ -21,6 +22,11 @@ struct NmsTask {
   int64_t max_output;
   Scalar limit{__builtin_inf()};  ///< A further cap on the boxes kept.
 
+  bool pads = true;           ///< Whether the unused slots of `indices` must get -1.
+  bool is_centred = false;    ///< Boxes are a centre and a size.
+  uint32_t per_box = 1;       ///< How many consecutive positions share a box.
+  uint32_t label_period = 0;  ///< If set, a position's label is its remainder by this.
+
   template <class Real>
   TC_BOTH Box<Real> box(int64_t row, uint32_t position) const {
     return with_float(box_type, [&](auto zero) {
@@ -28,18 +34,27 @@ struct NmsTask {
       if constexpr (sizeof(T) > sizeof(Real)) {
         return Box<Real>{};
       } else {
-        return Box<Real>::from(static_cast<const T*>(boxes) + 4 * box_index(row, position));
+        const T* fields = static_cast<const T*>(boxes) + 4 * box_index(row, position);
+        return is_centred ? Box<Real>::around(fields) : Box<Real>::from(fields);
       }
     });
   }
 
+  TC_BOTH bool has_labels() const { return labels.data != nullptr || label_period > 1; }
+
   TC_BOTH int64_t label(int64_t row, uint32_t position) const {
+    if (label_period > 1) return position % label_period;
     return labels.data ? labels.get(box_index(row, position)) : 0;
   }
 
   TC_BOTH int64_t box_index(int64_t row, uint32_t position) const {
-    return row / classes * scores.length + position;
+    const int64_t image = classes == 1 ? row : row / classes;
+    if (per_box == 1) return image * scores.length + position;
+    return image * (scores.length / per_box) + position / per_box;
   }
+
+  /// Where a row's padding ends.
+  TC_BOTH int64_t padded_slots() const { return pads ? max_output : 0; }
 
   /// The most boxes that a row keeps.
   TC_BOTH uint32_t capacity() const { return min<int64_t>(max_output, scores.length); }
@@ -47,5 +62,31 @@ struct NmsTask {
 };
 
 TC_ON_EACH_DEVICE(void nms(Context& context, const NmsTask& task))
+
+/// Each row's boxes that pass the score threshold. A candidate's rank is its place among them, best
+/// first.
+struct Candidates {
+  static constexpr uint32_t kNone = ~0u;
+
+  Rows scores;
+  ValidCount count;
+  const uint32_t* ranking;
+  const uint32_t* positions;  ///< Of the filtered scores that were ranked; null if all were.
+
+  /// `kNone` for a NaN or -inf that no filter took out.
+  TC_BOTH uint32_t position(int64_t row, uint32_t rank) const {
+    const uint32_t index = ranking[row * scores.length + rank];
+    if (positions != nullptr) return positions[row * scores.length + index];
+    return with_float(scores.type, [&]<class T>(T) {
+      using Real = std::conditional_t<sizeof(T) == 8, double, float>;
+      const Real score = static_cast<const T*>(scores.data)[row * scores.pitch + index];
+      return score > -Real(__builtin_inf()) ? index : kNone;
+    });
+  }
+};
+
+/// The second half of `nms`. There is at least one row, one box and one slot.
+TC_ON_EACH_DEVICE(void suppress(Context& context, const NmsTask& task,
+                                const Candidates& candidates))
 
 }  // namespace thrust_contrib

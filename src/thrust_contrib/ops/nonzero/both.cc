@@ -30,22 +30,21 @@ struct Coordinates {
     }
     to[0] = position;
   }
+
+  TC_DEVICE void finish(int64_t, uint32_t count, uint32_t part, uint32_t parts) const {
+    if (part == 0) *task.count = count;
+    const int64_t end = task.slots * task.ndim;
+    for (int64_t i = int64_t{count} * task.ndim + part; i < end; i += parts) task.indices[i] = -1;
+  }
 };
 
 }  // namespace
 
 void nonzero(Context& context, const NonzeroTask& task) {
   const Rows& in = task.in;
-  uint32_t* count = context.take<uint32_t>(1);
   with_key(in.type, [&]<class Key>(Key) {
-    compact(context, {1, in.length, whole_rows(in.length), count},
+    compact(context, {1, in.length, whole_rows(in.length), context.take<uint32_t>(1)},
             Coordinates<Key>{task, KeyOrder<Key>(in.type, false).magnitude_mask});
-  });
-  const int64_t ndim = task.ndim, size = task.slots * ndim;
-  int64_t *indices = task.indices, *total = task.count;
-  for_each(context, max<int64_t>(size, 1), [=] TC_DEVICE(int64_t i) {
-    if (i == 0) *total = *count;
-    if (i >= *count * ndim && i < size) indices[i] = -1;
   });
 }
 

@@ -52,7 +52,7 @@ void sort_or_topk(Call& call, bool is_topk) {
   const int axis = has_axis ? call.axis(data) : data.ndim() - 1;
   const uint32_t length = data.row_length(axis);
   const bool descending = !call.flag("is_ascend");
-  const bool pads = call.has("pad") && call.flag("pad");
+  const Tail tail = call.has("pad") && call.flag("pad") ? Tail::kPadded : Tail::kInPlace;
 
   const std::optional<Argument> values = call.optional_output("values_out");
   const std::optional<Argument> indices = call.optional_output("indices_out");
@@ -82,7 +82,7 @@ void sort_or_topk(Call& call, bool is_topk) {
     const RowsFor value_rows(context, values, axis), index_rows(context, indices, axis);
     const SortedRows out{value_rows.data(), index_rows.data(), data.type.bytes,
                          indices ? indices->type : kInt32, static_cast<uint32_t>(shape[axis])};
-    sort_rows(context, {rows_along(context, data, axis), out, descending, pads}, valid_count);
+    sort_rows(context, {rows_along(context, data, axis), out, descending, tail}, valid_count);
     value_rows.finish(context);
     index_rows.finish(context);
   });

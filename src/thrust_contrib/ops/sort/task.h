@@ -61,14 +61,23 @@ struct SortedRows {
   }
 };
 
+/// What the columns past a row's valid count receive.
+enum class Tail : uint8_t {
+  kInPlace,  ///< Their own values and indices.
+  kPadded,   ///< Their own values, and the index -1.
+  kUnused,   ///< Anything or nothing, since the caller does not read them.
+};
+
 /// A sort, or with `out.keep < in.length` a top-k.
 struct SortTask {
   Rows in;
   SortedRows out;
   bool descending;
-  bool pads = false;  ///< Columns past the valid count get the index -1, and not their own.
+  Tail tail = Tail::kInPlace;
 
-  TC_BOTH int32_t tail_index(uint32_t column) const { return pads ? -1 : int32_t(column); }
+  TC_BOTH int32_t tail_index(uint32_t column) const {
+    return tail == Tail::kPadded ? -1 : int32_t(column);
+  }
 
   template <class Key>
   KeyOrder<Key> order() const {
@@ -86,7 +95,7 @@ struct SortTask {
   template <class Key>
   TC_BOTH void copy_tail(int64_t row, Span span) const {
     span.end = min(span.end, out.keep);
-    if (span.begin >= span.end) return;
+    if (span.begin >= span.end || tail == Tail::kUnused) return;
 #ifdef __CUDA_ARCH__
     if (out.indices != nullptr) {
       with_index(out.index_type, [&]<class Index>(Index) {
@@ -120,6 +129,11 @@ struct SortTask {
 /// A task for internal use, whose only result is the first `keep` positions of each row.
 inline SortTask positions_of(const Rows& in, bool descending, uint32_t* positions, uint32_t keep) {
   return {in, {nullptr, positions, in.type.bytes, kInt32, keep}, descending};
+}
+
+/// The same for all the valid elements, where those may be far fewer than the row holds.
+inline SortTask valid_positions_of(const Rows& in, bool descending, uint32_t* positions) {
+  return {in, {nullptr, positions, in.type.bytes, kInt32, in.length}, descending, Tail::kUnused};
 }
 
 /// The half of `sort_rows` that orders whole rows.

@@ -1,10 +1,36 @@
-// Sorts a tensor, marks where its key changes, and numbers those runs with a scan.
+// Sorts a tensor, and compacts the columns where its key changes: the starts of its runs.
 #include "thrust_contrib/device.h"
-#include "thrust_contrib/ops/scan/task.h"
 #include "thrust_contrib/ops/unique/task.h"
 
 namespace thrust_contrib::TC_BACK_END {
 namespace {
+
+/// The source that `compact` reads and writes through. An element is whether a run starts.
+template <class Key>
+struct Runs {
+  using Element = bool;
+
+  Rows sorted;
+  KeyOrder<Key> order;
+  uint32_t* starts;
+  uint32_t* numbers;  ///< Of each column's run.
+
+  template <class F>
+  TC_DEVICE void read(int64_t row, F f) const {
+    sorted.read<Key>(row, [&](auto at) {
+      f([&](uint32_t i) { return (i == 0) | (order(at(i)) != order(at(max(i, 1u) - 1))); });
+    });
+  }
+
+  TC_DEVICE auto passes(int64_t) const {
+    return [](bool is_first, uint32_t) { return is_first; };
+  }
+
+  TC_DEVICE void keep(int64_t, uint32_t run, uint32_t column, bool) const { starts[run] = column; }
+  TC_DEVICE void number(int64_t, uint32_t column, uint32_t runs) const {
+    numbers[column] = runs - 1;
+  }
+};
 
 template <class Key>
 void find_runs(Context& context, const UniqueTask& task) {
@@ -12,34 +38,27 @@ void find_runs(Context& context, const UniqueTask& task) {
   const uint32_t length = task.in.length;
   void* values = context.take(int64_t{length} * type.bytes);
   uint32_t* positions = context.take<uint32_t>(length);
-  uint8_t* is_first = context.take<uint8_t>(length);
-  uint32_t* numbers = context.take<uint32_t>(length);  // Of the runs up to each column.
+  uint32_t* numbers = context.take<uint32_t>(length);
   uint32_t* starts = context.take<uint32_t>(length);
+  uint32_t* count = context.take<uint32_t>(1);
   sort_rows(context, {task.in, {values, positions, type.bytes, kInt32, length}, false},
             whole_rows(length));
-
   const Rows sorted = dense_rows(values, type, 1, length);
-  const KeyOrder<Key> order(type, false);
-  for_each(context, length, [=] TC_DEVICE(int64_t i) {
-    is_first[i] = i == 0 || order(sorted.raw<Key>(0, i)) != order(sorted.raw<Key>(0, i - 1));
-  });
-  scan(context,
-       ScanTask{dense_rows(is_first, {DType::kUnsigned, 1}, 1, length), numbers, kInt32, false});
-  for_each(context, length, [=] TC_DEVICE(int64_t i) {
-    task.inverse[positions[i]] = numbers[i] - 1;
-    if (is_first[i]) starts[numbers[i] - 1] = i;
-  });
+  compact(context, {1, length, whole_rows(length), count},
+          Runs<Key>{sorted, {type, false}, starts, numbers});
+  scatter(context, {length, positions, numbers, task.inverse});
+
   const SortedRows out{task.values, task.indices, type.bytes, kInt64, length};
   for_each(context, length, [=] TC_DEVICE(int64_t run) {
-    const uint32_t runs = numbers[length - 1];
+    const uint32_t runs = *count;
     if (run == 0) *task.count = runs;
     if (run >= runs) {
       task.counts[run] = 0;
       return out.write_one(0, run, Key{0}, -1);
     }
-    const uint32_t start = starts[run];
-    task.counts[run] = (run + 1 < runs ? starts[run + 1] : length) - start;
+    const uint32_t start = starts[run], end = run + 1 < runs ? starts[run + 1] : length;
     out.write_one(0, run, sorted.raw<Key>(0, start), positions[start]);
+    task.counts[run] = end - start;
   });
 }
 

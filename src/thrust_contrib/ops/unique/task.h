@@ -16,4 +16,14 @@ struct UniqueTask {
 
 TC_ON_EACH_DEVICE(void unique(Context& context, const UniqueTask& task))
 
+/// `out[positions[i]] = numbers[i]`, where the positions are a permutation. Both inputs are
+/// scratch, and so are aligned.
+struct Scatter {
+  uint32_t length;
+  const uint32_t *positions, *numbers;
+  int64_t* out;
+};
+
+TC_ON_EACH_DEVICE(void scatter(Context& context, const Scatter& task))
+
 }  // namespace thrust_contrib

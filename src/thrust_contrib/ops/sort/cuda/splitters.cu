@@ -67,7 +67,7 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
     keys[slot] = order(in.raw<Key>(row, positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
-  sort_rows(context, positions_of(sample, false, ranking, length), sample_count);
+  sort_rows(context, valid_positions_of(sample, false, ranking), sample_count);
   for_each(context, in.count * plan.buckets, [=] __device__(int64_t slot) {
     const int64_t row = slot / plan.buckets;
     const uint32_t rank = slot % plan.buckets * plan.oversample;

@@ -1,10 +1,9 @@
 // The first half of NMS on either device: filter by score, and order through the shared sort.
-#pragma once
-
 #include "thrust_contrib/filter_rows.h"
 #include "thrust_contrib/ops/nms/task.h"
 
 namespace thrust_contrib::TC_BACK_END {
+namespace {
 
 /// Tests raw scores. Like ONNX it compares in float32, unless the scores are wider.
 template <class Key>
@@ -32,28 +31,30 @@ struct AboveThreshold {
   TC_DEVICE auto operator()(int64_t /*row*/) const { return IsCandidate<Key>(task); }
 };
 
-struct Candidates {
-  Filtered filtered;
-  const uint32_t* ranking;
-
-  TC_DEVICE uint32_t count(int64_t row) const { return filtered.counts[row]; }
-
-  /// The position of a row's `rank`-th best candidate.
-  TC_DEVICE uint32_t position(int64_t row, uint32_t rank) const {
-    const int64_t first = row * filtered.rows.length;
-    return filtered.positions[first + ranking[first + rank]];
-  }
-};
-
-inline Candidates find_candidates(Context& context, const NmsTask& task) {
+Candidates find_candidates(Context& context, const NmsTask& task) {
   const Rows& scores = task.scores;
+  uint32_t* ranking = context.take<uint32_t>(scores.size());
+  if (task.score_threshold.data == nullptr && task.score_threshold.value == -__builtin_inf()) {
+    sort_rows(context, valid_positions_of(scores, true, ranking), whole_rows(scores.length));
+    return {scores, whole_rows(scores.length), ranking, nullptr};
+  }
   const Filtered filtered = with_key(scores.type, [&]<class Key>(Key) {
     return filter_rows<Key>(context, scores, whole_rows(scores.length), AboveThreshold<Key>{task});
   });
-  uint32_t* ranking = context.take<uint32_t>(scores.size());
-  sort_rows(context, positions_of(filtered.rows, true, ranking, scores.length),
-            filtered.valid_count());
-  return {filtered, ranking};
+  sort_rows(context, valid_positions_of(filtered.rows, true, ranking), filtered.valid_count());
+  return {scores, filtered.valid_count(), ranking, filtered.positions};
+}
+
+}  // namespace
+
+void nms(Context& context, const NmsTask& task) {
+  const int64_t rows = task.scores.count;
+  if (rows > 0 && task.capacity() > 0) {
+    return suppress(context, task, find_candidates(context, task));
+  }
+  const IndexArray indices = task.indices, counts = task.counts;
+  for_each(context, rows * task.max_output, [=] TC_DEVICE(int64_t i) { indices.set(i, -1); });
+  for_each(context, rows, [=] TC_DEVICE(int64_t i) { counts.set(i, 0); });
 }
 
 }  // namespace thrust_contrib::TC_BACK_END

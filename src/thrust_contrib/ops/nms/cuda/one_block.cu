@@ -1,7 +1,8 @@
-// Non-maximum suppression: one block per row walks the candidates. It tests them against the kept
-// boxes only, so there is no N x N mask.
+// One block per row walks the candidates. It tests them against the kept boxes only, so there is no
+// N x N mask.
 #include "thrust_contrib/cuda/block.cuh"
-#include "thrust_contrib/ops/nms/candidates.h"
+#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/ops/nms/cuda/tiers.h"
 
 namespace thrust_contrib::cuda {
 namespace {
@@ -22,18 +23,6 @@ struct Shared {
   uint32_t suppressors[32];
 };
 
-/// Bounds that any box which suppresses this one must reach past: it has to cover more than
-/// `threshold` of both sides. They are loosened by more than rounding can matter.
-template <class Real>
-__device__ Box<Real> core_of(const Box<Real>& box, Real threshold) {
-  if (!(box.area() > Real(1e-30) && threshold > 0)) return box;
-  const auto inset = [share = Real(0.99) * threshold](Real low, Real high) {
-    return max(share * (high - low) - Real(1e-6) * (fabs(low) + fabs(high)), Real{0});
-  };
-  const Real x = inset(box.x0, box.x1), y = inset(box.y0, box.y1);
-  return {box.x0 + x, box.y0 + y, box.x1 - x, box.y1 - y};
-}
-
 template <class Real>
 __global__ void __launch_bounds__(kThreads)
     suppress_kernel(NmsTask task, Candidates ranked, Kept<Real> kept) {
@@ -44,7 +33,7 @@ __global__ void __launch_bounds__(kThreads)
   const Real threshold = static_cast<Real>(task.iou_threshold.get());
   const uint32_t quota = task.quota();
   kept.boxes += row * task.capacity();
-  if (task.labels.data) kept.labels += row * task.capacity();
+  if (task.has_labels()) kept.labels += row * task.capacity();
 
   Box<Real> box{}, core{};
   int64_t label = 0;
@@ -67,12 +56,12 @@ __global__ void __launch_bounds__(kThreads)
 
   uint32_t count = 0;
   for (uint32_t chunk = 0; chunk < candidates && count < quota; chunk += kThreads) {
-    bool alive = chunk + threadIdx.x < candidates;
-    uint32_t position = 0;
+    uint32_t position = Candidates::kNone;
+    if (chunk + threadIdx.x < candidates) position = ranked.position(row, chunk + threadIdx.x);
+    bool alive = position != Candidates::kNone;
     if (alive) {
-      position = ranked.position(row, chunk + threadIdx.x);
       box = task.box<Real>(row, position);
-      core = core_of(box, threshold);
+      core = box.core(threshold);
       label = task.label(row, position);
     }
 
@@ -81,7 +70,7 @@ __global__ void __launch_bounds__(kThreads)
       const uint32_t size = min(+kThreads, count - first);
       if (threadIdx.x < size) {
         shared.boxes[threadIdx.x] = kept.boxes[first + threadIdx.x];
-        shared.labels[threadIdx.x] = task.labels.data ? kept.labels[first + threadIdx.x] : 0;
+        shared.labels[threadIdx.x] = task.has_labels() ? kept.labels[first + threadIdx.x] : 0;
       }
       __syncthreads();
       for (uint32_t j = 0; alive && j < size; j += 32) alive = !falls_to(j, low_bits(size - j));
@@ -115,7 +104,7 @@ __global__ void __launch_bounds__(kThreads)
         const uint32_t slot = count + __popc(winners & low_bits(rank));
         if ((winners >> rank & 1) && slot < quota) {
           kept.boxes[slot] = box;
-          if (task.labels.data) kept.labels[slot] = label;
+          if (task.has_labels()) kept.labels[slot] = label;
           task.indices.set(row * task.max_output + slot, position);
         }
         alive = false;
@@ -125,7 +114,7 @@ __global__ void __launch_bounds__(kThreads)
     }
   }
 
-  for (int64_t slot = count + threadIdx.x; slot < task.max_output; slot += kThreads) {
+  for (int64_t slot = count + threadIdx.x; slot < task.padded_slots(); slot += kThreads) {
     task.indices.set(row * task.max_output + slot, -1);
   }
   if (threadIdx.x == 0) task.counts.set(row, count);
@@ -133,21 +122,13 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-void nms(Context& context, const NmsTask& task) {
+void suppress_in_one_block(Context& context, const NmsTask& task, const Candidates& candidates) {
+  trace("nms-one-block");
   const Rows& scores = task.scores;
-  if (scores.count == 0) return;
-  if (scores.length == 0 || task.max_output == 0) {
-    const IndexArray indices = task.indices, counts = task.counts;
-    for_each(context, scores.count * task.max_output,
-             [indices] __device__(int64_t i) { indices.set(i, -1); });
-    for_each(context, scores.count, [counts] __device__(int64_t i) { counts.set(i, 0); });
-    return;
-  }
-  const Candidates candidates = find_candidates(context, task);
   with_real(task.box_type, [&]<class Real>(Real) {
     const int64_t slots = scores.count * task.capacity();
     const Kept<Real> kept{context.take<Box<Real>>(slots),
-                          context.take<int64_t>(task.labels.data ? slots : 0)};
+                          context.take<int64_t>(task.has_labels() ? slots : 0)};
     launch<suppress_kernel<Real>>(context, {scores.count, kThreads, sizeof(Shared<Real>)}, task,
                                   candidates, kept);
   });
