@@ -28,6 +28,7 @@ class Scratch {
       return reinterpret_cast<T*>(taken);
     }
     trace("allocation");
+    if (void* lent = borrow(round_up(bytes, kAlignment))) return static_cast<T*>(lent);
     allocated_.reserve(allocated_.size() + 1);
     allocated_.push_back(allocate(round_up(bytes, kAlignment)));
     return static_cast<T*>(allocated_.back());
@@ -38,6 +39,9 @@ class Scratch {
 
   ~Scratch() = default;
   virtual void* allocate(size_t bytes) = 0;
+
+  /// Memory that someone else frees, if anyone offers it.
+  virtual void* borrow(size_t /*bytes*/) { return nullptr; }
 
   std::vector<void*> allocated_;  ///< The back end frees these.
 

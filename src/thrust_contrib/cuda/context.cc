@@ -1,5 +1,7 @@
 #include "thrust_contrib/cuda/context.h"
 
+#include <dlfcn.h>
+
 #include <map>
 #include <mutex>
 
@@ -19,6 +21,25 @@ int attribute(cudaDeviceAttr which, int device) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, device), "asking about the device");
   return value;
+}
+
+/// Selecting a device creates a context on it. So the thread's old context is put back through the
+/// driver, which can also say that it had none.
+struct Driver {
+  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  int (*get_context)(void**) = reinterpret_cast<int (*)(void**)>(dlsym(library, "cuCtxGetCurrent"));
+  int (*set_context)(void*) = reinterpret_cast<int (*)(void*)>(dlsym(library, "cuCtxSetCurrent"));
+};
+
+/// For use after a runtime call has succeeded, which shows that there is a driver.
+const Driver& driver() {
+  static const Driver loaded;
+  return loaded;
+}
+
+/// Some virtual GPUs have none.
+bool has_pools(int device) {
+  return tuning::uses_pools && attribute(cudaDevAttrMemoryPoolsSupported, device);
 }
 
 /// A pool of our own, since the default one's settings belong to the application.
@@ -62,13 +83,23 @@ Context::Context(int device, void* stream, std::span<char> workspace)
       stream_(static_cast<cudaStream_t>(stream)),
       multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, device)),
       shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)) {
-  check(cudaGetDevice(&previous_device_), "asking for the current device");
-  if (previous_device_ != device) check(cudaSetDevice(device), "selecting the tensors' device");
+  void* context = nullptr;
+  int current = 0;
+  driver().get_context(&context);
+  if (context != nullptr) check(cudaGetDevice(&current), "asking for the current device");
+  if (context != nullptr && current == device) return;
+  check(cudaSetDevice(device), "selecting the tensors' device");
+  previous_context_ = context;
 }
 
 Context::~Context() {
-  for (void* memory : allocated_) cudaFreeAsync(memory, stream_);
-  if (previous_device_ != device_) cudaSetDevice(previous_device_);
+  if (!allocated_.empty() && has_pools(device_)) {
+    for (void* memory : allocated_) cudaFreeAsync(memory, stream_);
+  } else if (!allocated_.empty()) {
+    cudaStreamSynchronize(stream_);
+    for (void* memory : allocated_) cudaFree(memory);
+  }
+  if (previous_context_) driver().set_context(*previous_context_);
 }
 
 int64_t Context::cache_bytes() const { return attribute(cudaDevAttrL2CacheSize, device_); }
@@ -81,10 +112,23 @@ bool Context::is_underfilled_by(int64_t elements) const {
   return elements < multiprocessors_ * tuning::latency_elements_per_sm;
 }
 
+void* Context::borrow(size_t bytes) { return lender ? (*lender)(bytes, device_) : nullptr; }
+
 void* Context::allocate(size_t bytes) {
+  constexpr const char* kDoing = "allocating scratch memory";
   void* memory = nullptr;
-  check(cudaMallocFromPoolAsync(&memory, bytes, pool_of(device_), stream_),
-        "allocating scratch memory");
+  if (has_pools(device_)) {
+    check(cudaMallocFromPoolAsync(&memory, bytes, pool_of(device_), stream_), kDoing);
+    return memory;
+  }
+  cudaStreamCaptureStatus capture;
+  check(cudaStreamIsCapturing(stream_, &capture), kDoing);
+  if (capture != cudaStreamCaptureStatusNone) {
+    fail(kValueError,
+         "workspace is too small, expected all the scratch that a captured call needs: ",
+         "this GPU has no stream-ordered allocator");
+  }
+  check(cudaMalloc(&memory, bytes), kDoing);
   return memory;
 }
 

@@ -3,6 +3,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
+#include <optional>
+
 #include "thrust_contrib/core/scratch.h"
 
 namespace thrust_contrib::cuda {
@@ -22,6 +25,12 @@ class RelaxedCapture {
  private:
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
+
+/// Gives memory on a device that stays valid, in stream order, for the current call. Null declines.
+using Lender = std::function<void*(size_t bytes, int device)>;
+
+/// Where this thread's calls get scratch before they turn to our own pool.
+inline thread_local const Lender* lender = nullptr;
 
 class Context final : public Scratch {
  public:
@@ -44,9 +53,10 @@ class Context final : public Scratch {
 
  private:
   void* allocate(size_t bytes) override;
+  void* borrow(size_t bytes) override;
 
   int device_;
-  int previous_device_;
+  std::optional<void*> previous_context_;  ///< Set if the call had to switch.
   cudaStream_t stream_;
   int multiprocessors_;
   int shared_bytes_;

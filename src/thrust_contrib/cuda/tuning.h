@@ -12,6 +12,8 @@ TC_TUNABLE(shared_bytes, 1 << 30);
 TC_TUNABLE(latency_elements_per_sm, 4096);
 /// How far ahead a block prefetches, as a share of the blocks that run at once. Zero is not at all.
 TC_TUNABLE(prefetch_percent, 50);
+/// Zero acts as if the GPU had no stream-ordered pools.
+TC_TUNABLE(uses_pools, 1);
 }  // namespace tuning
 
 /// The largest cluster that any GPU allows.

@@ -2,6 +2,8 @@
 
 #include <tvm/ffi/container/array.h>
 
+#include <algorithm>
+
 namespace thrust_contrib::ffi {
 namespace {
 
@@ -38,7 +40,27 @@ std::string describe(DLDevice device) {
   return "DLPack device type " + std::to_string(device.device_type);
 }
 
+/// Pinned memory counts as the CPU's, and managed memory as its GPU's.
+DLDevice home_of(DLDevice device) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return {kDLCPU, 0};
+  return device.device_type == kDLCUDAManaged ? DLDevice{kDLCUDA, device.device_id} : device;
+}
+
+bool is_served(DLDevice home) {
+#ifdef TC_WITH_CUDA
+  if (home.device_type == kDLCUDA) return true;
+#endif
+  return home.device_type == kDLCPU;
+}
+
 }  // namespace
+
+bool has_foreign_tensor(std::span<const TVMFFIAny> arguments) {
+  return std::ranges::any_of(arguments, [](const TVMFFIAny& argument) {
+    const DLTensor* tensor = as_tensor(argument);
+    return tensor != nullptr && !is_served(home_of(tensor->device));
+  });
+}
 
 Argument Call::tensor(const TVMFFIAny& value, Name name, bool is_written) {
   const DLTensor* raw = as_tensor(value);
@@ -78,17 +100,14 @@ Argument Call::tensor(const TVMFFIAny& value, Name name, bool is_written) {
 }
 
 void Call::require_device(DLDevice device, Name name) {
-  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) device = {kDLCPU, 0};
-  if (device.device_type == kDLCUDAManaged) device.device_type = kDLCUDA;
-  if (device.device_type != kDLCPU && device.device_type != kDLCUDA) {
-    fail(kValueError, name, " is on ", describe(device), ", expected cpu or cuda");
+  device = home_of(device);
+  if (!is_served(device)) {
+    fail(kValueError, name, " is on ", describe(device), ", expected cpu",
+         device.device_type != kDLCUDA
+             ? " or cuda"
+             : ": tvm-thrust was built without CUDA. Reinstall it with nvcc on PATH and "
+               "TVM_THRUST_CUDA=ON");
   }
-#ifndef TC_WITH_CUDA
-  if (device.device_type == kDLCUDA) {
-    fail(kValueError, name, " is on ", describe(device), ", expected cpu: tvm-thrust was built ",
-         "without CUDA. Reinstall it with nvcc on PATH and TVM_THRUST_CUDA=ON");
-  }
-#endif
   if (!first_tensor_) {
     first_tensor_ = name;
     device_ = device;
@@ -163,6 +182,22 @@ double Call::real(const char* name) const {
   if (value.type_index == kTVMFFIInt) return static_cast<double>(value.v_int64);
   if (value.type_index != kTVMFFIFloat) wrong_kind(value, name, "a number");
   return value.v_float64;
+}
+
+std::string Call::text(const char* name) const {
+  const TVMFFIAny& value = (*this)[name];
+  const auto view = tvm::ffi::AnyView::CopyFromTVMFFIAny(value);
+  if (const auto string = view.try_cast<std::string>()) return *string;
+  wrong_kind(value, name, "a string");
+}
+
+bool Call::allow_in_place(const Argument& input, const Argument& output) {
+  if (input.data != output.data || input.bytes() != output.bytes() || !input.is_contiguous()) {
+    return false;
+  }
+  std::erase_if(extents_,
+                [&](const Extent& extent) { return extent.name.text == input.name.text; });
+  return true;
 }
 
 bool Call::is_tensor(const char* name) const { return as_tensor((*this)[name]) != nullptr; }

@@ -17,6 +17,9 @@
 
 namespace thrust_contrib::ffi {
 
+/// Whether any of the arguments is a tensor on a device that this build has no kernels for.
+bool has_foreign_tensor(std::span<const TVMFFIAny> arguments);
+
 /// Arguments are read by their names in the function's parameter list.
 class Call {
  public:
@@ -43,10 +46,15 @@ class Call {
   bool flag(const char* name) const;
   int64_t integer(const char* name) const { return integer((*this)[name], name); }
   double real(const char* name) const;
+  std::string text(const char* name) const;
   bool is_tensor(const char* name) const;
 
   /// A number, or a tensor of one element on the call's device.
   Scalar scalar(const char* name);
+
+  /// Whether the two are the very same memory. If so, the caller must read `input` before it
+  /// writes.
+  bool allow_in_place(const Argument& input, const Argument& output);
 
   /// An axis of `tensor`; negative ones count from the end.
   int axis(const Argument& tensor) const { return axis((*this)["axis"], tensor); }

@@ -5,6 +5,8 @@
 #include <tvm/ffi/function.h>
 
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
 namespace thrust_contrib::ffi {
 
@@ -34,9 +36,40 @@ namespace {
 
 namespace tf = tvm::ffi;
 
-int safe_call(void* function, const TVMFFIAny* arguments, int32_t count, TVMFFIAny* result) {
+/// What a function is registered as, and TVM's own function of that name, if it had one.
+struct Registration {
+  std::optional<tf::Function> ours, displaced;
+};
+
+std::mutex registrations_mutex;
+
+/// Never destroyed, like the table.
+Registration& registration_of(const Function& function) {
+  static auto* all = new std::map<const Function*, Registration>;
+  return (*all)[&function];
+}
+
+std::optional<tf::Function> displaced_by(const Function& function) {
+  const std::lock_guard lock(registrations_mutex);
+  return registration_of(function).displaced;
+}
+
+int safe_call(void* handle, const TVMFFIAny* arguments, int32_t count, TVMFFIAny* result) {
+  // Two copies of this library may have displaced each other.
+  thread_local bool is_handing_over = false;
   try {
-    (*static_cast<const Function*>(function))({arguments, static_cast<size_t>(count)}, result);
+    const Function& function = *static_cast<const Function*>(handle);
+    const std::span<const TVMFFIAny> all(arguments, count);
+    if (has_foreign_tensor(all) && !is_handing_over) {
+      if (const auto displaced = displaced_by(function)) {
+        is_handing_over = true;
+        const int status = TVMFFIFunctionCall(const_cast<tf::Object*>(displaced->get()),
+                                              const_cast<TVMFFIAny*>(arguments), count, result);
+        is_handing_over = false;
+        return status;
+      }
+    }
+    function(all, result);
     return 0;
   } catch (const Error& error) {
     TVMFFIErrorSetRaisedFromCStr(error.kind, error.what());
@@ -50,12 +83,16 @@ tf::Function wrap(Function& function) {
   return tf::Function::FromExternC(&function, safe_call, [](void*) {});
 }
 
-tf::Function lookup(const std::string& name) {
+Function& named(const std::string& name) {
   for (Function& function : functions()) {
-    if (function.name == name) return wrap(function);
+    if (function.name == name) return function;
   }
   TVM_FFI_THROW(KeyError) << name;
 }
+
+tf::Function lookup(const std::string& name) { return wrap(named(name)); }
+
+bool has_displaced(const std::string& name) { return displaced_by(named(name)).has_value(); }
 
 tf::Array<tf::String> names() {
   tf::Array<tf::String> all;
@@ -67,8 +104,14 @@ tf::Array<tf::String> names() {
 void register_one(Function& function) {
   const char* disable = std::getenv("TVM_THRUST_DISABLE");
   if (disable && *disable && std::string_view(disable) != "0") return;
-  if (function.defers && tf::Function::GetGlobal(function.name)) return;
-  tf::Function::SetGlobal(function.name, wrap(function), /*override=*/true);
+  const std::lock_guard lock(registrations_mutex);
+  auto& [ours, displaced] = registration_of(function);
+  if (const auto taken = tf::Function::GetGlobal(function.name)) {
+    if (function.defers || (ours && taken->same_as(*ours))) return;
+    displaced = taken;
+  }
+  ours = wrap(function);
+  tf::Function::SetGlobal(function.name, *ours, /*override=*/true);
 }
 
 void register_all() {
@@ -85,4 +128,5 @@ Define::Define(std::initializer_list<Function> more) {
 
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(register_all, thrust_contrib::ffi::register_all)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(lookup, thrust_contrib::ffi::lookup)
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(has_displaced, thrust_contrib::ffi::has_displaced)
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(names, thrust_contrib::ffi::names)

@@ -96,13 +96,25 @@ class BorrowedStream {
   void* previous_ = nullptr;
 };
 
-int call_from_old_tvm(OldValue* values, int* codes, int count, void* result, void* function) {
+/// One of our functions, and the old TVM's own of that name, if it had one.
+struct Bridged {
+  const Function& function;
+  void* displaced;
+};
+
+int call_from_old_tvm(OldValue* values, int* codes, int count, void* result, void* resource) {
   try {
+    const auto& [function, displaced] = *static_cast<const Bridged*>(resource);
     std::vector<TVMFFIAny> arguments;
     for (int i = 0; i < count; ++i) arguments.push_back(convert(values[i], codes[i]));
+    if (displaced != nullptr && has_foreign_tensor(arguments)) {
+      OldValue unused{};
+      int code = kNull;
+      return old.call(displaced, values, codes, count, &unused, &code);
+    }
     const BorrowedStream stream(arguments);
     TVMFFIAny returned{};
-    (*static_cast<const Function*>(function))(arguments, &returned);
+    function(arguments, &returned);
     if (returned.type_index != kTVMFFIInt) return 0;
     OldValue value{returned.v_int64};
     int code = kInt;
@@ -132,10 +144,12 @@ void bridge_to_relay(int64_t library) {
   old.get_global("runtime.get_cuda_stream", &old.get_cuda_stream);
 
   for (Function& function : functions()) {
-    void* handle = nullptr;
-    if (function.defers) old.get_global(function.name.c_str(), &handle);
-    if (handle == nullptr && (old.create(call_from_old_tvm, &function, nullptr, &handle) ||
-                              old.set_global(function.name.c_str(), handle, /*override=*/1))) {
+    void *theirs = nullptr, *handle = nullptr;
+    old.get_global(function.name.c_str(), &theirs);
+    if (function.defers && theirs != nullptr) continue;
+    const auto finalize = [](void* bridged) { delete static_cast<Bridged*>(bridged); };
+    if (old.create(call_from_old_tvm, new Bridged{function, theirs}, finalize, &handle) ||
+        old.set_global(function.name.c_str(), handle, /*override=*/1)) {
       TVM_FFI_THROW(RuntimeError) << "this TVM refused " << function.name;
     }
     old.release(handle);

@@ -20,13 +20,18 @@ Rows rows_along(Context& context, const Tensor& tensor, int axis) {
   return rows;
 }
 
-/// The data of `tensor`, or of a contiguous copy.
+/// A contiguous copy in scratch.
 template <class Context>
-const void* contiguous(Context& context, const Tensor& tensor) {
-  if (tensor.is_contiguous()) return tensor.data;
+void* copy_of(Context& context, const Tensor& tensor) {
   void* staged = context.take(tensor.bytes());
   copy(context, axis_to_rows(tensor, tensor.ndim() - 1, staged));
   return staged;
+}
+
+/// The data of `tensor`, or of a contiguous copy.
+template <class Context>
+const void* contiguous(Context& context, const Tensor& tensor) {
+  return tensor.is_contiguous() ? tensor.data : copy_of(context, tensor);
 }
 
 /// Dense rows for a kernel to fill, which `finish` then moves into an output that may be absent.

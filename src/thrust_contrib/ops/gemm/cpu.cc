@@ -74,9 +74,37 @@ struct Widened {
   float* data;
 };
 
+/// BLAS has no integers. `Sum` is float, or unsigned so that it wraps.
+template <class Sum>
+void multiply_int8(const GemmTask& task) {
+  const auto offset = [](const Matrices& stack, int64_t i, int64_t row, int64_t column) {
+    if (stack.is_transposed) std::swap(row, column);
+    return i * stack.batch_stride + row * stack.leading + column;
+  };
+  const auto factor = [](double value) {
+    return std::is_integral_v<Sum> ? Sum(static_cast<int32_t>(value)) : Sum(value);
+  };
+  const auto *a = static_cast<const int8_t*>(task.a.data),
+             *b = static_cast<const int8_t*>(task.b.data);
+  const int64_t rows = task.batch * task.m;
+  parallel_for(workers_for(rows * task.n * task.k), rows, [&](int64_t line, int) {
+    const int64_t i = line / task.m, row = line % task.m;
+    Sum* c = static_cast<Sum*>(const_cast<void*>(task.c.data)) + offset(task.c, i, row, 0);
+    for (int64_t column = 0; column < task.n; ++column) {
+      int64_t sum = 0;
+      for (int64_t j = 0; j < task.k; ++j) {
+        sum += a[offset(task.a, i, row, j)] * b[offset(task.b, i, j, column)];
+      }
+      c[column] = factor(task.alpha) * Sum(sum) + (task.beta ? factor(task.beta) * c[column] : 0);
+    }
+  });
+}
+
 }  // namespace
 
 void gemm(Context& context, const GemmTask& task) {
+  if (task.out_type == kInt32) return multiply_int8<uint32_t>(task);
+  if (task.type.is_integer()) return multiply_int8<float>(task);
   static const OpenBlas blas;
   if (task.type == kFloat64) return multiply(blas.dgemm, task);
   if (task.type == kFloat32) return multiply(blas.sgemm, task);

@@ -1,4 +1,6 @@
 // The packed functions of matrix products, ours and those that TVM's wheel leaves out.
+#include <cmath>
+
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ops/gemm/task.h"
 
@@ -74,9 +76,13 @@ void product(Call& call) {
   Operand a(call.strided_input("a"), false, call.flag("transpose_a"));
   Operand b(call.strided_input(is_gemv ? "x" : "b"), is_gemv, !is_gemv && call.flag("transpose_b"));
   const Operand c(call.strided_output(is_gemv ? "y" : "c"), is_gemv);
-  a.tensor.require_float();
+  const bool is_wide_out = c.tensor.type == kFloat32 || c.tensor.type == kInt32;
+  const bool is_int8 = a.tensor.type == DType{DType::kSigned, 1} && is_wide_out;
+  if (!is_int8) a.tensor.require_float();
   b.tensor.require_type_of(a.tensor);
-  if (a.tensor.type.bytes != 2 || !(c.tensor.type == kFloat32)) c.tensor.require_type_of(a.tensor);
+  if (!is_int8 && (a.tensor.type.bytes != 2 || !(c.tensor.type == kFloat32))) {
+    c.tensor.require_type_of(a.tensor);
+  }
   const int64_t m = a.rows.extent, k = a.columns.extent, n = b.columns.extent;
   if (b.rows.extent != k || c.rows.extent != m || c.columns.extent != n) {
     fail(kValueError, "a, ", b.tensor.name, " and ", c.tensor.name, " are ", m, " x ", k, ", ",
@@ -95,6 +101,11 @@ void product(Call& call) {
   }
   const double alpha = call.has("alpha") ? call.real("alpha") : 1;
   const double beta = call.has("beta") ? call.real("beta") : 0;
+  for (const double factor : {alpha, beta}) {
+    if (c.tensor.type == kInt32 && !(std::abs(factor) < 0x1p31 && factor == std::trunc(factor))) {
+      fail(kValueError, "alpha or beta is ", factor, ", expected an integer for an int32 output");
+    }
+  }
   call.run([&](auto& context) {
     if (c.tensor.size() == 0) return;
     gemm(context, {a.matrices_or_copy(context), b.matrices_or_copy(context), *out, a.tensor.type,

@@ -38,11 +38,18 @@ std::vector<std::string> package_folders() {
 LoadedLibrary::LoadedLibrary(const char* variable, std::initializer_list<const char*> names,
                              const char* advice)
     : advice_(advice) {
+  std::string error, reason;  // The latest, and the first that is more than a missing file.
   const auto open = [&](const std::string& path) {
-    return (handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) != nullptr;
+    if ((handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))) return true;
+    error = dlerror();
+    const bool is_missing =
+        error.starts_with(path + ": ") && error.ends_with(std::strerror(ENOENT));
+    if (!is_missing && reason.empty()) reason = path + " is there, but did not load: " + error;
+    return false;
   };
   if (const char* path = std::getenv(variable); path && *path) {
-    if (!open(path)) fail(kRuntimeError, variable, ": ", dlerror(), ". ", advice);
+    if (!open(path))
+      fail(kRuntimeError, variable, ": ", reason.empty() ? error + ". " + advice : reason);
     return;
   }
   for (const char* name : names) {
@@ -51,6 +58,7 @@ LoadedLibrary::LoadedLibrary(const char* variable, std::initializer_list<const c
       if (std::strchr(name, '/') != nullptr && open(folder + "/" + name)) return;
     }
   }
+  if (!reason.empty()) fail(kRuntimeError, reason, ". Set ", variable, " to use another");
   fail(kRuntimeError, advice, ", or set ", variable, " to its path");
 }
 

@@ -8,7 +8,8 @@ namespace thrust_contrib {
 class LoadedLibrary {
  public:
   /// Opens the file that `variable` names if that is set, or else the first of `names` that opens.
-  /// A name with a slash is looked for among the Python packages. Throws `advice` if none does.
+  /// A name with a slash is looked for among the Python packages. Throws `advice` if there is
+  /// none, and otherwise the reason why it did not open.
   LoadedLibrary(const char* variable, std::initializer_list<const char*> names, const char* advice);
 
   template <class Function>

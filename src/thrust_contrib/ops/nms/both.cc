@@ -36,7 +36,7 @@ Candidates find_candidates(Context& context, const NmsTask& task) {
   uint32_t* ranking = context.take<uint32_t>(scores.size());
   if (task.score_threshold.data == nullptr && task.score_threshold.value == -__builtin_inf()) {
     sort_rows(context, valid_positions_of(scores, true, ranking), whole_rows(scores.length));
-    return {scores, whole_rows(scores.length), ranking, nullptr};
+    return {scores, whole_rows(scores.length), ranking, nullptr, task.follows_torchvision};
   }
   const Filtered filtered = with_key(scores.type, [&]<class Key>(Key) {
     return filter_rows<Key>(context, scores, whole_rows(scores.length), AboveThreshold<Key>{task});

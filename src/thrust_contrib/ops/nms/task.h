@@ -22,8 +22,11 @@ struct NmsTask {
   int64_t max_output;
   Scalar limit{__builtin_inf()};  ///< A further cap on the boxes kept.
 
-  bool pads = true;           ///< Whether the unused slots of `indices` must get -1.
-  bool is_centred = false;    ///< Boxes are a centre and a size.
+  bool pads = true;         ///< Whether the unused slots of `indices` must get -1.
+  bool is_centred = false;  ///< Boxes are a centre and a size.
+  /// A box whose corners are out of order meets nothing, and NaN and -inf are scores like any
+  /// other.
+  bool follows_torchvision = false;
   uint32_t per_box = 1;       ///< How many consecutive positions share a box.
   uint32_t label_period = 0;  ///< If set, a position's label is its remainder by this.
 
@@ -35,6 +38,10 @@ struct NmsTask {
         return Box<Real>{};
       } else {
         const T* fields = static_cast<const T*>(boxes) + 4 * box_index(row, position);
+        if (follows_torchvision &&
+            (Real(fields[2]) < Real(fields[0]) || Real(fields[3]) < Real(fields[1]))) {
+          return Box<Real>::nothing();
+        }
         return is_centred ? Box<Real>::around(fields) : Box<Real>::from(fields);
       }
     });
@@ -72,11 +79,13 @@ struct Candidates {
   ValidCount count;
   const uint32_t* ranking;
   const uint32_t* positions;  ///< Of the filtered scores that were ranked; null if all were.
+  bool takes_all = false;
 
   /// `kNone` for a NaN or -inf that no filter took out.
   TC_BOTH uint32_t position(int64_t row, uint32_t rank) const {
     const uint32_t index = ranking[row * scores.length + rank];
     if (positions != nullptr) return positions[row * scores.length + index];
+    if (takes_all) return index;
     return with_float(scores.type, [&]<class T>(T) {
       using Real = std::conditional_t<sizeof(T) == 8, double, float>;
       const Real score = static_cast<const T*>(scores.data)[row * scores.pitch + index];

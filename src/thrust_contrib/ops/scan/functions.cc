@@ -13,7 +13,8 @@ bool can_sum_into(DType in, DType out) {
 }
 
 void sum_scan(Call& call) {
-  const Argument data = call.strided_input("data"), out = call.output("out");
+  Argument data = call.strided_input("data");
+  const Argument out = call.output("out");
   const bool has_axis = call.expects("axis");
   if (!has_axis) data.rows();
   const int axis = has_axis ? call.axis(data) : data.ndim() - 1;
@@ -25,8 +26,10 @@ void sum_scan(Call& call) {
     fail(kTypeError, out.name, " has dtype ", describe(out.exact_type),
          ", expected a number type that is at least as wide as data's ", describe(data.exact_type));
   }
+  const bool is_in_place = call.allow_in_place(data, out);
   call.run([&](auto& context) {
     if (out.size() == 0) return;
+    if (is_in_place) data.data = static_cast<char*>(copy_of(context, data));
     ColumnScanTask columns{data.data,
                            data.type,
                            data.extent(0, axis),

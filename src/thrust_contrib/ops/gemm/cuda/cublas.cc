@@ -13,7 +13,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kCompute32F = 68, kCompute64F = 70, kDefaultAlgorithm = -1;
+constexpr int kCompute32F = 68, kCompute64F = 70, kCompute32I = 72, kDefaultAlgorithm = -1;
 constexpr int kNoReducedPrecisionReduction = 16, kAllocationFailed = 3;
 
 /// What NVIDIA recommends for Hopper.
@@ -50,6 +50,7 @@ struct Cublas {
 };
 
 int cuda_type(DType type) {
+  if (type.is_integer()) return type.bytes == 1 ? CUDA_R_8I : CUDA_R_32I;
   if (type.bytes == 2) return type.kind == DType::kFloat ? CUDA_R_16F : CUDA_R_16BF;
   return type.bytes == 4 ? CUDA_R_32F : CUDA_R_64F;
 }
@@ -77,16 +78,17 @@ void gemm(Context& context, const GemmTask& task) {
   cublas.require(cublas.set_workspace(handle, workspace, kWorkspaceBytes));
 
   // cuBLAS is column-major, so it is asked for the transpose: b times a.
-  const bool is_double = task.type == kFloat64;
-  const float alpha = task.alpha, beta = task.beta;
-  const int type = cuda_type(task.type);
-  cublas.require(cublas.gemm(handle, task.b.is_transposed, task.a.is_transposed, task.n, task.m,
-                             task.k, is_double ? static_cast<const void*>(&task.alpha) : &alpha,
-                             task.b.data, type, task.b.leading, task.b.batch_stride, task.a.data,
-                             type, task.a.leading, task.a.batch_stride,
-                             is_double ? static_cast<const void*>(&task.beta) : &beta, task.c.data,
-                             cuda_type(task.out_type), task.c.leading, task.c.batch_stride,
-                             task.batch, is_double ? kCompute64F : kCompute32F, kDefaultAlgorithm));
+  const auto multiply = [&]<class Sum>(Sum, int compute_type) {
+    const Sum alpha = task.alpha, beta = task.beta;
+    const int type = cuda_type(task.type);
+    cublas.require(cublas.gemm(
+        handle, task.b.is_transposed, task.a.is_transposed, task.n, task.m, task.k, &alpha,
+        task.b.data, type, task.b.leading, task.b.batch_stride, task.a.data, type, task.a.leading,
+        task.a.batch_stride, &beta, task.c.data, cuda_type(task.out_type), task.c.leading,
+        task.c.batch_stride, task.batch, compute_type, kDefaultAlgorithm));
+  };
+  if (task.out_type == kInt32) return multiply(int32_t{}, kCompute32I);
+  task.type == kFloat64 ? multiply(0.0, kCompute64F) : multiply(0.0f, kCompute32F);
 }
 
 }  // namespace thrust_contrib::cuda
