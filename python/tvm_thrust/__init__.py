@@ -2,8 +2,8 @@
 
 Importing this package registers the ``tvm.contrib.thrust.*`` packed functions. The functions here
 call the same kernels on NumPy, TVM, PyTorch, CuPy and JAX arrays. The submodules ``frontend``,
-``relax``, ``te`` and ``relay`` are for compiled programs, and ``math`` has the tensor math around a
-sort.
+``relax``, ``te`` and ``relay`` are for TVM's compiled programs, ``torch`` stands in for PyTorch's own
+functions, and ``math`` has the tensor math around a sort.
 """
 
 import importlib as _importlib
@@ -44,6 +44,6 @@ _tvm_loading.activate_with_tvm()
 
 
 def __getattr__(name: str) -> _ModuleType:
-    if name in ("frontend", "math", "relax", "te"):
+    if name in ("frontend", "math", "relax", "te", "torch"):
         return _importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

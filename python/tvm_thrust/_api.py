@@ -1,6 +1,6 @@
 """The array API of sort, top-k, concat and scan.
 
-A function here adopts arrays and checks options. The operation's declaration does the rest.
+A function here adopts arrays and checks options. Its operator does the rest.
 """
 
 from collections.abc import Iterable
@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from . import _options
 from ._arrays import Array, adapter_of, adopt_all, adopt_integers
 from ._dtypes import dtype_name
-from ._ops import concat as _concat
-from ._ops import ranking, scan
+from ._ops import operators
 
 
 class SortResult(NamedTuple):
@@ -38,8 +37,11 @@ def _rank(
     index_dtype = _options.index_dtype(name, index_dtype)
     if counts is not None:
         counts = adopt_integers(name, adapter, counts, x, saturate=True)
-    call = ranking.rank(name, x, axis, descending, k, name != "argsort", index_dtype, counts, pad)
-    return adapter.run(call, x)
+    if type(axis) is not int:
+        axis = _options.integer(name, "axis", axis)
+    if k is None:
+        return adapter.apply(operators.OPERATORS[name], x, axis, descending, counts, index_dtype)
+    return adapter.apply(operators.TOPK, x, k, axis, descending, counts, index_dtype, pad)
 
 
 def sort(
@@ -67,7 +69,7 @@ def argsort(
     index_dtype: Any = "int64",
 ) -> Array:
     """Return the indices of `sort`, without writing the values."""
-    return _rank("argsort", x, None, axis, descending, valid_count, index_dtype)[-1]
+    return _rank("argsort", x, None, axis, descending, valid_count, index_dtype)[0]
 
 
 def topk(
@@ -87,7 +89,7 @@ def topk(
     if type(pad) is not bool:
         pad = _options.flag("topk", "pad", pad)
     if type(k) is not int:
-        k = _options.integer("topk", "k", k)
+        k = _options.extent("topk", "k", k)
     return SortResult(*_rank("topk", x, k, axis, largest, valid_count, index_dtype, pad))
 
 
@@ -99,7 +101,7 @@ def concat(tensors: Iterable[Array], axis: int = 0) -> Array:
     if not arrays:
         raise ValueError("concat: tensors is empty, expected at least one array")
     adapter, arrays = adopt_all("concat", *arrays)
-    return adapter.run(_concat.concat(arrays, axis), arrays[0])[0]
+    return adapter.apply(operators.CONCAT, arrays, _options.integer("concat", "axis", axis))[0]
 
 
 def cumsum(x: Array, axis: int = -1, exclusive: bool = False, dtype: Any = None) -> Array:
@@ -110,5 +112,6 @@ def cumsum(x: Array, axis: int = -1, exclusive: bool = False, dtype: Any = None)
     """
     adapter, (x,) = adopt_all("cumsum", x)
     exclusive = _options.flag("cumsum", "exclusive", exclusive)
-    call = scan.cumsum(x, axis, exclusive, None if dtype is None else dtype_name(dtype))
-    return adapter.run(call, x)[0]
+    axis = _options.integer("cumsum", "axis", axis)
+    dtype = None if dtype is None else dtype_name(dtype)
+    return adapter.apply(operators.CUMSUM, x, axis, exclusive, dtype)[0]

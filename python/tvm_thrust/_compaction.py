@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from . import _options
 from ._arrays import Array, adopt_all
-from ._ops import compaction
+from ._ops import operators
 
 
 class NonzeroResult(NamedTuple):
@@ -30,9 +30,9 @@ def nonzero(x: Array, size: int | None = None) -> NonzeroResult:
     `size` defaults to all of `x`. `count` is the true number, even where `size` is smaller.
     """
     adapter, (x,) = adopt_all("nonzero", x)
-    if size is not None and (size := _options.integer("nonzero", "size", size)) < 0:
+    if size is not None and (size := _options.extent("nonzero", "size", size)) < 0:
         raise ValueError(f"nonzero: size is {size}, expected 0 or more")
-    return NonzeroResult(*adapter.run(compaction.nonzero(x, size), x))
+    return NonzeroResult(*adapter.apply(operators.NONZERO, x, size))
 
 
 def unique(x: Array) -> UniqueResult:
@@ -41,4 +41,4 @@ def unique(x: Array) -> UniqueResult:
     `indices` has the first position of each, and `inverse` the number of each element's value.
     """
     adapter, (x,) = adopt_all("unique", x)
-    return UniqueResult(*adapter.run(compaction.unique(x), x))
+    return UniqueResult(*adapter.apply(operators.UNIQUE, x))

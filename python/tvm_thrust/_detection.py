@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from . import _options
 from ._arrays import Array, adopt_all, adopt_integers
-from ._ops import detect as _detect
-from ._ops import nms as _nms
+from ._ops import operators
+from ._ops.detect import read_rules
 
 
 class NMSResult(NamedTuple):
@@ -58,17 +58,14 @@ def nms(
             "expected [B, N, 4] and [B, C, N], or [N, 4] and [N]"
         )
     limit = _options.limit("nms", "max_output", max_output)
-    slots = shapes[1][-1] if limit is None else limit
     iou = _options.number("nms", "iou_threshold", iou_threshold)
     score = _options.number("nms", "score_threshold", score_threshold)
 
     index_dtype = _options.index_dtype("nms", index_dtype)
     boxes, scores, ids = (*arrays, None)[:3]
-    indices, count = adapter.run(
-        _nms.nms(boxes, scores, ids, (iou, score), slots, index_dtype), boxes
-    )
+    indices, count = adapter.apply(operators.NMS, boxes, scores, ids, iou, score, limit, index_dtype)
     if is_plain:
-        return NMSResult(adapter.reshape(indices, (slots,)), adapter.reshape(count, ()))
+        return NMSResult(adapter.reshape(indices, indices.shape[2:]), adapter.reshape(count, ()))
     return NMSResult(indices, count)
 
 
@@ -95,11 +92,7 @@ def detect(
         _options.number("detect", "iou_threshold", iou_threshold),
         _options.number("detect", "score_threshold", score_threshold),
     )
-    call = _detect.detect(
-        boxes,
-        scores,
-        _detect.read_rules(thresholds, max_per_class, class_agnostic, box_format),
-        _options.limit("detect", "max_output", max_output),
-        _options.index_dtype("detect", index_dtype),
-    )
-    return Detections(*adapter.run(call, boxes))
+    rules = read_rules(thresholds, max_per_class, class_agnostic, box_format)
+    limit = _options.limit("detect", "max_output", max_output)
+    index_dtype = _options.index_dtype("detect", index_dtype)
+    return Detections(*adapter.apply(operators.DETECT, boxes, scores, *rules, limit, index_dtype))

@@ -13,7 +13,7 @@ INDEX_TYPES = ("int32", "int64", "float32", "float64")
 
 def dtype_name(dtype: Any) -> str:
     """Name a type given as a string, or as any library's own."""
-    if isinstance(dtype, str) and dtype in ("bfloat16", "bool"):
+    if isinstance(dtype, str) and dtype in NUMBERS:
         return str(dtype)
     if type(dtype).__module__ == "torch":
         return str(dtype).removeprefix("torch.")
@@ -30,5 +30,16 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
 
 def bytes_of(dtype: str) -> int:
     """The size of one of `NUMBERS`."""
-    bits = re.search(r"\d+$", dtype)
-    return int(bits[0]) // 8 if bits else 1
+    return int(dtype[len(dtype.rstrip("0123456789")) :] or 8) // 8
+
+
+def is_packed(dtype: str) -> bool:
+    """Whether PyTorch or JAX may keep this type in less than a byte, or with a hidden scale."""
+    return re.match(r"u?int[1-7]$|float[046](_|$)|bits|qu?int", dtype) is not None
+
+
+def unreadable(dtype: Any) -> TypeError:
+    return TypeError(
+        f"tvm_thrust cannot read an array of dtype {dtype}, which is packed, quantised or has no "
+        "width; expected plain elements of one byte or more"
+    )

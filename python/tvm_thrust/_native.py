@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ library: Any = tvm_ffi.load_module(library_path())
 def function(name: str) -> Any:
     """Return one of our packed functions, whether or not it is registered."""
     return library.lookup(PREFIX + name)
+
+
+def borrowing(lend: Callable[[int, int], Any], prefers_environment: bool) -> Callable[[str], Any]:
+    """Return a `function` whose CUDA scratch is an array library's, as in borrowing.cc."""
+    return functools.cache(lambda name: library.borrowing(function(name), lend, prefers_environment))
 
 
 def is_disabled() -> bool:

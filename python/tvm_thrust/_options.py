@@ -1,7 +1,7 @@
 """Checks on the Python API's options. NumPy scalars are as good as Python's."""
 
 import operator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from ._dtypes import INDEX_TYPES, dtype_name
 
 
 def integer(function: str, name: str, value: Any) -> int:
+    if type(value) is int:
+        return value
     try:
         if not isinstance(value, bool):
             return operator.index(value)
@@ -17,10 +19,17 @@ def integer(function: str, name: str, value: Any) -> int:
     raise TypeError(f"{function}: {name} is {value!r}, expected an integer")
 
 
+def extent(function: str, name: str, value: Any) -> Any:
+    """An integer that sets a result's shape. One of PyTorch's symbolic sizes stays symbolic."""
+    return value if type(value).__name__ == "SymInt" else integer(function, name, value)
+
+
 def limit(function: str, name: str, value: Any) -> int | None:
     """None means no limit, and so does the largest int64, which is how ONNX asks for none."""
     if value is None:
         return None
+    if type(value).__name__ == "SymInt":
+        return cast(int, value)
     if (given := integer(function, name, value)) < 0:
         raise ValueError(f"{function}: {name} is {given}, expected 0 or more")
     return given if given < 2**63 - 1 else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _options
 from ._arrays import Adapter, Array, adapter_of, adopt_beside, adopt_integers
-from ._ops import sample as declared
+from ._ops import operators
 
 
 def _adopt_logits(logits: Any) -> tuple[Adapter, Array]:
@@ -37,13 +37,13 @@ def _bits(name: str, value: Any, adapter: Adapter, like: Array) -> Any:
 
 def _filters(
     function: str, given: tuple[Any, ...], adapter: Adapter, like: Array
-) -> declared.Filters:
+) -> tuple[Any, ...]:
     temperature, top_k, top_p, min_p, from_probs = given
     if _options.is_array(top_k):
         top_k = adopt_integers(function, adapter, top_k, like, saturate=True)
     else:
         top_k = max(0, min(_options.integer(function, "top_k", top_k), 2**31))
-    return declared.Filters(
+    return (
         _real(function, "temperature", temperature, adapter, like),
         top_k,
         _real(function, "top_p", top_p, adapter, like),
@@ -73,16 +73,16 @@ def sample(
     from one.
     """
     adapter, logits = _adopt_logits(logits)
-    call = declared.sample(
+    return adapter.apply(
+        operators.SAMPLE,
         logits,
-        _filters("sample", (temperature, top_k, top_p, min_p, from_probs), adapter, logits),
+        *_filters("sample", (temperature, top_k, top_p, min_p, from_probs), adapter, logits),
         None if uniform is None else _real("sample", "uniform", uniform, adapter, logits),
         None if seed is None else _bits("seed", seed, adapter, logits),
         _bits("offset", offset, adapter, logits),
         None if rows is None else adopt_integers("sample", adapter, rows, logits, saturate=True),
         _options.index_dtype("sample", index_dtype),
-    )
-    return adapter.run(call, logits)[0]
+    )[0]
 
 
 def probabilities(
@@ -101,5 +101,5 @@ def probabilities(
     """
     adapter, logits = _adopt_logits(logits)
     given = temperature, top_k, top_p, min_p, from_probs
-    call = declared.probabilities(logits, _filters("probabilities", given, adapter, logits))
-    return adapter.run(call, logits)[0]
+    filters = _filters("probabilities", given, adapter, logits)
+    return adapter.apply(operators.PROBABILITIES, logits, *filters)[0]

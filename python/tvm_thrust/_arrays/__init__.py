@@ -13,7 +13,6 @@ from .adapter import Adapter, Array
 from .cupy import CuPy
 from .jax import JAX
 from .numpy import NumPy
-from .torch import PyTorch
 from .tvm import TVM
 
 __all__ = ["Adapter", "Array", "adapter_of", "adopt_all", "adopt_beside", "adopt_integers"]
@@ -23,18 +22,23 @@ _BY_TYPE: dict[type, Adapter] = {}
 
 def adapter_of(x: Any) -> Adapter:
     """Lists and scalars count as NumPy's."""
-    try:
-        return _BY_TYPE[type(x)]
-    except KeyError:
-        return _BY_TYPE.setdefault(type(x), _identify(x))
+    if (known := _BY_TYPE.get(type(x))) is not None:
+        return known
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(x, torch.Tensor):
+        from .torch import PYTORCH
+
+        adapter: Adapter = PYTORCH
+    else:
+        adapter = _identify(x)
+    # A compiled function that changed the table would be compiled again on its next call.
+    if torch is not None and torch.compiler.is_compiling():
+        return adapter
+    return _BY_TYPE.setdefault(type(x), adapter)
 
 
 def _identify(x: Any) -> Adapter:
-    for name, base, kind in (
-        ("torch", "Tensor", PyTorch),
-        ("cupy", "ndarray", CuPy),
-        ("jax", "Array", JAX),
-    ):
+    for name, base, kind in (("cupy", "ndarray", CuPy), ("jax", "Array", JAX)):
         module = sys.modules.get(name)
         if module is not None and isinstance(x, getattr(module, base)):
             return kind(module)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._native import function
 from .._ops.call import Call
+from .._ops.operators import Operator
 
 Array = Any
 """A NumPy, TVM, PyTorch, CuPy or JAX array."""
@@ -16,7 +17,8 @@ class Adapter:
     """The defaults suit libraries that follow NumPy's interface."""
 
     name: str
-    is_mutable = True
+    function: Callable[[str], Any] = staticmethod(function)
+    """Finds a packed function by name."""
 
     def adopt(self, x: Any) -> Array:
         """Return `x` in a form that `call` can export."""
@@ -39,9 +41,27 @@ class Adapter:
         """Call a packed function on the library's current stream."""
         function(*arguments)
 
+    def apply(self, operator: Operator, *arguments: Any) -> list[Array]:
+        """Return an operator's results. A library that is building a graph records it instead."""
+        first = arguments[0]
+        return self.run(operator.declare(*arguments), first[0] if type(first) is list else first)
+
     def run(self, call: Call, like: Array) -> list[Array]:
         """Allocate the call's outputs on the device of `like`, make the call, and return them."""
         outputs = [output and self.empty(output[0], like, output[1]) for output in call.outputs]
-        extras = (None, *call.extras) if call.extras else ()
-        self.call(function(call.function), *call.inputs, *outputs, *call.options, *extras)
-        return outputs
+        if call.starts_as is not None:
+            self.call(self.function("concat_axis"), call.starts_as, 0, outputs[0])
+        if not call.extras:
+            self.call(self.function(call.function), *call.inputs, *outputs, *call.options)
+            return outputs
+        after = *call.options, None, *call.extras
+        self.call(self.function(call.function), *call.inputs, *outputs, *after)
+        return [output for output in outputs if output is not None]
+
+    def fill(self, x: Array, value: Any, bits: int | float) -> Array:
+        """`bits` is the value as the FFI carries it."""
+        if self.adopt(x) is x and self.contiguous(x) is x:
+            self.call(self.function("math.fill"), x, bits)
+        else:
+            x[...] = value
+        return x

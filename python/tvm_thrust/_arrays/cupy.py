@@ -7,6 +7,7 @@ import numpy as np
 import tvm_ffi
 
 from .._dtypes import numpy_dtype
+from .._native import borrowing
 from .adapter import Adapter, Array
 from .views import CUDA, strided_view
 
@@ -16,6 +17,15 @@ class CuPy(Adapter):
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
+        self.function = borrowing(self._lend, prefers_environment=False)
+
+    def _lend(self, size: int, device: int) -> list[Any] | None:
+        # CuPy's pool would hand a captured graph's scratch to others between its replays.
+        if self._cupy.cuda.get_current_stream(device).is_capturing():
+            return None
+        with self._cupy.cuda.Device(device):
+            memory = self._cupy.cuda.alloc(size)
+        return [memory.ptr, memory]
 
     def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
         with like.device:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import numpy_dtype
+from .._dtypes import numpy_dtype, unreadable
 from .adapter import Adapter, Array
 from .views import CPU, ffi_dtype, strided_view
 
@@ -21,10 +21,12 @@ class NumPy(Adapter):
         dtype = x.dtype
         if dtype.hasobject:
             raise TypeError(f"tvm_thrust got an array of dtype {dtype}, expected numbers")
+        if not dtype.itemsize:
+            raise unreadable(dtype)
         if not (dtype.isnative and x.flags.aligned):
             return x.astype(dtype.newbyteorder("="), order="C")
         # Only these kinds can be aligned with strides that are not whole elements.
-        if dtype.kind not in "biuf" and any(step % max(x.itemsize, 1) for step in x.strides):
+        if dtype.kind not in "biuf" and any(step % x.itemsize for step in x.strides):
             return x.copy()
         return x
 

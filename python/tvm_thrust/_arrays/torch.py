@@ -1,11 +1,76 @@
-"""PyTorch tensors."""
+"""PyTorch tensors. Only a program that has imported PyTorch gets here."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
+from torch.autograd import forward_ad
 
+from .._dtypes import dtype_name, is_packed, unreadable
+from .._native import borrowing
+from .._ops.operators import Operator
 from .adapter import Adapter, Array
+
+PLAIN_CLASSES = (torch.Tensor, torch.nn.Parameter)
+_UNREADABLE = frozenset(
+    dtype
+    for dtype in vars(torch).values()
+    if isinstance(dtype, torch.dtype) and is_packed(dtype_name(dtype))
+)
+
+
+def _is_recording() -> bool:
+    """Whether something watches PyTorch's operators, and so would miss a direct call."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._get_tracing_state()
+        or forward_ad._current_level >= 0
+    )
+
+
+def _are_plain(arguments: Sequence[Any]) -> bool:
+    """Whether the tensors among these are just their memory, with no gradient or lazy sign."""
+    for x in arguments:
+        if (kind := type(x)) is list:
+            if not _are_plain(x):
+                return False
+        elif issubclass(kind, torch.Tensor) and (
+            kind not in PLAIN_CLASSES or x.requires_grad or x.is_neg() or x.is_conj()
+        ):
+            return False
+    return True
+
+
+def has_gradient(x: Array) -> bool:
+    if not torch.compiler.is_compiling():
+        while torch._C._functorch.is_batchedtensor(x):
+            x = torch._C._functorch.get_unwrapped(x)
+    if x.requires_grad and torch.is_grad_enabled():
+        return True
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+
+
+def warn_of_lost_gradient(name: str) -> None:
+    warnings.warn(
+        f"tvm_thrust's {name} returns detached tensors, so no gradient flows through it. The "
+        "functions of tvm_thrust.torch keep gradients; detach the input if you want none.",
+        stacklevel=2,
+    )
+
+
+# As torch.compiler.assume_constant_result does, which takes seconds to import: the compiler calls
+# the function once, instead of breaking the graph at it.
+warn_of_lost_gradient._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _lend(size: int, device: int) -> list[Any]:
+    memory = torch.empty(size, dtype=torch.uint8, device=torch.device("cuda", device))
+    return [memory.data_ptr(), memory]
 
 
 class PyTorch(Adapter):
@@ -13,28 +78,57 @@ class PyTorch(Adapter):
 
     name = "PyTorch"
 
-    def __init__(self, torch: Any) -> None:
-        self._torch = torch
+    def __init__(self) -> None:
+        self.function = borrowing(_lend, prefers_environment=True)
 
     def adopt(self, x: Any) -> Array:
-        if x.is_meta or x.layout is not self._torch.strided:
+        if x.is_nested:
+            raise TypeError("tvm_thrust cannot read a nested tensor, expected dense data")
+        if x.layout is not torch.strided or (x.is_meta and not _is_recording()):
             raise TypeError(
                 f"tvm_thrust got a {x.layout} tensor on {x.device}, expected dense data"
             )
-        if x.requires_grad:
-            x = x.detach()
-        return x.resolve_conj().resolve_neg() if x.is_neg() or x.is_conj() else x
+        if x.dtype in _UNREADABLE:
+            raise unreadable(x.dtype)
+        return x
 
     def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
         # PyTorch refuses negative strides.
-        return self._torch.tensor(x.copy(), device=like.device)
+        return torch.as_tensor(x.copy(), device=like.device)
 
     def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
         if dtype is None:
             return like.new_empty(shape)
-        if (known := getattr(self._torch, dtype, None)) is None:
+        if (known := getattr(torch, dtype, None)) is None:
             raise TypeError(f"tvm_thrust got the dtype {dtype}, expected one that PyTorch has")
         return like.new_empty(shape, dtype=known)
 
     def contiguous(self, x: Array) -> Array:
         return x.contiguous()
+
+    def apply(self, operator: Operator, *arguments: Any) -> list[Array]:
+        if not _is_recording() and _are_plain(arguments):
+            return Adapter.apply(self, operator, *arguments)
+        if not operator.is_integral and any(map(has_gradient, operator.arrays_in(arguments))):
+            warn_of_lost_gradient(operator.name.replace("math_", "math."))
+        detached = operator.map_arrays(lambda x: x.detach(), arguments)
+        return self.apply_with_gradient(operator, *detached)
+
+    def apply_with_gradient(self, operator: Operator, *arguments: Any) -> list[Array]:
+        """PyTorch's dispatcher takes longer than a small kernel, so plain tensors go around it."""
+        if not _is_recording() and _are_plain(arguments):
+            return Adapter.apply(self, operator, *arguments)
+        from .._graphs.torch import dispatch
+
+        return dispatch(operator, arguments)
+
+    def fill(self, x: Array, value: Any, bits: int | float) -> Array:
+        if _is_recording() or not _are_plain([x]) or not x.is_contiguous():
+            return x.fill_(value)
+        self.function("math.fill")(x, bits)
+        # A backward pass that saved the old values now raises, as it does after `fill_`.
+        torch.autograd.graph.increment_version(x)
+        return x
+
+
+PYTORCH = PyTorch()

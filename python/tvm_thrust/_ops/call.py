@@ -30,6 +30,8 @@ class Call:
     workspace: Callable[[], Extent] | None = None
     """Gives the bytes to plan, if there is a workspace. Too few only cost an allocation."""
     extras: Sequence[Any] = ()
+    starts_as: Tensor | None = None
+    """Not an argument: what the only output holds before the call, if the function reads it."""
 
 
 def static(extent: Extent) -> int | None:

@@ -1,6 +1,7 @@
-"""Reductions, renorm, transpose and element-wise operations. No compiler plans these."""
+"""Reductions, renorm, transpose, element-wise operations and BLAS. No compiler plans these."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from .. import _options
 from .._dtypes import dtype_name
@@ -20,10 +21,9 @@ def renorm(x: Tensor, p: float, axis: int, maxnorm: float) -> Call:
     return Call("math.renorm", (x, p, axis, maxnorm), [(x.shape, None)])
 
 
-def transpose(x: Tensor, axes: Sequence[int] | None) -> Call:
+def transpose(x: Tensor, axes: Sequence[int]) -> Call:
     shape = list(x.shape)
-    given = range(len(shape))[::-1] if axes is None else axes
-    order = [_options.axis("transpose", axis, len(shape)) for axis in given]
+    order = [_options.axis("transpose", axis, len(shape)) for axis in axes]
     return Call("math.transpose", (x, *order), [([shape[axis] for axis in order], None)])
 
 
@@ -31,5 +31,33 @@ def add_rowwise(x: Tensor, vector: Tensor) -> Call:
     return Call("math.add_rowwise", (x, vector), [(x.shape, None)])
 
 
-def axpy(alpha: float, x: Tensor, y: Tensor) -> Call:
+def axpy(x: Tensor, y: Tensor, alpha: float) -> Call:
     return Call("math.axpy", (alpha, x, y), [(x.shape, None)])
+
+
+def product(
+    a: Tensor, b: Tensor, c: Tensor | None, alpha: float, beta: float, *transposes: bool
+) -> Call:
+    """One transpose means that `b` and `c` are vectors."""
+    name = "gemm" if len(transposes) == 2 else "gemv"
+    a_shape, b_shape = tuple(a.shape), tuple(b.shape)
+    batch = list(zip_longest(a_shape[:-2][::-1], b_shape[: -len(transposes)][::-1], fillvalue=1))
+    if (
+        len(a_shape) < 2
+        or len(b_shape) < len(transposes)
+        or any(m != n and m != 1 and n != 1 for m, n in batch)
+    ):
+        raise ValueError(
+            f"{name}: got shapes {a_shape} and {b_shape}, expected matrices whose batches broadcast"
+        )
+    shape = (
+        *(n if m == 1 else m for m, n in reversed(batch)),
+        a_shape[transposes[0] - 2],
+        *(b_shape[-1 - flag] for flag in transposes[1:]),
+    )
+    if c is not None and (tuple(c.shape), c.dtype) != (shape, a.dtype):
+        raise ValueError(
+            f"{name}: the addend is {c.dtype} of shape {tuple(c.shape)}, "
+            f"expected {a.dtype} of shape {shape}"
+        )
+    return Call(f"math.{name}", (a, b), [(shape, None)], (*transposes, alpha, beta), starts_as=c)

@@ -54,6 +54,20 @@ def nms(
     )
 
 
+def torchvision_nms(boxes: Tensor, scores: Tensor, class_ids: Tensor | None, iou: float) -> Call:
+    """Boxes ``[N, 4]`` by scores ``[N]``, by torchvision's rules: padded indices and a count."""
+    if len(scores.shape) != 1:
+        raise ValueError(f"nms: scores has shape {tuple(scores.shape)}, expected [N]")
+    (length,) = scores.shape
+    return Call(
+        "nms_torchvision",
+        (boxes, scores, class_ids, iou),
+        [((length,), "int64"), ((1,), "int64")],
+        (),
+        lambda: suppression_bytes(1, length, length, item_bytes(boxes), item_bytes(scores)),
+    )
+
+
 def listed_nms(
     boxes: Tensor, scores: Tensor, options: tuple[Any, Any, Any], slots: Extent, per_image: bool
 ) -> Call:

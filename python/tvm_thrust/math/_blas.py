@@ -1,12 +1,8 @@
 """Matrix products, through cuBLAS or OpenBLAS."""
 
-import numpy as np
-
 from .. import _options
 from .._arrays import Array, adopt_all
-from .._native import function
-
-_GEMM, _GEMV, _CONCAT = map(function, ("math.gemm", "math.gemv", "concat_axis"))
+from .._ops import operators
 
 
 def _product(
@@ -18,24 +14,8 @@ def _product(
     alpha, beta = _options.number(name, "alpha", alpha), _options.number(name, "beta", beta)
     if c is None and beta != 0:
         raise ValueError(f"{name}: beta is {beta}, expected 0 when there is nothing to add")
-    a_shape, b_shape = tuple(a.shape), tuple(b.shape)
-    try:
-        batch = np.broadcast_shapes(a_shape[:-2], b_shape[: -len(flags)])
-        shape = (*batch, a_shape[flags[0] - 2], *(b_shape[-1 - flag] for flag in flags[1:]))
-    except (IndexError, ValueError):
-        raise ValueError(
-            f"{name}: got shapes {a_shape} and {b_shape}, expected matrices whose batches broadcast"
-        ) from None
-    out = adapter.empty(shape, a)
-    if addend:
-        if (tuple(addend[0].shape), addend[0].dtype) != (shape, a.dtype):
-            raise ValueError(
-                f"{name}: the addend is {addend[0].dtype} of shape {tuple(addend[0].shape)}, "
-                f"expected {a.dtype} of shape {shape}"
-            )
-        adapter.call(_CONCAT, addend[0], 0, out)
-    adapter.call(_GEMM if len(flags) == 2 else _GEMV, a, b, out, *flags, alpha, beta)
-    return out
+    operator = operators.GEMM if len(flags) == 2 else operators.GEMV
+    return adapter.apply(operator, a, b, addend[0] if addend else None, alpha, beta, *flags)[0]
 
 
 def gemm(

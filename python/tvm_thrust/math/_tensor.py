@@ -7,9 +7,8 @@ import numpy as np
 
 from .. import _options
 from .._arrays import Adapter, Array, adapter_of, adopt_all
-from .._dtypes import dtype_name
-from .._native import function
-from .._ops import math as _ops
+from .._dtypes import bytes_of, dtype_name
+from .._ops import operators
 
 
 def _dense(name: str, *arrays: Array) -> tuple[Adapter, list[Array]]:
@@ -20,7 +19,8 @@ def _dense(name: str, *arrays: Array) -> tuple[Adapter, list[Array]]:
 def _reduce(name: str, x: Array, axis: int, keepdims: bool) -> Array:
     adapter, (x,) = adopt_all(name, x)
     keepdims = _options.flag(name, "keepdims", keepdims)
-    return adapter.run(_ops.reduce(name, x, axis, keepdims), x)[0]
+    axis = _options.integer(name, "axis", axis)
+    return adapter.apply(operators.OPERATORS[f"math_{name}"], x, axis, keepdims)[0]
 
 
 def sum(x: Array, axis: int, keepdims: bool = False) -> Array:
@@ -42,13 +42,15 @@ def renorm(x: Array, p: float, axis: int, maxnorm: float) -> Array:
     """Scale each slice along `axis` whose `p`-norm exceeds `maxnorm` down to that norm."""
     adapter, (x,) = _dense("renorm", x)
     p, maxnorm = _options.number("renorm", "p", p), _options.number("renorm", "maxnorm", maxnorm)
-    return adapter.run(_ops.renorm(x, p, axis, maxnorm), x)[0]
+    return adapter.apply(operators.RENORM, x, p, _options.integer("renorm", "axis", axis), maxnorm)[0]
 
 
 def transpose(x: Array, axes: Sequence[int] | None = None) -> Array:
     """Return a contiguous copy with the axes permuted, by default reversed."""
     adapter, (x,) = adopt_all("transpose", x)
-    return adapter.run(_ops.transpose(x, axes), x)[0]
+    given = range(len(x.shape) - 1, -1, -1) if axes is None else axes
+    order = [_options.integer("transpose", "axis", axis) for axis in given]
+    return adapter.apply(operators.TRANSPOSE, x, order)[0]
 
 
 def _scalar_for(name: str, argument: str, value: Any, x: Array) -> int | float:
@@ -58,8 +60,8 @@ def _scalar_for(name: str, argument: str, value: Any, x: Array) -> int | float:
         return check(name, argument, value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    value, limits = _options.integer(name, argument, value), np.iinfo(dtype)
-    if not limits.min <= value <= limits.max:
+    value, count = _options.integer(name, argument, value), 256 ** bytes_of(dtype)
+    if not 0 <= value + (0 if dtype.startswith("u") else count // 2) < count:
         raise ValueError(f"{name}: {argument} is {value}, expected one that {dtype} holds")
     return int(value - (value >> 63 > 0) * (1 << 64))  # The FFI carries the bits as an int64.
 
@@ -69,26 +71,19 @@ def fill(x: Array, value: float) -> Array:
     if isinstance(x, np.generic) or not hasattr(x, "shape"):
         raise TypeError(f"fill: x is a {type(x).__name__}, expected an array")
     adapter = adapter_of(x)
-    adopted = adapter.adopt(x)
-    number = _scalar_for("fill", "value", value, adopted)
+    bits = _scalar_for("fill", "value", value, adapter.adopt(x))
     if isinstance(x, np.ndarray) and not x.flags.writeable:
         raise ValueError("fill: x is read-only, expected an array that can be written")
-    if not adapter.is_mutable:
-        x = adopted = adapter.empty(x.shape, x)
-    if adopted is x and adapter.contiguous(x) is x:
-        adapter.call(function("math.fill"), x, number)
-    else:
-        x[...] = value
-    return x
+    return adapter.fill(x, value, bits)
 
 
 def add_rowwise(x: Array, vector: Array) -> Array:
     """Return `x` with `vector` added to each row along the last axis."""
     adapter, (x, vector) = _dense("add_rowwise", x, vector)
-    return adapter.run(_ops.add_rowwise(x, vector), x)[0]
+    return adapter.apply(operators.ADD_ROWWISE, x, vector)[0]
 
 
 def axpy(alpha: float, x: Array, y: Array) -> Array:
     """Return ``alpha * x + y``."""
     adapter, (x, y) = _dense("axpy", x, y)
-    return adapter.run(_ops.axpy(_scalar_for("axpy", "alpha", alpha, x), x, y), x)[0]
+    return adapter.apply(operators.AXPY, x, y, _scalar_for("axpy", "alpha", alpha, x))[0]

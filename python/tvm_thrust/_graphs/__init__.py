@@ -1,0 +1,1 @@
+"""The operators inside PyTorch's and JAX's graphs: their shapes, batching and gradients."""
