@@ -118,7 +118,7 @@ def cat(tensors: Sequence[Any], dim: int = 0, *, out: Any = None) -> Any:
         _require_ours(x, dim)
         _require(x.ndim == first.ndim and x.device == first.device)
     # PyTorch keeps a channels-last layout, which the next convolution counts on.
-    _require(first.ndim not in (4, 5) or first.stride(1) > max(first.stride(2), first.stride(-1)))
+    _require(first.ndim not in (4, 5) or first.stride(1) > first.stride(-1))
     dtype = first.dtype
     for x in tensors:
         dtype = dtype if x.dtype == dtype else torch.promote_types(dtype, x.dtype)

@@ -9,9 +9,10 @@ from .call import Call
 def plan_of(call: Call, is_given: Callable[[Any], bool], has_workspace: bool) -> tuple[str, Any]:
     """Return the plan, and the inputs for which `is_given` holds. The others are in the text.
 
-    `by_plan` gets those inputs, then the outputs, and then the workspace if there is one.
+    `by_plan` gets those inputs, ending in any `starts_as`, then the outputs and any workspace.
     """
     given = [a for a in (*call.inputs, *call.options, *call.extras) if is_given(a)]
+    given += [] if call.starts_as is None else [call.starts_as]
     inputs = iter(range(len(given)))
     outputs = iter(range(len(given), len(given) + len(call.outputs) + 1))
 

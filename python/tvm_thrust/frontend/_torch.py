@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+from torch.fx.node import map_arg
 from tvm import relax
 
 from .._dtypes import FLOATS, dtype_name
-from .._ops import ranking, scan
+from .._graphs.torch import from_schema
+from .._ops import nms, ranking, scan
+from .._ops.operators import OPERATORS, Operator
 from .._ops.call import product
 from ..relax import _compaction
 from ..relax._emitter import Emitter
-from ._detection import kept_boxes
 
 
 def _converter(convert: Callable[..., Any]) -> Callable[[Any, Any], Any]:
@@ -21,8 +23,8 @@ def _converter(convert: Callable[..., Any]) -> Callable[[Any, Any], Any]:
         given = {a.name: a.default_value for a in schema if a.has_default_value()}
         given |= {a.name: value for a, value in zip(schema, node.args, strict=False)} | node.kwargs
         named = {
-            "x" if name == "self" else name: importer.env[value] if hasattr(value, "op") else value
-            for name, value in given.items()
+            "x" if a.name == "self" else a.name: map_arg(given[a.name], importer.env.__getitem__)
+            for a in schema
         }
         emit = Emitter(importer.block_builder)
         result = convert(emit, node, **named)
@@ -98,10 +100,36 @@ def _median(emit: Emitter, _: Any, x: Any, dim: int | None = None, keepdim: bool
     return results[0] if dim is None else results
 
 
-def _nms(emit: Emitter, _: Any, dets: Any, scores: Any, iou_threshold: float) -> Any:
-    boxes, scores = relax.op.expand_dims(dets, 0), relax.op.expand_dims(scores, [0, 1])
-    kept = kept_boxes(emit, boxes, scores, 2**31, float(iou_threshold), None)
-    return relax.op.take(kept, relax.const(2, "int64"), 1)
+def _nms(
+    emit: Emitter, _: Any, boxes: Any, scores: Any, class_ids: Any, iou_threshold: float
+) -> Any:
+    ids = None if class_ids is None else emit.operand(class_ids)
+    call = nms.torchvision_nms(emit.operand(boxes), emit.operand(scores), ids, float(iou_threshold))
+    padded, count = emit.run(call)
+    return emit.trim(padded, *emit.read(count))
+
+
+def _torchvision_nms(emit: Emitter, node: Any, dets: Any, scores: Any, iou_threshold: float) -> Any:
+    return _nms(emit, node, dets, scores, None, iou_threshold)
+
+
+def _own(operator: Operator) -> Callable[[Any, Any], Any]:
+    """One of ``torch.ops.tvm_thrust``, which a program records when it calls the array API."""
+
+    def convert(emit: Emitter, _: Any, **named: Any) -> Any:
+        def operand(value: Any) -> Any:
+            if isinstance(value, list):
+                return [operand(item) for item in value]
+            is_tensor = isinstance(getattr(value, "ty", None), relax.TensorType)
+            return emit.operand(value) if is_tensor else value
+
+        call = operator.declare(*from_schema(operator, [operand(v) for v in named.values()]))
+        if call.starts_as is not None:
+            raise NotImplementedError(f"{operator.name} cannot be imported with an addend")
+        results = emit.run(call)
+        return results[0] if operator.results == 1 else results
+
+    return _converter(convert)
 
 
 CONVERTERS = {
@@ -114,7 +142,8 @@ CONVERTERS = {
         (_nonzero, ["nonzero.default"]),
         (_unique, ["_unique2.default", "unique_dim.default"]),
         (_median, ["median.default", "median.dim"]),
-        (_nms, ["nms.default"]),
+        (_torchvision_nms, ["nms.default"]),
+        (_nms, ["torchvision_nms.v1"]),
     )
     for name in names
-}
+} | {f"{name}.v1": _own(operator) for name, operator in OPERATORS.items()}

@@ -8,6 +8,7 @@ from tvm import relax
 
 from .._native import PREFIX
 from .._ops.call import Call, static
+from .._ops.plan import plan_of
 
 
 def dtype_name(dtype: Any) -> str:
@@ -39,6 +40,10 @@ def _argument(value: Any) -> Any:
     if isinstance(value, float):
         return tvm.tirx.FloatImm("float64", value)
     return value.value if isinstance(value, Operand) else value
+
+
+def _is_computed(value: Any) -> bool:
+    return not isinstance(value, int | float | None)
 
 
 class Emitter:
@@ -75,20 +80,24 @@ class Emitter:
         return self.builder.emit(relax.op.memory.view(padded, shape))
 
     def run(self, call: Call) -> list[Any]:
-        """Return the outputs of a call that has them last, and an `Operand` first.
+        """Return the outputs of a call whose tensors include an `Operand`.
 
         The workspace is one more output, so that memory planning sees it and the call stays pure.
         """
-        assert not call.options and not call.extras
-        first = call.inputs[0]
+        first = next(argument for argument in call.inputs if isinstance(argument, Operand))
         outputs = [(shape, dtype or first.dtype) for shape, dtype in filter(None, call.outputs)]
         wanted = len(outputs)
         if call.workspace and static(size := call.workspace()) != 0:
             outputs.append(([size], "uint8"))
         vdevice = first.value.ty.vdevice
         types = [relax.TensorType(list(shape), dtype, vdevice) for shape, dtype in outputs]
-        arguments = [_argument(argument) for argument in call.inputs]
-        result = self.builder.emit(relax.call_dps_packed(PREFIX + call.function, arguments, types))
+        name, given = call.function, call.inputs
+        # Relax puts the outputs last, so a call that has anything after them is made by plan.
+        if call.options or call.extras or None in call.outputs:
+            plan, given = plan_of(call, _is_computed, len(outputs) > wanted)
+            name, given = "by_plan", [relax.StringImm(plan), *given]
+        arguments = [_argument(argument) for argument in given]
+        result = self.builder.emit(relax.call_dps_packed(PREFIX + name, arguments, types))
         if len(types) == 1:
             return [result]
         return [self.builder.emit(relax.TupleGetItem(result, i)) for i in range(wanted)]
