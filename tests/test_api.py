@@ -188,6 +188,7 @@ def test_concat_takes_what_sort_refuses(dtype):
 
 
 @pytest.mark.needs("torch")
+@pytest.mark.filterwarnings("ignore:.*detached tensors")
 def test_pytorch_views_and_gradients(device):
     import torch
 
@@ -274,15 +275,21 @@ def signature_of(value):
     return str(inspect.Signature(bare))
 
 
-@pytest.mark.needs("tvm")
-def test_the_public_interface_is_kept():
-    """public_interface.txt may gain lines and optional arguments, and never lose any."""
-    lines = []
-    for name in ("tvm_thrust", *(f"tvm_thrust.{m}" for m in ("frontend", "math", "relax", "te"))):
+def public_interface():
+    lines, submodules = [], ("frontend", "math", "relax", "te", "torch")
+    for name in ("tvm_thrust", *(f"tvm_thrust.{m}" for m in submodules)):
         module = importlib.import_module(name)
         lines += [f"{name}.{item}{signature_of(getattr(module, item))}" for item in module.__all__]
     for name in sorted(_native.library.names()):
         with pytest.raises(TypeError) as caught:
             tvm_ffi.get_global_func(name)()
         lines.append(name + re.search(r"expected (\(.*\))", str(caught.value))[1])
-    assert lines == Path(__file__).with_name("public_interface.txt").read_text().splitlines()
+    schemas = map(str, importlib.import_module("torch")._C._jit_get_all_schemas())
+    return lines + sorted(schema for schema in schemas if schema.startswith("tvm_thrust::"))
+
+
+@pytest.mark.needs("tvm", "torch")
+def test_the_public_interface_is_kept():
+    """public_interface.txt may gain lines and optional arguments, and never lose any."""
+    kept = Path(__file__).with_name("public_interface.txt").read_text().splitlines()
+    assert public_interface() == kept

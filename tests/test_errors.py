@@ -67,7 +67,7 @@ CASES = [
     ("stable_sort_by_key", V, "expected 1 dim", lambda t: (t.data, t(2), t.values, t(2), 0)),
     ("sum_scan", T, "out has dtype int32", lambda t: (t.data, t.indices)),
     ("sum_scan", T, "out has dtype float16", lambda t: (t.data, t(2, 6, dtype="f2"))),
-    ("sum_scan", V, "out overlaps data", lambda t: (t.data, t.data)),
+    ("sum_scan", V, "overlaps", lambda t: (t.data, t.values, 0, t.data)),
     ("concat", V, "inputs is empty", lambda t: ([], t.values, 0)),
     ("concat", V, r"input 1 has shape \(3, 2\)", lambda t: (t(2, 4), t(3, 2), t.values, 1)),
     ("concat", V, r"out has shape \(2, 6\), expected \(2, 8\)",

@@ -63,7 +63,9 @@ def nms(
 
     index_dtype = _options.index_dtype("nms", index_dtype)
     boxes, scores, ids = (*arrays, None)[:3]
-    indices, count = adapter.apply(operators.NMS, boxes, scores, ids, iou, score, limit, index_dtype)
+    indices, count = adapter.apply(
+        operators.NMS, boxes, scores, ids, iou, score, limit, index_dtype
+    )
     if is_plain:
         return NMSResult(adapter.reshape(indices, indices.shape[2:]), adapter.reshape(count, ()))
     return NMSResult(indices, count)

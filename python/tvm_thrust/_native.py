@@ -33,7 +33,9 @@ def function(name: str) -> Any:
 
 def borrowing(lend: Callable[[int, int], Any], prefers_environment: bool) -> Callable[[str], Any]:
     """Return a `function` whose CUDA scratch is an array library's, as in borrowing.cc."""
-    return functools.cache(lambda name: library.borrowing(function(name), lend, prefers_environment))
+    return functools.cache(
+        lambda name: library.borrowing(function(name), lend, prefers_environment)
+    )
 
 
 def is_disabled() -> bool:

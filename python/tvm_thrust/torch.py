@@ -156,5 +156,9 @@ def batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> Any
     if boxes.numel() == 0:
         return boxes.new_empty(0, dtype=torch.int64)
     # A float's bits name its class, once the addition has made -0.0 into 0.0.
-    ids = (idxs.detach().double() + 0.0).view(torch.int64) if idxs.is_floating_point() else idxs.long()
+    ids = (
+        (idxs.detach().double() + 0.0).view(torch.int64)
+        if idxs.is_floating_point()
+        else idxs.long()
+    )
     return torch.ops.tvm_thrust.torchvision_nms.v1(boxes, scores, ids, float(iou_threshold))

@@ -87,7 +87,9 @@ def run_batch(
     if operator in (ops.NMS, ops.DETECT):
         # These have an axis of images already, which the batch joins.
         size, images = arguments[0].shape[:2]
-        joined = operator.map_arrays(lambda x: x.reshape(size * x.shape[1], *x.shape[2:]), arguments)
+        joined = operator.map_arrays(
+            lambda x: x.reshape(size * x.shape[1], *x.shape[2:]), arguments
+        )
         return [y.reshape(size, images, *y.shape[1:]) for y in run(joined)]
     whole = _RULES[operator](xp, operator, arguments) if operator in _RULES else None
     return None if whole is None else run(whole)

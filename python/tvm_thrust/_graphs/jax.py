@@ -28,7 +28,8 @@ def _custom_call(operator: Operator, arguments: Sequence[Any]) -> list[Array]:
     first = operator.arrays_in(arguments)[0]
     results = [
         jax.ShapeDtypeStruct(
-            tuple(shape), jax.dtypes.canonicalize_dtype(numpy_dtype(dtype) if dtype else first.dtype)
+            tuple(shape),
+            jax.dtypes.canonicalize_dtype(numpy_dtype(dtype) if dtype else first.dtype),
         )
         for shape, dtype in filter(None, call.outputs)
     ]
@@ -71,7 +72,9 @@ def _with_batching(operator: Operator, arguments: Sequence[Any]) -> list[Array]:
 
 
 def _no_tangent(y: Array) -> Array:
-    return jnp.zeros_like(y) if jnp.issubdtype(y.dtype, jnp.inexact) else np.zeros(y.shape, jax.float0)
+    return (
+        jnp.zeros_like(y) if jnp.issubdtype(y.dtype, jnp.inexact) else np.zeros(y.shape, jax.float0)
+    )
 
 
 def _tangents(operator: Operator, arguments: list[Any], results: list[Array]) -> list[Array]:

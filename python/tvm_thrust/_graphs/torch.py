@@ -131,7 +131,11 @@ def _register_torchvision_nms() -> None:
     name = "torchvision_nms.v1"
     _LIBRARY.define(
         f"{name}(Tensor boxes, Tensor scores, Tensor? class_ids, float iou_threshold) -> Tensor",
-        tags=(torch.Tag.pt2_compliant_tag, torch.Tag.dynamic_output_shape, torch.Tag.cudagraph_unsafe),
+        tags=(
+            torch.Tag.pt2_compliant_tag,
+            torch.Tag.dynamic_output_shape,
+            torch.Tag.cudagraph_unsafe,
+        ),
     )
 
     def fake(boxes: Array, *_: Any) -> Array:

@@ -9,8 +9,8 @@ from tvm import relax
 from .._dtypes import FLOATS, dtype_name
 from .._graphs.torch import from_schema
 from .._ops import nms, ranking, scan
-from .._ops.operators import OPERATORS, Operator
 from .._ops.call import product
+from .._ops.operators import OPERATORS, Operator
 from ..relax import _compaction
 from ..relax._emitter import Emitter
 

@@ -42,7 +42,9 @@ def renorm(x: Array, p: float, axis: int, maxnorm: float) -> Array:
     """Scale each slice along `axis` whose `p`-norm exceeds `maxnorm` down to that norm."""
     adapter, (x,) = _dense("renorm", x)
     p, maxnorm = _options.number("renorm", "p", p), _options.number("renorm", "maxnorm", maxnorm)
-    return adapter.apply(operators.RENORM, x, p, _options.integer("renorm", "axis", axis), maxnorm)[0]
+    return adapter.apply(operators.RENORM, x, p, _options.integer("renorm", "axis", axis), maxnorm)[
+        0
+    ]
 
 
 def transpose(x: Array, axes: Sequence[int] | None = None) -> Array:

@@ -1,0 +1,225 @@
+"""`tvm_thrust.torch`, against the functions that it stands in for."""
+
+import numpy as np
+import pytest
+import reference
+import tvm_thrust
+
+torch = pytest.importorskip("torch", reason="needs torch")
+ours = tvm_thrust.torch
+
+
+def operators_in(work):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return {str(node.target) for node in make_fx(work)().graph.nodes}
+
+
+def assert_same_ranking(name, result, expected, x, dim, keywords):
+    """PyTorch leaves the order of equal values open, so the indices need only find the values."""
+    assert type(result) is type(expected)
+    if name == "argsort":
+        result, expected = [(x.gather(dim, indices), indices) for indices in (result, expected)]
+    (values, indices), (wanted, wanted_indices) = result, expected
+    assert (indices.shape, indices.dtype) == (wanted_indices.shape, wanted_indices.dtype)
+    if x.ndim:
+        torch.testing.assert_close(x.gather(dim, indices), values, rtol=0, atol=0)
+        assert indices.sort(dim).values.diff(dim=dim).all()
+    if keywords.get("stable"):
+        assert torch.equal(indices, wanted_indices)
+    if not keywords.get("sorted", True):
+        values, wanted = values.sort(dim).values, wanted.sort(dim).values
+    torch.testing.assert_close(values, wanted, rtol=0, atol=0)
+
+
+def opinfo(name):
+    pytest.importorskip("expecttest", reason="needs expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return next(info for info in op_db if info.name == name)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["sort", "argsort", "topk", "cat", "cumsum"])
+def test_pytorchs_own_samples(device, name, record_property):
+    info, count = opinfo(name), 0
+    for dtype in info.supported_dtypes(device.name):
+        for sample in info.sample_inputs(device.name, dtype):
+            x, arguments, keywords = sample.input, sample.args, sample.kwargs
+            result = getattr(ours, name)(x, *arguments, **keywords)
+            expected = getattr(torch, name)(x, *arguments, **keywords)
+            count += 1
+            if name == "cat":
+                torch.testing.assert_close(result, expected, rtol=0, atol=0)
+            elif name == "cumsum":
+                close = {"rtol": 0.02, "atol": 0.25} if dtype.itemsize == 2 else {}
+                torch.testing.assert_close(
+                    result, expected, **close if dtype.is_floating_point else {}
+                )
+            else:
+                order = (
+                    ("k", "dim", "largest", "sorted") if name == "topk" else ("dim", "descending")
+                )
+                named = dict(zip(order, arguments, strict=False)) | keywords
+                assert_same_ranking(name, result, expected, x, named.get("dim", -1), named)
+    record_property("samples", count)
+    assert count
+
+
+@pytest.mark.parametrize("name", ["topk", "cat"])
+def test_pytorchs_own_errors(device, name):
+    cases = list(opinfo(name).error_inputs(device.name))
+    assert cases
+    for case in cases:
+        sample = case.sample_input
+        with pytest.raises(case.error_type, match=case.error_regex or None):
+            getattr(ours, name)(sample.input, *sample.args, **sample.kwargs)
+
+
+CALLS = {
+    "sort": lambda t, x: t.sort(x, dim=0, descending=True, stable=True).values,
+    "topk": lambda t, x: t.topk(x, 2, largest=False).values,
+    "concat": lambda t, x: t.cat([x, x[:, :2] * 2, x.detach().float()], 1)[:, :7],
+    "cumsum": lambda t, x: t.cumsum(x, -1),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_kernels_are_ours(device, name):
+    x = torch.randn(4, 5, device=device.name, requires_grad=True)
+    assert f"tvm_thrust.{name}.v1" in operators_in(lambda: CALLS[name](ours, x))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_gradients(device, name):
+    x = torch.randn(4, 5, dtype=torch.float64, device=device.name, requires_grad=True)
+
+    def function(x):
+        return CALLS[name](ours, x)
+
+    assert torch.autograd.gradcheck(function, x, check_forward_ad=True, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(function, x, check_fwd_over_rev=True)
+    expected = torch.func.jacrev(lambda x: CALLS[name](torch, x))(x)
+    torch.testing.assert_close(torch.func.jacrev(function)(x), expected)
+    torch.testing.assert_close(torch.func.jacfwd(function)(x), expected)
+
+
+def test_gradients_of_the_options_that_pytorch_lacks(device):
+    x = torch.randn(3, 6, dtype=torch.float64, device=device.name, requires_grad=True)
+    counts, ops = torch.tensor([0, 2, 6], device=device.name), torch.ops.tvm_thrust
+    for function in (
+        lambda x: ops.sort(x, 1, True, counts, "float32")[0],
+        lambda x: ops.topk(x, 4, 1, True, counts, "int32", True)[0],
+        lambda x: ops.topk(x.T, 4, -2, True, counts, "int64", True)[0],
+        lambda x: ops.cumsum(x, 0, True, None),
+    ):
+        assert torch.equal(function(x), function(x.detach()))
+        assert torch.autograd.gradcheck(function, x, check_forward_ad=True)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_router_learns_through_topk(device, is_compiled):
+    tokens, experts = (torch.randn(s, device=device.name) for s in ((16, 8), (6, 8)))
+    router = torch.randn(8, 6, device=device.name, requires_grad=True)
+
+    def loss(t):
+        weights, chosen = t.topk(tokens @ router, 2)
+        mixed = (weights.softmax(-1)[..., None] * experts[chosen]).sum(1)
+        return t.cumsum(t.cat([mixed, weights], 1), 0).square().mean()
+
+    torch.compiler.reset()
+    run = torch.compile(loss, fullgraph=True, backend="aot_eager") if is_compiled else loss
+    (gradient,), (expected,) = (torch.autograd.grad(y, router) for y in (run(ours), loss(torch)))
+    assert gradient.any()
+    torch.testing.assert_close(gradient, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda t, x: t.sort(x[0, 0]),
+        lambda t, x: t.sort(x, axis=0),
+        lambda t, x: t.topk(x, k=2, out=(x.new_empty(0), x.new_empty(0, dtype=torch.int64))),
+        lambda t, x: t.sort(x, out=(x, x.new_empty(4, 3, dtype=torch.int64).T)),
+        lambda t, x: t.cat([x.to(torch.uint8), x.to(torch.int8), x > 3]),
+        lambda t, x: t.cat([x.new_empty(0), x.half()], 1),
+        lambda t, x: t.cat([x, x], out=x.new_empty(0, dtype=torch.float64)),
+        lambda t, x: t.cat(
+            [x.expand(2, 2, 3, 4).contiguous(memory_format=torch.channels_last)] * 2
+        ),
+        lambda t, x: t.cumsum(x / 2, 0, dtype=torch.int8),
+        lambda t, x: t.cumsum(x.to(torch.uint8) + 200, 1),
+        lambda t, x: t.cumsum(x * 1j, 1),
+        lambda t, x: t.cumsum(torch._neg_view(x), 1),
+        lambda t, x: t.cumsum(x, 1, out=x),
+        lambda t, x: t.cumsum(x.int(), 1, out=x.new_empty(0)),
+    ],
+)
+def test_pytorchs_rules(device, call):
+    x = torch.tensor([[3.0, 9, 0, 5], [7, 1, 8, 2], [4, 11, 10, 6]], device=device.name)
+    mine, theirs = x.clone(), x.clone()
+    result, expected = call(ours, mine), call(torch, theirs)
+    assert type(result) is type(expected)
+    torch.testing.assert_close((result, mine), (expected, theirs), check_stride=True)
+
+
+def test_autocast(device):
+    x = torch.ones(3, 4, dtype=torch.bfloat16, device=device.name)
+    with torch.autocast(device.name, torch.bfloat16):
+        for call in (lambda t: t.cumsum(x, 0), lambda t: t.cat([x, x.float()])):
+            torch.testing.assert_close(call(ours), call(torch))
+
+
+def test_a_subclass_keeps_its_class():
+    class Tagged(torch.Tensor):
+        pass
+
+    assert type(ours.sort(torch.ones(3).as_subclass(Tagged)).values) is Tagged
+
+
+def scene(device, count):
+    boxes = reference.crowded_boxes(count, 20)
+    boxes = np.concatenate(
+        [np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])], 1
+    )
+    scores = np.random.default_rng(0).permutation(count).astype("float32") - 50
+    return boxes, scores, [torch.from_numpy(x).to(device.name) for x in (boxes, scores)]
+
+
+@pytest.mark.parametrize("count", [0, 1, 700])
+def test_nms(device, count):
+    boxes, scores, tensors = scene(device, count)
+    assert ours.nms(*tensors, 0.5).tolist() == list(reference.nms(boxes, scores, 0.5))
+    ids = np.arange(count) % 3
+    members = [np.flatnonzero(ids == i) for i in range(3)]
+    kept = [m[i] for m in members for i in reference.nms(boxes[m], scores[m], 0.5)]
+    for dtype in (torch.int64, torch.uint8, torch.float32):
+        result = ours.batched_nms(*tensors, torch.tensor(ids, dtype=dtype, device=device.name), 0.5)
+        assert result.dtype is torch.int64
+        assert result.tolist() == sorted(kept, key=lambda i: -scores[i])
+
+
+def test_nms_of_odd_boxes_by_torchvisions_rules(device):
+    """A box with swapped corners overlaps nothing, and no score is too low to be kept."""
+    boxes = torch.tensor([[0, 0, 4, 4], [4, 4, 0, 0], [0, 0, 4, 4.1], [9, 9, 10, 10]])
+    scores = torch.tensor([3, 2, 1, -np.inf])
+    assert ours.nms(boxes.to(device.name), scores.to(device.name), 0.5).tolist() == [0, 1, 3]
+
+
+@pytest.mark.needs("torchvision")
+@pytest.mark.parametrize("threshold", [-1.0, 0.0, 0.3, 1.0])
+def test_nms_against_torchvision(device, threshold):
+    from torchvision import ops
+
+    boxes, scores = scene(device, 3000)[2]
+    boxes[::7] = boxes[::7].flip(1)
+    boxes[::11, 2:] = boxes[::11, :2]
+    assert torch.equal(ours.nms(boxes, scores, threshold), ops.nms(boxes, scores, threshold))
+
+
+def test_nms_in_a_compiled_graph(device):
+    boxes, scores = scene(device, 100)[2]
+    operator = torch.ops.tvm_thrust.torchvision_nms.v1
+    torch.library.opcheck(operator, (boxes, scores, None, 0.5))
+    run = torch.compile(lambda *a: a[0][ours.nms(*a, 0.5)], fullgraph=True, backend="aot_eager")
+    assert torch.equal(run(boxes, scores), boxes[ours.nms(boxes, scores, 0.5)])

@@ -1,0 +1,201 @@
+"""The array API wherever PyTorch records, batches or differentiates."""
+
+import io
+import warnings
+
+import numpy as np
+import pytest
+import tvm_thrust
+from graph_cases import CASES, assert_same, expected_of, function_of, inputs_of
+from processes import run_python
+from tvm_thrust import math
+
+torch = pytest.importorskip("torch", reason="needs torch")
+pytestmark = pytest.mark.usefixtures("blas")
+
+
+def tensors_of(device, case, seed=0):
+    return tuple(torch.from_numpy(x).to(device.name) for x in inputs_of(case, seed))
+
+
+def module_of(function):
+    class Model(torch.nn.Module):
+        def forward(self, *inputs):
+            return function(*inputs)
+
+    return Model()
+
+
+def saved_and_loaded(function, inputs):
+    file = io.BytesIO()
+    torch.export.save(torch.export.export(module_of(function), inputs), file)
+    return torch.export.load(file).module()
+
+
+def made_by_fx(function, inputs):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    return make_fx(function)(*inputs)
+
+
+def compiled(function, inputs):
+    torch.compiler.reset()
+    return torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("record", [torch.jit.trace, made_by_fx, saved_and_loaded, compiled])
+@pytest.mark.parametrize("case", CASES)
+def test_a_recorded_graph_runs_on_new_data(device, case, record):
+    run = record(function_of(case), tensors_of(device, case))
+    assert_same(run(*tensors_of(device, case, seed=1)), expected_of(case, seed=1))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_vmap(device, case):
+    members = [tensors_of(device, case, seed) for seed in range(3)]
+    batch = [torch.stack(parts, -1) for parts in zip(*members, strict=True)]
+    results = torch.vmap(function_of(case), in_dims=-1)(*batch)
+    for seed in range(3):
+        assert_same([y[seed] for y in results], expected_of(case, seed))
+    shared = torch.vmap(function_of(case), (-1, *[None] * (len(batch) - 1)))
+    assert_same([y[0] for y in shared(batch[0], *members[0][1:])], expected_of(case))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_opcheck(device, case):
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    calls = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+            if operator.namespace == "tvm_thrust":
+                calls.append((operator, arguments))
+            return operator(*arguments, **(keywords or {}))
+
+    with Watch():
+        function_of(case)(*tensors_of(device, case))
+    assert calls
+    for operator, arguments in calls:
+        if case in ("sort", "topk", "topk_padded", "concat", "cumsum"):
+            first = arguments[0]
+            (first[0] if isinstance(first, list) else first).requires_grad_()
+        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+
+
+@pytest.mark.needs("tvm")
+@pytest.mark.parametrize("case", [case for case in CASES if case != "gemm"])
+def test_an_exported_program_imports_into_tvm(device, case):
+    from programs import compile_for, machine_for
+    from tvm_thrust.frontend import from_exported_program
+
+    inputs = tuple(map(torch.from_numpy, inputs_of(case)))
+    module = from_exported_program(torch.export.export(module_of(function_of(case)), inputs))
+    run = machine_for(compile_for(device, module), device)
+    assert_same(run(*inputs_of(case, seed=1)), expected_of(case, seed=1))
+
+
+def test_one_compiled_graph_serves_every_size(device):
+    def best_half(x):
+        return tvm_thrust.topk(x, x.shape[1] // 2).values
+
+    run = compiled(best_half, None)
+    run(torch.randn(3, 8, device=device.name))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        for shape in ((5, 14), (7, 3000)):
+            x = torch.randn(shape, device=device.name)
+            assert torch.equal(run(x), x.topk(shape[1] // 2).values)
+
+
+def test_the_first_call_may_be_a_compiled_one():
+    run_python("""
+        import sys, tvm_thrust
+        assert "torch" not in sys.modules
+        import torch
+        run = torch.compile(lambda x: tvm_thrust.topk(x, 2), fullgraph=True, backend="eager")
+        assert run(torch.tensor([1.0, 9, 5])).indices.tolist() == [1, 2]
+    """)
+
+
+def test_a_compiled_sampler_replays_on_any_stream(device):
+    def next_token(logits, seed, offset):
+        return tvm_thrust.sample(logits * 2, seed=seed, offset=offset, top_k=50, top_p=0.9) + 1
+
+    torch.compiler.reset()
+    run = torch.compile(next_token, fullgraph=True, mode="reduce-overhead")
+    streams = [None, torch.cuda.Stream()] if device.name == "cuda" else [None]
+    for stream in streams:
+        for step in range(5):
+            given = torch.randn(4, 50_000), torch.arange(4), torch.full((4,), step)
+            with torch.cuda.stream(stream):
+                token = run(*(x.to(device.name) for x in given)).cpu()
+            np.testing.assert_array_equal(token, next_token(*(x.numpy() for x in given)))
+    assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] or device.name == "cpu"
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda f: f, torch.vmap, lambda f: compiled(f, None)], ids=["eager", "vmap", "compile"]
+)
+def test_a_dropped_gradient_is_warned_of(device, wrap):
+    x = torch.randn(3, 5, device=device.name, requires_grad=True)
+    with pytest.warns(UserWarning, match=r"topk returns detached .* tvm_thrust\.torch"):
+        values = wrap(lambda x: tvm_thrust.topk(x, 2).values)(x)
+    assert not values.requires_grad and torch.equal(values, x.topk(2).values)
+
+
+def test_no_warning_where_no_gradient_is_lost(device):
+    x = torch.randn(3, 5, device=device.name, requires_grad=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert torch.equal(tvm_thrust.argsort(x), x.argsort())
+        with torch.no_grad():
+            assert torch.equal(tvm_thrust.sort(x).values, x.sort().values)
+
+
+def test_fill_is_a_write_that_autograd_sees(device):
+    w, v = torch.ones(3, device=device.name, requires_grad=True), torch.ones(3, device=device.name)
+    y = (w * v).sum()
+    assert math.fill(v, 0) is v and not v.any()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+    with pytest.raises(RuntimeError, match="leaf Variable"):
+        math.fill(w, 0)
+    assert made_by_fx(lambda x: math.fill(x, 7), [v])(v * 0).tolist() == [7, 7, 7]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.empty(4, dtype=torch.uint4),
+        lambda: torch.empty(4, dtype=torch.float4_e2m1fn_x2),
+        lambda: torch.quantize_per_tensor(torch.ones(4), 0.1, 0, torch.qint8),
+        lambda: torch.nested.nested_tensor([torch.ones(2), torch.ones(3)]),
+        lambda: torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged),
+    ],
+)
+def test_unreadable_tensors(make):
+    for call in (tvm_thrust.sort, lambda x: tvm_thrust.concat([x, x]), math.transpose):
+        with pytest.raises(TypeError, match="cannot read"):
+            call(make())
+
+
+def test_scratch_comes_from_pytorchs_cache(cuda):
+    x = torch.randn(1 << 22, device="cuda")
+    before = torch.cuda.memory_stats()["allocation.all.allocated"]
+    torch.cuda.reset_peak_memory_stats()
+    result = tvm_thrust.sort(x)
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] > before + 2
+    assert torch.cuda.max_memory_allocated() >= torch.cuda.memory_allocated() + x.nbytes
+    assert torch.equal(result.values, x.sort().values)
+
+
+@pytest.mark.large
+def test_a_sort_while_pytorchs_cache_holds_the_gpu(cuda):
+    x = torch.randn(1 << 26, device="cuda")
+    torch.empty(torch.cuda.mem_get_info()[0] - (64 << 20), dtype=torch.uint8, device="cuda")
+    try:
+        assert torch.equal(tvm_thrust.sort(x).values, x.sort().values)
+    finally:
+        torch.cuda.empty_cache()
