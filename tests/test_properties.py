@@ -72,6 +72,8 @@ def plausible_calls(t):
         "nms": [*scene, i4(1, 2, 2), i4(1, 2), 0.5, -1.0],
         "nms_by_class": [*scene, i4(1, 3), i4(1, 2, 2), i4(1, 2), 0.5, -1.0],
         "detect": [*scene, 0.5, -1.0, 1, 0, 0, t((1, 2, 4)), t((1, 2)), i4(1, 2), i4(1, 2), i4(1)],
+        "nms_torchvision": [t((3, 4)), t((3,)), i8(3), 0.5, i8(3), i8(1)],
+        "by_plan": ["sum_scan $0 $1 1", x, t((2, 3))],
         "nms_onnx": [*scene, 2, 0.5, -1.0, i8(4, 3), i8(1)],
         "nms_tensorflow": [*scene, 2, 0.5, -1.0, i8(1, 6, 2), t((1, 6)), i8(1)],
         "valid_records": [t((1, 3, 6)), -1.0, 1, 0, *records],

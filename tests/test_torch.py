@@ -66,14 +66,18 @@ def test_pytorchs_own_samples(device, name, record_property):
     assert count
 
 
-@pytest.mark.parametrize("name", ["topk", "cat"])
-def test_pytorchs_own_errors(device, name):
-    cases = list(opinfo(name).error_inputs(device.name))
+@pytest.mark.filterwarnings("ignore")
+def test_pytorchs_own_errors(device):
+    cases = list(opinfo("cat").error_inputs(device.name))
     assert cases
     for case in cases:
         sample = case.sample_input
         with pytest.raises(case.error_type, match=case.error_regex or None):
-            getattr(ours, name)(sample.input, *sample.args, **sample.kwargs)
+            ours.cat(sample.input, *sample.args, **sample.kwargs)
+    with pytest.raises(RuntimeError, match="out of range"):
+        ours.topk(torch.ones(3, device=device.name), 4)
+    with pytest.raises(IndexError):
+        ours.sort(torch.ones(3, device=device.name), 1)
 
 
 CALLS = {

@@ -2,7 +2,7 @@
 
 Importing this package registers the ``tvm.contrib.thrust.*`` packed functions. The functions here
 call the same kernels on NumPy, TVM, PyTorch, CuPy and JAX arrays. The submodules ``frontend``,
-``relax``, ``te`` and ``relay`` are for TVM's compiled programs, ``torch`` stands in for PyTorch's own
+``relax``, ``te`` and ``relay`` are for TVM's compiled programs, ``torch`` stands in for PyTorch's
 functions, and ``math`` has the tensor math around a sort.
 """
 

@@ -84,7 +84,9 @@ def sort(
     """As ``torch.sort``. It is always stable."""
     _require_ours(input, dim, descending, stable)
     results = _apply(_operators.SORT, input, dim, descending, None, "int64")
-    return torch.return_types.sort(results if out is None else _deliver(results, out))
+    if out is None:
+        return torch.return_types.sort(results)
+    return torch.return_types.sort_out(_deliver(results, out))
 
 
 @_or_else(torch.argsort)
@@ -106,7 +108,9 @@ def topk(
     if type(k) is not int:
         k = _options.extent("topk", "k", k)
     results = _apply(_operators.TOPK, input, k, dim, largest, None, "int64", False)
-    return torch.return_types.topk(results if out is None else _deliver(results, out))
+    if out is None:
+        return torch.return_types.topk(results)
+    return torch.return_types.topk_out(_deliver(results, out))
 
 
 @_or_else(torch.cat)

@@ -15,7 +15,7 @@ from .views import CUDA, dense_view
 
 
 class JAX(Adapter):
-    """JAX does not reveal its streams, so a call outside a graph waits for its inputs and itself."""
+    """JAX does not reveal its streams, so an eager call waits for its inputs and for itself."""
 
     name = "JAX"
 

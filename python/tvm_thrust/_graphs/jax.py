@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays.adapter import Array
 from .._dtypes import numpy_dtype
-from .._native import function
+from .._native import library
 from .._ops import operators as ops
 from .._ops.operators import Operator
 from .._ops.plan import plan_of
@@ -19,7 +19,7 @@ from .batching import run_batch
 _TARGET = "tvm_thrust.by_plan"
 for _platform in ("cpu", "gpu"):
     jax_tvm_ffi.register_ffi_target(
-        _TARGET, function("by_plan"), ["attrs.plan", "args", "rets"], _platform
+        _TARGET, library.xla_caller(), ["attrs.plan", "args", "rets"], _platform
     )
 
 
@@ -39,7 +39,16 @@ def _custom_call(operator: Operator, arguments: Sequence[Any]) -> list[Array]:
     plan, given = plan_of(call, lambda x: hasattr(x, "shape"), bool(workspace))
     aliases = {} if call.starts_as is None else {len(given) - 1: 0}
     run = jax.ffi.ffi_call(_TARGET, results + workspace, input_output_aliases=aliases)
-    return list(run(*given, plan=plan)[: len(results)])
+    return list(run(*given, plan=np.frombuffer(plan.encode(), np.uint8))[: len(results)])
+
+
+def _custom_call_in_width(operator: Operator, arguments: Sequence[Any]) -> list[Array]:
+    """Without JAX's 64-bit types, results have 32 bits. Two kernels can only write 64."""
+    if operator not in (ops.NONZERO, ops.UNIQUE):
+        return _custom_call(operator, arguments)
+    with jax.enable_x64(True):
+        results = _custom_call(operator, arguments)
+    return [jax.lax.convert_element_type(y, jax.dtypes.canonicalize_dtype(y.dtype)) for y in results]
 
 
 def _refiller(operator: Operator, arguments: Sequence[Any]) -> Callable[[Any], list[Any]]:
@@ -66,7 +75,7 @@ def _with_batching(operator: Operator, arguments: Sequence[Any]) -> list[Array]:
             results = jax.lax.map(lambda member: _with_batching(operator, refill(member)), arrays)
         return results, [True] * len(results)
 
-    run = jax.custom_batching.custom_vmap(lambda *arrays: _custom_call(operator, refill(arrays)))
+    run = jax.custom_batching.custom_vmap(lambda *arrays: _custom_call_in_width(operator, refill(arrays)))
     run.def_vmap(rule)
     return list(run(*operator.arrays_in(arguments)))
 

@@ -15,7 +15,7 @@ Run = Callable[[Sequence[Any]], list[Array]]
 """Calls the operator where autograd does not see it."""
 
 
-class _Linear(torch.autograd.Function):
+class _Linear(torch.autograd.Function):  # type: ignore[misc]
     """A linear function's backward pass is its transpose, and needs no saved tensors."""
 
     @staticmethod

@@ -4,9 +4,14 @@
 // its arguments: None, an integer, a real with a point or an exponent, or `$i` for the i-th of the
 // arguments after the plan.
 #include <tvm/ffi/any.h>
+#include <tvm/ffi/container/array.h>
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/function.h>
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 
 #include "thrust_contrib/ffi/registry.h"
 
@@ -52,5 +57,30 @@ void by_plan(Call& call) {
 
 const Define kFunctions{{ours("by_plan"), "plan, argument_0, ..., argument_n", by_plan}};
 
+/// `by_plan` as jax-tvm-ffi 0.1.3 can call it. That frees a string before the call, so the plan
+/// comes as an array of characters. It also leaves XLA's stream current in place of the default.
+void by_plan_from_xla(tvm::ffi::PackedArgs given, tvm::ffi::Any* result) {
+  const auto function = std::ranges::find(functions(), ours("by_plan"), &Function::name);
+  const auto characters = given[0].cast<tvm::ffi::Array<int>>();
+  const std::string plan(characters.begin(), characters.end());
+  std::vector<tvm::ffi::AnyView> views(given.data(), given.data() + given.size());
+  views[0] = plan;
+  const DLDevice device = views.back().cast<DLTensor*>()->device;
+  const auto reset = [&](void*) {
+    TVMFFIEnvSetStream(device.device_type, device.device_id, nullptr, nullptr);
+  };
+  const std::unique_ptr<void, decltype(reset)> guard(&views, reset);
+  try {
+    (*function)({reinterpret_cast<const TVMFFIAny*>(views.data()), views.size()},
+                reinterpret_cast<TVMFFIAny*>(result));
+  } catch (const Error& error) {
+    throw tvm::ffi::Error(error.kind, error.what(), "");
+  }
+}
+
+tvm::ffi::Function xla_caller() { return tvm::ffi::Function::FromPacked(by_plan_from_xla); }
+
 }  // namespace
 }  // namespace thrust_contrib::ffi
+
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(xla_caller, thrust_contrib::ffi::xla_caller)

@@ -63,7 +63,7 @@ int safe_call(void* handle, const TVMFFIAny* arguments, int32_t count, TVMFFIAny
     if (has_foreign_tensor(all) && !is_handing_over) {
       if (const auto displaced = displaced_by(function)) {
         is_handing_over = true;
-        const int status = TVMFFIFunctionCall(const_cast<tf::Object*>(displaced->get()),
+        const int status = TVMFFIFunctionCall(const_cast<tf::FunctionObj*>(displaced->get()),
                                               const_cast<TVMFFIAny*>(arguments), count, result);
         is_handing_over = false;
         return status;
@@ -87,7 +87,7 @@ Function& named(const std::string& name) {
   for (Function& function : functions()) {
     if (function.name == name) return function;
   }
-  TVM_FFI_THROW(KeyError) << name;
+  throw tf::Error("KeyError", name, "");
 }
 
 tf::Function lookup(const std::string& name) { return wrap(named(name)); }
