@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import reference
+import tvm_thrust
 from checks import relax_workspace
 from devices import packed, tuned
 from reference import assert_same_bits, crowded_boxes, make
@@ -57,6 +58,26 @@ def test_the_queried_workspace_is_enough(cuda, dtype, length, k):
     for thresholds in ({}, {"bucket_max_count": 0}):
         with tuned(**thresholds):
             assert cuda.capture(job).only_kernels
+
+
+def test_a_gpu_without_stream_ordered_pools(cuda):
+    job = Job(cuda, 3, 200_000)
+    with tuned(uses_pools=0):
+        job()
+        job.check()
+        job.workspace = relax_workspace(cuda, job.data)
+        assert cuda.capture(job).only_kernels
+
+
+@pytest.mark.needs("cupy")
+def test_scratch_comes_from_cupys_pool(cuda):
+    import cupy
+
+    x, pool = cupy.arange(1 << 22, dtype="float32"), cupy.cuda.MemoryPool()
+    with cupy.cuda.using_allocator(pool.malloc):
+        order = tvm_thrust.argsort(x, descending=True)
+    assert pool.used_bytes() == order.nbytes and pool.free_bytes() >= x.nbytes
+    assert_same_bits(order.get(), np.arange(1 << 22)[::-1])
 
 
 @pytest.mark.parametrize("length", [64, 40_000])

@@ -1,7 +1,12 @@
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from ctypes import CDLL, byref, c_void_p
 
+import numpy as np
 import pytest
+from devices import packed
 from processes import run_command, run_python
+from tvm_thrust._native import library
 
 needs_tvm = pytest.mark.needs("tvm")
 
@@ -62,6 +67,89 @@ def test_over_a_tvm_that_has_its_own_thrust_and_blas(tmp_path, imports):
     assert run_python(code) == "1048576 theirs\n"
 
 
+@needs_tvm
+@pytest.mark.parametrize("imports", ["tvm_thrust, tvm", "tvm, tvm_thrust"])
+@pytest.mark.parametrize(
+    ("renamed", "is_lowered", "warnings"),
+    [
+        ("relax.backend.dispatch_sort_scan", True, 0),
+        ("relax.backend.DispatchSampling", False, 1),
+        ("relax.PyExprMutator", False, 1),
+    ],
+)
+def test_a_tvm_that_renamed_what_we_use(imports, renamed, is_lowered, warnings):
+    """TVM's own code keeps working, since it took the name before it went."""
+    code = f"""
+    import warnings
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        import importlib.metadata
+        class Renaming:
+            name = "renaming"
+            def load(self):
+                import tvm.relax
+                del tvm.{renamed}
+                return lambda: None
+        importlib.metadata.entry_points = lambda group: [Renaming()] * (group == "tvm.backends")
+        import {imports}
+        from tvm import relax
+        x, builder = relax.Var("x", relax.TensorType([9], "float32")), relax.BlockBuilder()
+        with builder.function("main", [x]):
+            builder.emit_func_output(relax.op.sort(x))
+        for libs in ([], ["thrust"], ["thrust"]):
+            with tvm.target.Target(dict(kind="cuda", arch="sm_90", libs=libs)):
+                lowered = relax.backend.DispatchSortScan()(builder.get())
+        print("thrust" in lowered.script(), sum("tvm-thrust" in str(w.message) for w in caught))
+    print(tvm_thrust.argsort([2, 1]), bool(tvm.get_global_func("tvm.contrib.thrust.sort")))
+    print(tvm_thrust._tvm_loading.why_hooks_are_off() is None)
+    """
+    assert run_python(code) == f"{is_lowered} {warnings}\n[1 0] True\n{is_lowered}\n"
+
+
+@needs_tvm
+@pytest.mark.parametrize("has_its_own", [False, True])
+def test_a_device_that_we_lack_stays_with_tvm(has_its_own):
+    code = f"""
+        import tvm, tvm_ffi
+        names = [f"tvm.contrib.thrust.{{name}}" for name in ("sort", "sum_scan")]
+        for name in names * {has_its_own}:
+            tvm_ffi.register_global_func(name, lambda *_: "theirs")
+        import tvm_thrust
+        from tvm.contrib import thrust
+        for kind, check in (("rocm", thrust.can_use_rocthrust), ("cuda", thrust.can_use_thrust)):
+            with tvm.target.Target(dict(kind=kind, libs=["thrust"])) as target:
+                print(bool(check(target, names[1])))
+        if {has_its_own}:
+            on_rocm = tvm_thrust._native.library.view(256, "float32", 10, 0, [3], [1])
+            assert tvm.get_global_func(names[1])(on_rocm, on_rocm, False) == "theirs"
+    """
+    leaves_cuda = has_its_own and not library.cuda_build()
+    output = run_python(code, TVM_DEVICE_BACKEND_AUTOLOAD="0")
+    assert output.endswith(f"{has_its_own}\n{leaves_cuda}\n")
+
+
+@needs_tvm
+@pytest.mark.parametrize(
+    ("disable", "says"), [("0", "active in TVM"), ("1", "not active: TVM_THRUST_DISABLE is set")]
+)
+def test_the_self_check_reports_on_the_hooks(disable, says):
+    output = run_command(sys.executable, "-m", "tvm_thrust", TVM_THRUST_DISABLE=disable)
+    assert f"hooks:   {says}\n" in output
+
+
+def test_a_new_thread_is_left_without_a_context(cuda):
+    """Whichever GPU a call uses, the thread gets no context that it did not ask for."""
+    x, out, context = cuda.put(np.arange(99_999)), cuda.poisoned([99_999], "int64"), c_void_p(1)
+
+    def work():
+        packed("sort")(x, out, None, 0)
+        CDLL("libcuda.so.1").cuCtxGetCurrent(byref(context))
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(work).result()
+    assert context.value is None and out.numpy()[0] == 99_998
+
+
 def test_loading_creates_no_cuda_context(cuda):
     code = """
         import ctypes, tvm_thrust
@@ -76,7 +164,7 @@ def test_loading_creates_no_cuda_context(cuda):
 def test_the_self_check(device):
     visible = {} if device.name == "cuda" else {"CUDA_VISIBLE_DEVICES": ""}
     output = run_command(sys.executable, "-m", "tvm_thrust", **visible)
-    assert f"checks on {device.name}" in output and output.count(" ok\n") == 7
+    assert f"checks on {device.name}" in output and output.count(" ok\n") == 10
     assert "sort_nms" in output
 
 

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+import tvm_ffi
 from devices import packed
 from processes import run_python
 from reference import FLOATS, INTEGERS, assert_same_bits, make
@@ -181,6 +182,30 @@ def test_a_missing_blas_says_what_to_install():
             print(error)
     """
     assert "pip install scipy-openblas32" in run_python(code, TVM_THRUST_OPENBLAS="/nonexistent.so")
+
+
+def test_a_broken_blas_says_why(tmp_path):
+    (tmp_path / "blas.so").write_text("not a library")
+    code = """
+        import numpy as np, tvm_thrust.math
+        try:
+            tvm_thrust.math.matmul(np.eye(2), np.eye(2))
+        except RuntimeError as error:
+            print(error)
+    """
+    message = run_python(code, TVM_THRUST_OPENBLAS=str(tmp_path / "blas.so"))
+    assert "did not load" in message and "file too short" in message and "pip" not in message
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+@pytest.mark.parametrize(("m", "k", "n"), [(32, 128, 16), (8, 12, 4)])
+@pytest.mark.parametrize("transposes", list(itertools.product([False, True], repeat=2)))
+def test_int8_as_in_tvms_own_cublas(blas, device, transposes, m, k, n, dtype):
+    a, b = make("bits", (m, k), "int8"), make("bits", (k, n), "int8")
+    stored = [device.put(x.T if flip else x) for x, flip in zip((a, b), transposes, strict=True)]
+    out = device.poisoned((m, n), dtype)
+    tvm_ffi.get_global_func("tvm.contrib.cublas.matmul")(*stored, out, *transposes)
+    np.testing.assert_array_equal(out.numpy(), a.astype("int64") @ b)
 
 
 @pytest.mark.needs("torch")

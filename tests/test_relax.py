@@ -5,7 +5,7 @@ from devices import CPU, CUDA
 from reference import KEY_TYPES, assert_same_bits, make
 
 tvm = pytest.importorskip("tvm", reason="needs TVM")
-from programs import calls_in, compile_for, program, target_for  # noqa: E402
+from programs import calls_in, compile_for, machine_for, program, target_for  # noqa: E402
 from tvm import relax  # noqa: E402
 from tvm.relax import op  # noqa: E402
 from tvm_thrust._ops import ranking  # noqa: E402
@@ -77,6 +77,19 @@ def test_argsort_and_gather_are_one_sort(compiled):
     assert_same_bits(order, reference.argsort(x, True))
     assert_same_bits(values, np.take_along_axis(x, order, 1))
     assert_same_bits(other, -values)
+
+
+def test_a_gather_after_a_write_sees_it(device):
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType([5], "float32"))
+    with builder.function("main", [x], pure=False):
+        order = builder.emit(op.argsort(x, dtype="int64"))
+        fill = relax.ExternFunc("tvm.contrib.thrust.math.fill")
+        builder.emit(
+            relax.Call(fill, [x, tvm.tirx.IntImm("int64", 7)], None, [relax.TupleType([])])
+        )
+        builder.emit_func_output(op.gather_elements(x, order, 0))
+    run = machine_for(compile_for(device, builder.get()), device)
+    assert run(np.float32([3, 1, 4, 1, 5])).tolist() == [7] * 5
 
 
 def test_a_shape_known_only_by_its_rank(compiled):

@@ -88,6 +88,15 @@ def test_default_is_inclusive_and_empty_is_fine(device):
     assert scan(device, np.zeros((4, 0), "float32")).shape == (4, 0)
 
 
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("length", [5, 300, 70_001])
+def test_in_place_as_in_tvms_own(device, length, exclusive):
+    data = make("bits", (3, length), "int32")
+    both = device.put(data)
+    packed("sum_scan")(both, both, exclusive)
+    assert_same_bits(both.numpy(), expected(data, "int32", exclusive))
+
+
 def scan_along(device, data, axis, dtype=None, exclusive=False):
     out = device.poisoned(data.shape, dtype or data.dtype)
     packed("sum_scan_axis")(device.put(data), axis, exclusive, out)

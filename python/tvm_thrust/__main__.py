@@ -12,6 +12,7 @@ import tvm_ffi
 import tvm_thrust
 
 from ._native import function, library
+from ._tvm_loading import why_hooks_are_off
 
 
 def _run(name: str, on_gpu: bool, *arguments: Any) -> None:
@@ -58,6 +59,27 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         _run("sample", on_gpu, x, np.inf, 3, 1.0, 0.0, False, -1, 0.5, None, 0, None, tokens)
         return np.array_equal(tokens, np.sort(order[:, :3])[:, 1])
 
+    def detect() -> bool:
+        boxes = np.array([[[0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 8, 8]]], np.float32)
+        scores = np.array([[[0.8, 0.9, 0.1], [0.7, 0.2, 0.3]]], np.float32)
+        classes, indices = np.empty((2, 1, 3), np.int64)
+        floats = np.empty((1, 3, 4), np.float32), np.empty((1, 3), np.float32)
+        outputs = *floats, classes, indices, np.empty(1, np.int64)
+        _run("detect", on_gpu, boxes, scores, 0.5, 0.0, -1, False, False, *outputs)
+        return bool(classes.tolist() == [[0, 1, 1]] and indices.tolist() == [[1, 0, 2]])
+
+    def nonzero() -> bool:
+        expected = np.argwhere(x > 2)
+        indices, count = np.empty(expected.shape, np.int64), np.empty(1, np.int64)
+        _run("nonzero", on_gpu, x > 2, indices, count)
+        return np.array_equal(indices, expected) and count.item() == len(expected)
+
+    def unique() -> bool:
+        values, count = np.empty(x.shape[1], x.dtype), np.empty(1, np.int64)
+        first, inverse, counts = np.empty((3, x.shape[1]), np.int64)
+        _run("unique", on_gpu, x[0], values, first, inverse, counts, count)
+        return np.array_equal(values[: count.item()], np.unique(x[0]))
+
     return {
         "sort": lambda: ranks("sort", order),
         "sort_nms": sort_nms,
@@ -65,6 +87,9 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         "concat": concat,
         "sum_scan": scan,
         "nms": nms,
+        "detect": detect,
+        "nonzero": nonzero,
+        "unique": unique,
         "sample": sample,
     }
 
@@ -90,6 +115,8 @@ def main() -> int:
     print(f"build:   {f'CPU, and CUDA {cuda}' if cuda else 'CPU only'}")
     print(f"cpu:     {library.thread_count()} threads")
     print(f"gpu:     {_describe_gpus(bool(cuda))}")
+    reason = why_hooks_are_off()
+    print(f"hooks:   {f'not active: {reason}' if reason else 'active in TVM'}")
     groups: dict[str, list[str]] = {}
     for name in sorted(library.names()):
         if tvm_ffi.get_global_func(name, allow_missing=True) is not None:

@@ -17,12 +17,32 @@ def activate() -> None:
     if _native.is_disabled():
         return
     _native.library.register_all()
-    tvm = sys.modules.get("tvm")
-    # A Relay-era TVM has a registry of its own, and a runtime-only one has no compiler.
-    if getattr(tvm, "get_global_func", None) is tvm_ffi.get_global_func and hasattr(tvm, "relax"):
+    if _why_no_compiler(sys.modules.get("tvm")) is None:
         from . import _tvm_patch
 
         _tvm_patch.apply()
+
+
+def _why_no_compiler(tvm: Any) -> str | None:
+    if getattr(tvm, "get_global_func", None) is not tvm_ffi.get_global_func:
+        return "this TVM has a registry of its own; with Relay, import tvm_thrust.relay"
+    return None if hasattr(tvm, "relax") else "this TVM is a runtime, with no compiler"
+
+
+def why_hooks_are_off() -> str | None:
+    """Import TVM, to see whether a target with ``libs=["thrust"]`` would reach the plugin."""
+    if _native.is_disabled():
+        return "TVM_THRUST_DISABLE is set"
+    try:
+        tvm = importlib.import_module("tvm")
+    except Exception as error:
+        return f"TVM cannot be imported ({error})"
+    if reason := _why_no_compiler(tvm):
+        return reason
+    from . import _tvm_patch
+
+    _tvm_patch.our_pass()
+    return _tvm_patch.problem
 
 
 def activate_with_tvm() -> None:

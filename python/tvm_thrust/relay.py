@@ -100,6 +100,8 @@ def _can_take(name: str, attrs: Any, inputs: Any, target: Any) -> bool:
     return (
         "thrust" in target.libs
         and target.kind.name in ("cuda", "nvptx", "llvm")
+        # A build without CUDA may compile for another machine, but must not break what runs here.
+        and (target.kind.name == "llvm" or _native.library.cuda_build() or not tvm.cuda().exist)
         and (str(inputs[0].dtype) != "bfloat16" or target.kind.name == "cuda")
         and (name not in ("argsort", "topk") or str(attrs.dtype) in INDEX_TYPES)
         and (name != "concatenate" or _concatenate_requests > 0)

@@ -48,7 +48,9 @@ def _custom_call_in_width(operator: Operator, arguments: Sequence[Any]) -> list[
         return _custom_call(operator, arguments)
     with jax.enable_x64(True):
         results = _custom_call(operator, arguments)
-    return [jax.lax.convert_element_type(y, jax.dtypes.canonicalize_dtype(y.dtype)) for y in results]
+    return [
+        jax.lax.convert_element_type(y, jax.dtypes.canonicalize_dtype(y.dtype)) for y in results
+    ]
 
 
 def _refiller(operator: Operator, arguments: Sequence[Any]) -> Callable[[Any], list[Any]]:
@@ -75,7 +77,9 @@ def _with_batching(operator: Operator, arguments: Sequence[Any]) -> list[Array]:
             results = jax.lax.map(lambda member: _with_batching(operator, refill(member)), arrays)
         return results, [True] * len(results)
 
-    run = jax.custom_batching.custom_vmap(lambda *arrays: _custom_call_in_width(operator, refill(arrays)))
+    run = jax.custom_batching.custom_vmap(
+        lambda *arrays: _custom_call_in_width(operator, refill(arrays))
+    )
     run.def_vmap(rule)
     return list(run(*operator.arrays_in(arguments)))
 

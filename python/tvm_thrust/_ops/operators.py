@@ -32,7 +32,7 @@ class Operator:
         for i in self.arrays:
             if isinstance(given := changed[i], list | tuple):
                 changed[i] = [change(array) for array in given]
-            elif hasattr(given, "shape"):
+            elif not isinstance(given, (int, float)) and hasattr(given, "shape"):
                 changed[i] = change(given)
         return changed
 

@@ -95,7 +95,7 @@ class Emitter:
         # Relax puts the outputs last, so a call that has anything after them is made by plan.
         if call.options or call.extras or None in call.outputs:
             plan, given = plan_of(call, _is_computed, len(outputs) > wanted)
-            name, given = "by_plan", [relax.StringImm(plan), *given]
+            name, given = "by_plan", [plan, *given]
         arguments = [_argument(argument) for argument in given]
         result = self.builder.emit(relax.call_dps_packed(PREFIX + name, arguments, types))
         if len(types) == 1:

@@ -6,6 +6,7 @@ from typing import Any
 import tvm
 from tvm import relax
 
+from .._targets import any_asks_for_thrust, asks_for_thrust, is_ours
 from . import _compaction, _mlc, _nms_rules, _padded, _rules
 from ._emitter import Emitter
 
@@ -18,14 +19,6 @@ def _target_of(ty: Any) -> Any:
         ty = ty.fields[0]
     vdevice = getattr(ty, "vdevice", None)
     return tvm.target.Target.current(allow_none=True) if vdevice is None else vdevice.target
-
-
-def _is_ours(target: Any) -> bool:
-    return target is None or target.kind.name in ("cuda", "nvptx", "llvm")
-
-
-def _asks_for_thrust(target: Any) -> bool:
-    return target is not None and _is_ours(target) and "thrust" in target.attrs.get("libs", [])
 
 
 @relax.expr_functor.mutator
@@ -80,15 +73,13 @@ def _lower(
 
 def lower_where_requested(module: Any, rules: Rules = _RULES) -> Any:
     """Lower what targets ``libs=["thrust"]``. Without such a target, return `module` itself."""
-    vdevices = module.global_infos.get("vdevice", [])
-    targets = [tvm.target.Target.current(allow_none=True), *(v.target for v in vdevices)]
-    if not any(map(_asks_for_thrust, targets)):
+    if not any_asks_for_thrust(module):
         return module
-    return _lower(module, _asks_for_thrust, None, rules)
+    return _lower(module, asks_for_thrust, None, rules)
 
 
 def lower_sampling_where_requested(module: Any) -> Any:
-    if _is_ours(tvm.target.Target.current(allow_none=True)):
+    if is_ours(tvm.target.Target.current(allow_none=True)):
         module = _mlc.replace_if_asked(module)
     return lower_where_requested(module, _rules.SAMPLING_RULES)
 
@@ -106,7 +97,7 @@ def DispatchThrust(concat: bool | None = None) -> Any:
     """
 
     def transform(module: Any, _context: Any) -> Any:
-        return _lower(module, _is_ours, concat)
+        return _lower(module, is_ours, concat)
 
     return tvm.transform.module_pass(transform, opt_level=0, name="DispatchThrust")
 
@@ -118,7 +109,7 @@ def pipeline(concat: bool | None = None) -> Any:
         target = tvm.target.Target.current(allow_none=True)
         on_gpu = target is not None and "gpu" in target.keys
         rest = relax.get_default_pipeline(target) if on_gpu else relax.get_pipeline("default")
-        module = _lower(module, _is_ours, concat, _rules.SAMPLING_RULES)
+        module = _lower(module, is_ours, concat, _rules.SAMPLING_RULES)
         sampling = relax.backend.DispatchSampling()  # It makes cumsums of what that leaves.
         return tvm.transform.Sequential([sampling, DispatchThrust(concat), rest])(module)
 

@@ -58,15 +58,25 @@ def sort_for_gather(emit: Emitter, argsort: Any) -> Any:
     return _rank(emit, argsort, bool(argsort.attrs.descending), "both")
 
 
+def _may_write(value: Any) -> bool:
+    """Whether evaluating this could change a tensor that exists already."""
+    if name := operator_name(value):
+        return "inplace" in name or not value.op.get_attr("FPurity")
+    return isinstance(value, relax.Call | relax.If | relax.SeqExpr)
+
+
 def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
     """Map each gather that only puts a tensor in its own sorted order to that argsort."""
-    values = {binding.var: binding.value for binding in block.bindings}
+    unchanged: dict[Any, Any] = {}
     found = {}
-    for gather in values.values():
+    for binding in block.bindings:
+        if _may_write(gather := binding.value):
+            unchanged.clear()
+        unchanged[binding.var] = binding.value
         if operator_name(gather) != "relax.gather_elements":
             continue
         data, indices = gather.args
-        argsort = values.get(indices)
+        argsort = unchanged.get(indices)
         if (
             argsort is not None
             and operator_name(argsort) == "relax.argsort"
@@ -74,7 +84,8 @@ def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
             and dtype_name(argsort.attrs.dtype) in ("int32", "int64")
             and (int(argsort.attrs.axis) - int(gather.attrs.axis)) % max(data.ty.ndim, 1) == 0
         ):
-            found[gather] = argsort
+            # A second gather needs a tensor of its own, since either may be written to later.
+            found[gather] = unchanged.pop(indices)
     return found
 
 

@@ -6,7 +6,7 @@ from tvm import relax
 
 from ..._ops import ranking, scan
 from ...relax import _compaction
-from .._detection import kept_boxes
+from .kept_boxes import kept_boxes
 from .node import Converter, Node, is_constant
 
 

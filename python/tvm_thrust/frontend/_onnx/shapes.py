@@ -9,7 +9,7 @@ import tvm
 from tvm import relax
 
 from ..._ops.call import product
-from .._detection import MOST_PLANNED
+from .kept_boxes import MOST_PLANNED
 from .node import Converter, Node, are_equal, is_on_host, simplified, symbolic
 
 # Bounds this large stand for an axis's end. TVM's simplifier overflows on them.

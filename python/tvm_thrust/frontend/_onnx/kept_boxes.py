@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from tvm import relax
 
-from .._ops import nms
-from .._ops.call import smaller, static
-from ..relax._emitter import Emitter
+from ..._ops import nms
+from ..._ops.call import smaller, static
+from ...relax._emitter import Emitter
 
 MOST_PLANNED = 1 << 16
 """Memory planning allocates for the bound in ``min(bound, size)``, so none is greater than this."""
