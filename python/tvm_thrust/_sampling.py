@@ -11,7 +11,7 @@ from ._ops import operators
 
 def _adopt_logits(logits: Any) -> tuple[Adapter, Array]:
     adapter = adapter_of(logits)
-    if isinstance(logits, list | tuple):
+    if isinstance(logits, (list, tuple)):
         logits = np.asarray(logits, np.float32)
     return adapter, adapter.adopt(logits)
 
@@ -19,13 +19,15 @@ def _adopt_logits(logits: Any) -> tuple[Adapter, Array]:
 def _real(function: str, name: str, value: Any, adapter: Adapter, like: Array) -> Any:
     if type(value) is float:
         return value
-    if _options.is_array(value):
+    if type(value) is type(like) or _options.is_array(value):
         return adopt_beside(function, adapter, value, like)
     return _options.number(function, name, value)
 
 
 def _bits(name: str, value: Any, adapter: Adapter, like: Array) -> Any:
     """A seed or an offset."""
+    if type(value) is int and 0 <= value < 2**63:
+        return value
     if isinstance(value, list | tuple):
         # NumPy would make floats of a list with both huge and small integers.
         items = np.array(value, object)
@@ -39,7 +41,7 @@ def _filters(
     function: str, given: tuple[Any, ...], adapter: Adapter, like: Array
 ) -> tuple[Any, ...]:
     temperature, top_k, top_p, min_p, from_probs = given
-    if _options.is_array(top_k):
+    if type(top_k) is type(like) or _options.is_array(top_k):
         top_k = adopt_integers(function, adapter, top_k, like, saturate=True)
     else:
         top_k = max(0, min(_options.integer(function, "top_k", top_k), 2**31))
@@ -48,7 +50,7 @@ def _filters(
         top_k,
         _real(function, "top_p", top_p, adapter, like),
         _real(function, "min_p", min_p, adapter, like),
-        _options.flag(function, "from_probs", from_probs),
+        from_probs is not False and _options.flag(function, "from_probs", from_probs),
     )
 
 

@@ -64,11 +64,11 @@ def adopt_all(function: str, *arrays: Any) -> tuple[Adapter, list[Array]]:
 
 def adopt_beside(function: str, adapter: Adapter, x: Any, like: Array) -> Array:
     """Adopt an option's array, which may also be given on the host."""
-    other = adapter_of(x)
-    if isinstance(other, NumPy):
-        x = adapter.from_host(other.adopt(x), like)
-    elif other is not adapter:
-        adopt_all(function, like, x)  # Raises, unless it is only another class of that library.
+    if type(x) is not type(like):
+        if isinstance(other := adapter_of(x), NumPy):
+            x = adapter.from_host(other.adopt(x), like)
+        else:
+            adopt_all(function, like, x)  # Raises, unless it is only another class of that library.
     return adapter.contiguous(adapter.adopt(x))
 
 

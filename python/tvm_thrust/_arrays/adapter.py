@@ -43,6 +43,9 @@ class Adapter:
 
     def apply(self, operator: Operator, *arguments: Any) -> list[Array]:
         """Return an operator's results. A library that is building a graph records it instead."""
+        return self.compute(operator, arguments)
+
+    def compute(self, operator: Operator, arguments: Sequence[Any]) -> list[Array]:
         first = arguments[0]
         return self.run(operator.declare(*arguments), first[0] if type(first) is list else first)
 

@@ -65,7 +65,7 @@ class JAX(Adapter):
 
     def apply(self, operator: Operator, *arguments: Any) -> list[Array]:
         if not any(map(self._is_traced, operator.arrays_in(arguments))):
-            return super().apply(operator, *arguments)
+            return self.compute(operator, arguments)
         if find_spec("jax_tvm_ffi") is None:
             raise TypeError(
                 "tvm_thrust got a JAX tracer; jit, vmap and grad need "

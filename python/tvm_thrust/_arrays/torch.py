@@ -21,14 +21,23 @@ _UNREADABLE = frozenset(
 )
 
 
+# Small calls are bound by these checks, so their functions are looked up once.
+_is_compiling = torch.compiler.is_compiling
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_has_function_mode = torch._C._is_torch_function_mode_enabled
+_is_transformed = torch._C._are_functorch_transforms_active
+_is_tracing = torch._C._is_tracing
+_NOT_TENSORS = frozenset((int, float, bool, str, type(None)))
+
+
 def _is_recording() -> bool:
     """Whether something watches PyTorch's operators, and so would miss a direct call."""
     return bool(
-        torch.compiler.is_compiling()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._get_tracing_state()
+        _is_compiling()
+        or _dispatch_modes()
+        or _has_function_mode()
+        or _is_transformed()
+        or _is_tracing()
         or forward_ad._current_level >= 0
     )
 
@@ -36,12 +45,12 @@ def _is_recording() -> bool:
 def _are_plain(arguments: Sequence[Any]) -> bool:
     """Whether the tensors among these are just their memory, with no gradient or lazy sign."""
     for x in arguments:
-        if (kind := type(x)) is list:
-            if not _are_plain(x):
+        if (kind := type(x)) in _NOT_TENSORS:
+            continue
+        if kind in PLAIN_CLASSES:
+            if x.requires_grad or x.is_neg() or x.is_conj():
                 return False
-        elif issubclass(kind, torch.Tensor) and (
-            kind not in PLAIN_CLASSES or x.requires_grad or x.is_neg() or x.is_conj()
-        ):
+        elif isinstance(x, torch.Tensor) or (kind is list and not _are_plain(x)):
             return False
     return True
 
@@ -97,18 +106,19 @@ class PyTorch(Adapter):
         return torch.as_tensor(x.copy(), device=like.device)
 
     def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
+        # PyTorch parses the size a microsecond sooner as a keyword.
         if dtype is None:
-            return like.new_empty(shape)
+            return like.new_empty(size=shape)
         if (known := getattr(torch, dtype, None)) is None:
             raise TypeError(f"tvm_thrust got the dtype {dtype}, expected one that PyTorch has")
-        return like.new_empty(shape, dtype=known)
+        return like.new_empty(size=shape, dtype=known)
 
     def contiguous(self, x: Array) -> Array:
         return x.contiguous()
 
     def apply(self, operator: Operator, *arguments: Any) -> list[Array]:
         if not _is_recording() and _are_plain(arguments):
-            return Adapter.apply(self, operator, *arguments)
+            return self.compute(operator, arguments)
         if not operator.is_integral and any(map(has_gradient, operator.arrays_in(arguments))):
             warn_of_lost_gradient(operator.name.replace("math_", "math."))
         detached = operator.map_arrays(lambda x: x.detach(), arguments)
@@ -117,7 +127,7 @@ class PyTorch(Adapter):
     def apply_with_gradient(self, operator: Operator, *arguments: Any) -> list[Array]:
         """PyTorch's dispatcher takes longer than a small kernel, so plain tensors go around it."""
         if not _is_recording() and _are_plain(arguments):
-            return Adapter.apply(self, operator, *arguments)
+            return self.compute(operator, arguments)
         from .._graphs.torch import dispatch
 
         return dispatch(operator, arguments)

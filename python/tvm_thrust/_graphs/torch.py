@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .._arrays.adapter import Adapter, Array
+from .._arrays.adapter import Array
 from .._arrays.torch import PYTORCH
 from .._ops import nms
 from .._ops.operators import OPERATORS, Operator
@@ -59,7 +59,7 @@ def _compute(operator: Operator, arguments: list[Any]) -> list[Array]:
     for i, given in enumerate(arguments):
         if i >= operator.strided and isinstance(given, torch.Tensor):
             arguments[i] = given.contiguous()
-    return Adapter.apply(PYTORCH, operator, *operator.map_arrays(PYTORCH.adopt, arguments))
+    return PYTORCH.compute(operator, operator.map_arrays(PYTORCH.adopt, arguments))
 
 
 def _allocate(operator: Operator, arguments: list[Any]) -> list[Array]:
