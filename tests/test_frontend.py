@@ -1,5 +1,6 @@
 """Exported models through `tvm_thrust.frontend`, against the runtimes that they came from."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ onnx = pytest.importorskip("onnx", reason="needs onnx")
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs onnxruntime")
 
 import tvm
-from programs import compile_for, machine_for
+from programs import compile_for, machine_for, target_for
 from tvm_thrust.frontend import from_exported_program, from_onnx
 
 DETECTORS = Path(__file__).parent / "data/detectors"
@@ -101,6 +102,23 @@ def test_slices_of_a_length_that_is_not_known(device, start, end, step):
         {{ found = NonZero(x)  y = Slice(found, start, end, axis, step) }}"""))  # fmt: skip
     for count in (0, 1, 4, 9):
         check(x=np.arange(9) < count)
+
+
+def test_no_kernel_runs_on_an_empty_tensor(device):
+    """TVM would launch one block of these, with no bounds check."""
+    model = parsed("""
+        pick (bool[9] keep, float[9, 32, 32] masks) => (float[K, 32, 32] y)
+        { kept = Compress<axis = 0>(masks, keep)  y = Sigmoid(kept) }""")
+    check = checker(device, model)
+    for count in (0, 4):
+        check(keep=np.arange(9) < count, masks=np.ones((9, 32, 32), "float32"))
+    with target_for(CUDA, False) as target:
+        kernels = tvm.relax.get_default_pipeline(target)(from_onnx(model)).script()
+    assert (
+        kernels.count('"blockIdx.x"')
+        == len(re.findall(r"if .*[<>].*:\s+for .*blockIdx", kernels))
+        > 0
+    )
 
 
 def test_what_cannot_be_imported_is_named():

@@ -6,6 +6,9 @@ import tvm
 
 from ._native import PREFIX, library
 
+MAY_BE_EMPTY = "tvm_thrust.may_be_empty"
+"""The attribute of a module in which our operators may leave a tensor with no elements."""
+
 
 def is_ours(target: Any) -> bool:
     if target is None or target.kind.name == "llvm":

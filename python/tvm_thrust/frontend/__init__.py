@@ -18,12 +18,13 @@ def from_onnx(
     sanitize_input_names: bool = True,
 ) -> Any:
     """Import an ONNX model as a Relax module that calls the plugin."""
+    from ..relax._empty_grids import marked
     from ._onnx.importer import Importer
 
     if opset is None:
         opset = next((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), 1)
     importer = Importer(shape_dict, dtype_dict, keep_params_in_input, sanitize_input_names)
-    return importer.from_onnx(model.graph, opset)
+    return marked(importer.from_onnx(model.graph, opset))
 
 
 def from_exported_program(
@@ -38,9 +39,10 @@ def from_exported_program(
     """Import the result of ``torch.export.export`` as a Relax module that calls the plugin."""
     from tvm.relax.frontend import torch as tvm_importer
 
+    from ..relax._empty_grids import marked
     from ._torch import CONVERTERS
 
-    return tvm_importer.from_exported_program(
+    module = tvm_importer.from_exported_program(
         exported_program,
         keep_params_as_input=keep_params_as_input,
         unwrap_unit_return_tuple=unwrap_unit_return_tuple,
@@ -48,3 +50,4 @@ def from_exported_program(
         custom_convert_map=CONVERTERS | (custom_convert_map or {}),
         run_ep_decomposition=run_ep_decomposition,
     )
+    return marked(module)

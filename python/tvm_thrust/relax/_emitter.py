@@ -50,6 +50,7 @@ class Emitter:
     def __init__(self, builder: Any, concat: bool | None = None) -> None:
         self.builder = builder
         self.concat = concat
+        self.has_trimmed = False
 
     def operand(self, tensor: Any) -> Operand:
         """Name any of the tensor's extents that are not known yet."""
@@ -76,6 +77,7 @@ class Emitter:
 
     def trim(self, padded: Any, length: Any) -> Any:
         """The first `length` rows of a padded result, without a copy."""
+        self.has_trimmed = True
         shape = relax.ShapeExpr([length, *self.operand(padded).shape[1:]])
         return self.builder.emit(relax.op.memory.view(padded, shape))
 

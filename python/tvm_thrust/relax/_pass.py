@@ -9,6 +9,8 @@ from tvm import relax
 from .._targets import any_asks_for_thrust, asks_for_thrust, is_ours
 from . import _compaction, _mlc, _nms_rules, _padded, _rules
 from ._emitter import Emitter
+from ._empty_grids import guard_launches as guard_launches
+from ._empty_grids import marked
 
 Rules = dict[str, _rules.Rule]
 _RULES = _rules.RULES | _nms_rules.RULES | _compaction.RULES
@@ -29,7 +31,7 @@ class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
         super().__init__(module)
         self._rules = rules
         self._accepts = accepts
-        self._emitter = Emitter(self.builder_, concat)
+        self.emitter = Emitter(self.builder_, concat)
         self._gathers: dict[Any, Any] = {}
         self._sorted_values: dict[Any, Any] = {}
 
@@ -45,16 +47,16 @@ class _Lowering(relax.PyExprMutator):  # type: ignore[misc]
         if call in self._gathers and self._gathers[call] in self._sorted_values:
             return self._sorted_values[self._gathers[call]]
         visited = self.visit_expr_post_order(call)
-        visited = _padded.with_checks(self._emitter, call, visited)
+        visited = _padded.with_checks(self.emitter, call, visited)
         rule = self._rules.get(_rules.operator_name(call))
         if rule is None or not self._accepts(_target_of(call.ty)):
             return visited
         if any(call.same_as(argsort) for argsort in self._gathers.values()):
-            both = _rules.sort_for_gather(self._emitter, visited)
+            both = _rules.sort_for_gather(self.emitter, visited)
             if both is not None:
                 self._sorted_values[call] = both[0]
                 return both[1]
-        lowered = rule(self._emitter, visited)
+        lowered = rule(self.emitter, visited)
         return visited if lowered is None else lowered
 
 
@@ -68,7 +70,8 @@ def _lower(
             key in (function.attrs or {}) for key in ("Codegen", "Composite", "Primitive")
         ):
             lowering.builder_.update_func(name, lowering.visit_expr(function))
-    return lowering.builder_.get()
+    lowered = lowering.builder_.get()
+    return marked(lowered) if lowering.emitter.has_trimmed else lowered
 
 
 def lower_where_requested(module: Any, rules: Rules = _RULES) -> Any:
