@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tvm_thrust
-from devices import packed, traced
+from devices import packed, traced, tuned
 from reference import KEY_TYPES, argsort, assert_same_bits, make
 
 SHAPES = [(), (0, 3), (1,), (5, 7, 3), (4096,), (4097,), (3, 30_000)]
@@ -44,12 +44,26 @@ def test_unique(device, shape, dtype):
     np.testing.assert_array_equal(counts, np.pad(sizes, padding))
 
 
+@pytest.mark.tiers
+@pytest.mark.parametrize("windows", [1, 3, 256, 2048, 4096])
+@pytest.mark.parametrize("length", [1, 4095, 4096, 4097, 70_001])
+def test_the_inverse_by_windows(device, length, windows):
+    data = make("normal", (length,), "int16")
+    outputs = [device.poisoned(data.shape, dtype) for dtype in ("int16", *["int64"] * 3)]
+    count = device.poisoned((), "int64")
+    with tuned(scatter_direct_length=0, scatter_windows=windows):
+        events = traced(lambda: packed("unique")(device.put(data), *outputs, count))
+    is_direct = windows > 2048 and length > 1
+    assert device.name == "cpu" or ("scatter" if is_direct else "scatter-by-windows") in events
+    np.testing.assert_array_equal(outputs[2].numpy(), np.unique(data, return_inverse=True)[1])
+
+
 def test_segments_of_several_tiles(device):
     data = (np.random.default_rng(0).random(4096 * 2048 + 5) ** 2 * 9e5).astype("int32")
     outputs = [device.poisoned(data.shape, dtype) for dtype in ("int32", *["int64"] * 3)]
     count, indices = device.poisoned((), "int64"), device.poisoned((data.size, 1), "int64")
     events = traced(lambda: packed("unique")(device.put(data), *outputs, count))
-    assert device.name == "cpu" or "scatter-in-passes" in events
+    assert device.name == "cpu" or "scatter-by-windows" in events
     for out, right in zip(outputs, np.unique(data, True, True, True), strict=True):
         np.testing.assert_array_equal(out.numpy()[: len(right)], right)
     packed("nonzero")(device.put(data % 3), indices, count)

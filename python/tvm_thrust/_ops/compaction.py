@@ -24,8 +24,9 @@ def unique(data: Tensor, count_shape: tuple[int, ...] = ()) -> Call:
     ]
 
     def workspace() -> Extent:
-        """A sorted element has a position, and its run's number and start."""
-        own = length * (item_bytes(data) + 12) + _compaction_bytes(length) + 6 * ALIGNMENT
+        """A sorted element has a position, its run's number and start, and a delivery."""
+        windows = 2048 * 4
+        own = length * (item_bytes(data) + 20) + _compaction_bytes(length) + windows + 8 * ALIGNMENT
         return own + ranking.scratch_bytes(1, length, item_bytes(data))
 
     return Call("unique", (data,), outputs, (), workspace)

@@ -5,10 +5,12 @@
 namespace thrust_contrib::TC_BACK_END {
 namespace {
 
-/// The source that `compact` reads and writes through. An element is whether a run starts.
+/// The source that `compact` reads and writes through.
 template <class Key>
 struct Runs {
-  using Element = bool;
+  struct Element {
+    Key previous, own;
+  };
 
   Rows sorted;
   KeyOrder<Key> order;
@@ -17,16 +19,19 @@ struct Runs {
 
   template <class F>
   TC_DEVICE void read(int64_t row, F f) const {
-    sorted.read<Key>(row, [&](auto at) {
-      f([&](uint32_t i) { return (i == 0) | (order(at(i)) != order(at(max(i, 1u) - 1))); });
-    });
+    sorted.read<Key>(
+        row, [&](auto at) { f([&](uint32_t i) { return Element{at(max(i, 1u) - 1), at(i)}; }); });
   }
 
   TC_DEVICE auto passes(int64_t) const {
-    return [](bool is_first, uint32_t) { return is_first; };
+    return [order = order](Element raw, uint32_t column) {
+      return (column == 0) | (order(raw.own) != order(raw.previous));
+    };
   }
 
-  TC_DEVICE void keep(int64_t, uint32_t run, uint32_t column, bool) const { starts[run] = column; }
+  TC_DEVICE void keep(int64_t, uint32_t run, uint32_t column, Element) const {
+    starts[run] = column;
+  }
   TC_DEVICE void number(int64_t, uint32_t column, uint32_t runs) const {
     numbers[column] = runs - 1;
   }

@@ -1,56 +1,119 @@
-// A scatter in passes, each of which fills one window of the output. A window fits the cache, so
-// its sectors are whole when they leave. Otherwise memory would read and write one for each
-// element.
+// A scatter whose stores are all neighbours, since memory takes scattered ones far more slowly. The
+// first launch groups the elements by the window of the output that they go to. The second fills
+// each window in shared memory. The positions are a permutation, so each group's size is known.
+#include "thrust_contrib/cuda/block.cuh"
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/unique/task.h"
 
 namespace thrust_contrib::cuda {
 namespace tuning {
-/// A window's share of the second-level cache.
-TC_TUNABLE(scatter_window_percent, 40);
-/// Every pass reads the whole input, so more than this many cost more than they save.
-TC_TUNABLE(scatter_max_passes, 16);
+/// Up to this length, two more launches cost more than scattered stores.
+TC_TUNABLE(scatter_direct_length, 1 << 17);
+/// The windows to aim for: enough to fill the GPU, and few enough that a tile has many for each.
+TC_TUNABLE(scatter_windows, 256);
 }  // namespace tuning
 
 namespace {
 
-constexpr uint32_t kThreads = 512, kVectors = 2, kTile = 4 * kVectors * kThreads;
+constexpr uint32_t kGroupThreads = 512, kGroupItems = 8, kGroupTile = kGroupThreads * kGroupItems;
+constexpr uint32_t kWindowsPerThread = 4, kMaxWindows = kWindowsPerThread * kGroupThreads;
 
-__global__ void __launch_bounds__(kThreads)
-    scatter_kernel(Scatter task, uint32_t tiles, uint32_t window) {
+struct alignas(8) Delivery {
+  uint32_t position, number;
+};
+
+struct Windows {
+  uint32_t count, shift;  ///< A window has `1 << shift` positions.
+  uint32_t* filled;       ///< How many of each one's deliveries have arrived.
+  Delivery* deliveries;   ///< As long as the output, and split at the same places.
+};
+
+__global__ void __launch_bounds__(kGroupThreads) group_kernel(Scatter task, Windows windows) {
+  // `starts` first counts this tile's share of each window, and then says where it is in `staged`.
+  Delivery* staged = reinterpret_cast<Delivery*>(shared_memory());
+  uint32_t* starts = reinterpret_cast<uint32_t*>(staged + kGroupTile);
+  uint32_t* moves = starts + windows.count;
+  for (uint32_t i = threadIdx.x; i < windows.count; i += kGroupThreads) starts[i] = 0;
   begin_kernel();
-  const uint32_t low = blockIdx.x / tiles * window, tile = blockIdx.x % tiles * kTile;
-  const auto store = [&](uint32_t position, uint32_t number) {
-    if (position - low < window) task.out[position] = number;
-  };
-  if (task.length - tile < kTile) {
-    for (uint32_t i = tile + threadIdx.x; i < task.length; i += kThreads) {
-      store(task.positions[i], task.numbers[i]);
+  const uint32_t tile = blockIdx.x * kGroupTile, size = min(task.length - tile, +kGroupTile);
+  Delivery own[kGroupItems];
+  for (uint32_t i = 0; i < kGroupItems; ++i) {
+    const uint32_t from = tile + min(i * kGroupThreads + threadIdx.x, size - 1);
+    own[i] = {task.positions[from], task.numbers[from]};
+  }
+  __syncthreads();
+  uint32_t ranks[kGroupItems];
+  for (uint32_t i = 0; i < kGroupItems; ++i) {
+    const bool exists = i * kGroupThreads + threadIdx.x < size;
+    ranks[i] = exists ? atomicAdd(&starts[own[i].position >> windows.shift], 1) : 0;
+  }
+  __syncthreads();
+
+  uint32_t shares[kWindowsPerThread], arrived[kWindowsPerThread], sum = 0;
+  for (uint32_t i = 0; i < kWindowsPerThread; ++i) {
+    const uint32_t window = i * kGroupThreads + threadIdx.x;
+    sum += shares[i] = window < windows.count ? starts[window] : 0;
+    arrived[i] = shares[i] > 0 ? atomicAdd(&windows.filled[window], shares[i]) : 0;
+  }
+  uint32_t start = block_prefix(sum).before;
+  for (uint32_t i = 0; i < kWindowsPerThread; start += shares[i++]) {
+    const uint32_t window = i * kGroupThreads + threadIdx.x;
+    if (shares[i] == 0) continue;
+    starts[window] = start;
+    moves[window] = (window << windows.shift) + arrived[i] - start;
+  }
+  __syncthreads();
+
+  for (uint32_t i = 0; i < kGroupItems; ++i) {
+    if (i * kGroupThreads + threadIdx.x >= size) continue;
+    staged[starts[own[i].position >> windows.shift] + ranks[i]] = own[i];
+  }
+  __syncthreads();
+  for (uint32_t slot = threadIdx.x; slot < size; slot += kGroupThreads) {
+    const Delivery delivery = staged[slot];
+    windows.deliveries[moves[delivery.position >> windows.shift] + slot] = delivery;
+  }
+}
+
+__global__ void __launch_bounds__(1024) window_kernel(Scatter task, Windows windows) {
+  begin_kernel();
+  uint32_t* numbers = reinterpret_cast<uint32_t*>(shared_memory());
+  const uint32_t first = blockIdx.x << windows.shift;
+  const uint32_t size = min(task.length - first, 1u << windows.shift);
+  for (uint32_t base = threadIdx.x; base < size; base += kGroupItems * blockDim.x) {
+    Delivery own[kGroupItems];
+    for (uint32_t i = 0; i < kGroupItems; ++i) {
+      own[i] = windows.deliveries[first + min(base + i * blockDim.x, size - 1)];
     }
-    return;
+    for (uint32_t i = 0; i < kGroupItems; ++i) {
+      if (base + i * blockDim.x < size) numbers[own[i].position - first] = own[i].number;
+    }
   }
-  // Streaming loads leave the cache to the window.
-  uint4 positions[kVectors], numbers[kVectors];
-  for (uint32_t i = 0; i < kVectors; ++i) {
-    const uint32_t vector = tile / 4 + i * kThreads + threadIdx.x;
-    positions[i] = __ldcs(reinterpret_cast<const uint4*>(task.positions) + vector);
-    numbers[i] = __ldcs(reinterpret_cast<const uint4*>(task.numbers) + vector);
-  }
-  for (uint32_t i = 0; i < kVectors; ++i) {
-    store(positions[i].x, numbers[i].x), store(positions[i].y, numbers[i].y);
-    store(positions[i].z, numbers[i].z), store(positions[i].w, numbers[i].w);
-  }
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < size; i += blockDim.x) task.out[first + i] = numbers[i];
 }
 
 }  // namespace
 
 void scatter(Context& context, const Scatter& task) {
-  const int64_t fits = context.cache_bytes() * tuning::scatter_window_percent / 100 / 8;
-  int64_t passes = ceil_div<int64_t>(task.length, max<int64_t>(fits, kTile));
-  if (passes > tuning::scatter_max_passes) passes = 1;
-  const uint32_t tiles = ceil_div(task.length, kTile), window = ceil_div(task.length, passes);
-  trace(passes > 1 ? "scatter-in-passes" : "scatter");
-  launch<scatter_kernel>(context, {passes * tiles, kThreads}, task, tiles, window);
+  const int widest = bit_width(static_cast<uint64_t>(context.shared_bytes()) / 4) - 1;
+  const uint32_t shift = min(ceil_log2(ceil_div(task.length, tuning::scatter_windows)), widest);
+  const uint32_t count = ceil_div(task.length, 1u << shift);
+  if (task.length <= tuning::scatter_direct_length || count > kMaxWindows) {
+    trace("scatter");
+    return for_each(context, task.length,
+                    [=] __device__(int64_t i) { task.out[task.positions[i]] = task.numbers[i]; });
+  }
+  trace("scatter-by-windows");
+  const Windows windows{count, shift, context.take<uint32_t>(count),
+                        context.take<Delivery>(task.length)};
+  for_each(context, count, [=] __device__(int64_t i) { windows.filled[i] = 0; });
+  const int64_t bytes = kGroupTile * sizeof(Delivery) + 2 * count * sizeof(uint32_t);
+  launch<group_kernel>(context, {ceil_div(task.length, kGroupTile), kGroupThreads, bytes}, task,
+                       windows);
+  launch<window_kernel>(context,
+                        {count, min(team_threads(1u << shift, kGroupItems), 1024u), 4 << shift},
+                        task, windows);
 }
 
 }  // namespace thrust_contrib::cuda

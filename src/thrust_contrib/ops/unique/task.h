@@ -16,8 +16,7 @@ struct UniqueTask {
 
 TC_ON_EACH_DEVICE(void unique(Context& context, const UniqueTask& task))
 
-/// `out[positions[i]] = numbers[i]`, where the positions are a permutation. Both inputs are
-/// scratch, and so are aligned.
+/// `out[positions[i]] = numbers[i]`, where the positions are a permutation.
 struct Scatter {
   uint32_t length;
   const uint32_t *positions, *numbers;
