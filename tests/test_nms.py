@@ -58,12 +58,12 @@ def test_crowds_in_the_order_of_their_scores(device, tier):
 
 def test_shapes_choose_the_cuda_tier(cuda):
     for rows, count, limit, expected in (
-        (1, 99, 32, "nms-one-block"),
-        (31, 99, 33, "nms-list"),
-        (32, 2100, 2048, "nms-one-block"),
-        (32, 2100, 2049, "nms-list"),
-        (1, 16385, 2048, "nms-list"),
-        (1, 16385, 2049, "nms-tree"),
+        (1, 200, 128, "nms-one-block"),
+        (11, 200, 129, "nms-list"),
+        (12, 2100, 2048, "nms-one-block"),
+        (12, 2100, 2049, "nms-list"),
+        (1, 12289, 2048, "nms-list"),
+        (1, 12289, 2049, "nms-tree"),
     ):
         work = functools.partial(check_nms, cuda, *scene(1, rows, count), 0.5, limit=limit)
         assert expected in traced(work)
