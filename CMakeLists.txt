@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.26)
+cmake_minimum_required(VERSION 3.31)
 project(tvm_thrust LANGUAGES CXX)
 
 option(TVM_THRUST_WERROR "Treat warnings in our own code as errors" OFF)
@@ -40,6 +40,13 @@ target_sources(tvm_thrust PRIVATE ${host_sources})
 target_include_directories(tvm_thrust PRIVATE src ${CCCL_INCLUDE_DIR})
 target_link_libraries(tvm_thrust PRIVATE tvm_ffi::header tvm_ffi::shared Threads::Threads
                                          ${CMAKE_DL_LIBS})
+
+# Most of a small file's compile time goes on CCCL's headers. nvcc cannot precompile them, so it
+# takes several files at once, and the private names in CUDA files must differ.
+set_target_properties(tvm_thrust PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+set_source_files_properties(${host_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set(common_headers ${root}/core/error.h ${root}/core/scratch.h ${root}/core/tunable.h)
+target_precompile_headers(tvm_thrust PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${common_headers}>")
 
 # A fused multiply-add would move an IoU across its threshold on one device and not the other.
 set(host_flags -Wall -Wextra -Wno-psabi -ffp-contract=off $<$<BOOL:${TVM_THRUST_WERROR}>:-Werror>)

@@ -7,17 +7,17 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kCopyThreads = 256;
 
 /// For a source that is densest along the destination's last axis, so that both sides coalesce.
 template <class Unit, class Index>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kCopyThreads)
     gather_kernel(const __grid_constant__ StridedCopy task, int64_t size) {
   begin_kernel();
-  const int64_t first = blockIdx.x * int64_t{kThreads * kLoadsInFlight} + threadIdx.x;
+  const int64_t first = blockIdx.x * int64_t{kCopyThreads * kLoadsInFlight} + threadIdx.x;
   Index rest[kLoadsInFlight];
   int64_t offsets[kLoadsInFlight] = {}, to_offsets[kLoadsInFlight] = {};
-  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kThreads, size - 1);
+  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kCopyThreads, size - 1);
   for (int axis = task.ndim - 1; axis > 0; --axis) {
     const Index extent = task.axes[axis].extent;
     for (int i = 0; i < kLoadsInFlight; ++i) {
@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kThreads)
   }
   for (int i = 0; i < kLoadsInFlight; ++i) {
     const int64_t offset = to_offsets[i] + static_cast<int64_t>(rest[i]) * task.axes[0].to_stride;
-    if (first + i * kThreads < size) reinterpret_cast<Unit*>(task.to)[offset] = units[i];
+    if (first + i * kCopyThreads < size) reinterpret_cast<Unit*>(task.to)[offset] = units[i];
   }
 }
 
@@ -43,11 +43,11 @@ constexpr int kTileBits = sizeof(Unit) > 4 ? 10 : 12;
 /// A tile spans 2^`x_bits` along the destination's last axis, and the rest of its size along
 /// `y_axis`, where the source is densest. It is read along y and written along x.
 template <class Unit>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kCopyThreads)
     transpose_kernel(const __grid_constant__ StridedCopy task, int y_axis, int x_bits,
                      bool is_independent) {
   const KernelScope scope(is_independent);
-  constexpr uint32_t kTile = 1 << kTileBits<Unit>, kItems = kTile / kThreads;
+  constexpr uint32_t kTile = 1 << kTileBits<Unit>, kItems = kTile / kCopyThreads;
   __shared__ Unit tile[kTile + kTile / 2];
   const int x_axis = task.ndim - 1, y_bits = kTileBits<Unit> - x_bits;
 
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kThreads)
   const auto along_y = [&](auto f) {
 #pragma unroll
     for (uint32_t i = 0; i < kItems; ++i) {
-      const uint32_t slot = i * kThreads + threadIdx.x, x = slot >> y_bits,
+      const uint32_t slot = i * kCopyThreads + threadIdx.x, x = slot >> y_bits,
                      y = slot - (x << y_bits);
       if (x < width && y < height) f(units[i], x, y);
     }
@@ -82,7 +82,8 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
 #pragma unroll
   for (uint32_t i = 0; i < kItems; ++i) {
-    const uint32_t slot = i * kThreads + threadIdx.x, y = slot >> x_bits, x = slot - (y << x_bits);
+    const uint32_t slot = i * kCopyThreads + threadIdx.x, y = slot >> x_bits,
+                   x = slot - (y << x_bits);
     if (x < width && y < height)
       to[y * task.axes[y_axis].to_stride + x * task.axes[x_axis].to_stride] = cell(x, y);
   }
@@ -103,17 +104,18 @@ struct Batch {
   uint32_t blocks = 0;
 };
 
-__global__ void __launch_bounds__(kThreads) batch_kernel(const __grid_constant__ Batch batch) {
+__global__ void __launch_bounds__(kCopyThreads) batch_kernel(const __grid_constant__ Batch batch) {
   int index = 0;
   for (int step = bit_ceil(uint32_t{Batch::kCapacity}) / 2; step > 0; step /= 2) {
     if (index + step < batch.count && batch.copies[index + step].first_block <= blockIdx.x)
       index += step;
   }
   const Batch::Copy& copy = batch.copies[index];
-  const uint32_t first = (blockIdx.x - copy.first_block) * kThreads * kLoadsInFlight + threadIdx.x;
+  const uint32_t first =
+      (blockIdx.x - copy.first_block) * kCopyThreads * kLoadsInFlight + threadIdx.x;
   uint32_t rest[kLoadsInFlight];
   int64_t offsets[kLoadsInFlight] = {}, to_offsets[kLoadsInFlight] = {};
-  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kThreads, copy.size - 1);
+  for (int i = 0; i < kLoadsInFlight; ++i) rest[i] = min(first + i * kCopyThreads, copy.size - 1);
 #pragma unroll 1
   for (uint32_t axis = 0; axis < copy.ndim; ++axis) {
     for (int i = 0; i < kLoadsInFlight; ++i) {
@@ -130,7 +132,7 @@ __global__ void __launch_bounds__(kThreads) batch_kernel(const __grid_constant__
     for (int i = 0; i < kLoadsInFlight; ++i)
       units[i] = reinterpret_cast<const Unit*>(copy.from)[offsets[i]];
     for (int i = 0; i < kLoadsInFlight; ++i) {
-      if (first + i * kThreads < copy.size)
+      if (first + i * kCopyThreads < copy.size)
         reinterpret_cast<Unit*>(copy.to)[to_offsets[i]] = units[i];
     }
   });
@@ -156,14 +158,14 @@ void run(Context& context, const StridedCopy& task, bool is_independent = false)
   // Planes much smaller than a tile would leave most threads without work, and stay in cache
   // anyway.
   if (y_axis == x_axis || width * height < 1 << (kBits - 2)) {
-    const Grid grid{ceil_div(size, kThreads * kLoadsInFlight), kThreads};
+    const Grid grid{ceil_div(size, kCopyThreads * kLoadsInFlight), kCopyThreads};
     if (size >> 32 == 0) return launch<gather_kernel<Unit, uint32_t>>(context, grid, task, size);
     return launch<gather_kernel<Unit, uint64_t>>(context, grid, task, size);
   }
   const int x_bits = min(ceil_log2(width), max(kBits / 2, kBits - ceil_log2(height)));
   const int64_t tiles = ceil_div(width, 1 << x_bits) * ceil_div(height, 1 << (kBits - x_bits));
-  launch<transpose_kernel<Unit>>(context, {size / (width * height) * tiles, kThreads}, task, y_axis,
-                                 x_bits, is_independent);
+  launch<transpose_kernel<Unit>>(context, {size / (width * height) * tiles, kCopyThreads}, task,
+                                 y_axis, x_bits, is_independent);
 }
 
 }  // namespace
@@ -177,7 +179,7 @@ void copy_all(Context& context, std::span<const StridedCopy> tasks) {
   Batch batch{};
   bool has_begun = false;
   const auto flush = [&] {
-    launch<batch_kernel>(context, {batch.blocks, kThreads}, batch);
+    launch<batch_kernel>(context, {batch.blocks, kCopyThreads}, batch);
     batch.count = batch.blocks = 0;
   };
   for (const StridedCopy& task : tasks) {
@@ -200,7 +202,7 @@ void copy_all(Context& context, std::span<const StridedCopy> tasks) {
       const auto [extent, stride, to_stride] = task.axes[task.ndim - 1 - i];
       next.extents[i] = extent, next.strides[i] = stride, next.to_strides[i] = to_stride;
     }
-    batch.blocks += ceil_div(next.size, kThreads * kLoadsInFlight);
+    batch.blocks += ceil_div(next.size, kCopyThreads * kLoadsInFlight);
     if (++batch.count == Batch::kCapacity) flush();
   }
   flush();

@@ -14,7 +14,7 @@ TC_TUNABLE(concat_tiny_bytes, 4096);
 
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kConcatThreads = 256;
 
 /// Pieces that average this many bytes seldom split a vector, so the output is tiled flat.
 constexpr int64_t kWidePieceBytes = 2048;
@@ -83,20 +83,20 @@ __device__ __forceinline__ uint4 realign(uint4 low, uint4 high, uint32_t shift) 
 /// For wide pieces: a thread moves aligned vectors of the flat output, and shifts misaligned input
 /// into place. Only vectors at the edge of a piece go a byte at a time.
 template <class Pieces>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kConcatThreads)
     wide_kernel(const __grid_constant__ Pieces pieces, Output out) {
   begin_kernel();
   const int64_t total = out.rows * out.row_bytes;
-  const int64_t first = (blockIdx.x * int64_t{kThreads * kLoadsInFlight} + threadIdx.x) * 16 -
+  const int64_t first = (blockIdx.x * int64_t{kConcatThreads * kLoadsInFlight} + threadIdx.x) * 16 -
                         reinterpret_cast<uintptr_t>(out.data) % 16;
-  const auto offset = [&](int i) { return first + i * kThreads * 16; };
+  const auto offset = [&](int i) { return first + i * kConcatThreads * 16; };
 
   const char* sources[kLoadsInFlight];
   bool is_aligned = true;
   int64_t run = 0;
 #pragma unroll
   for (int i = 0; i < kLoadsInFlight; ++i) {
-    constexpr int kStep = kThreads * 16;
+    constexpr int kStep = kConcatThreads * 16;
     run -= kStep;
     if (i > 0 && run >= 32) {
       sources[i] = sources[i - 1] + kStep;
@@ -150,7 +150,7 @@ constexpr int kBandsPerThread = 2 * kLoadsInFlight;
 /// For narrow pieces. A band is `band_rows` rows, and a whole number of vectors. A thread owns one
 /// vector of several bands, so it finds the inputs of its units once and then only strides.
 template <class Unit, class Pieces>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kConcatThreads)
     narrow_kernel(const __grid_constant__ Pieces pieces, Output out, int64_t band_rows) {
   begin_kernel();
   constexpr int kUnits = kUnitsPerVector<Unit>;
@@ -159,7 +159,7 @@ __global__ void __launch_bounds__(kThreads)
   };
   const int64_t band_bytes = band_rows * out.row_bytes, total = out.rows * out.row_bytes;
   const int64_t vectors = band_bytes / sizeof(Vector);
-  const int64_t thread = blockIdx.x * int64_t{kThreads} + threadIdx.x;
+  const int64_t thread = blockIdx.x * int64_t{kConcatThreads} + threadIdx.x;
   const int64_t stack = quotient(thread, vectors);
   const int64_t first = stack * kBandsPerThread * band_bytes +
                         (thread - stack * vectors) * sizeof(Vector) -
@@ -265,8 +265,8 @@ void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
         context, {out.pieces + (total >> kPieceShareBits), kPieceThreads}, pieces, out);
   }
   if (out.rows == 1 || out.row_bytes / out.pieces >= kWidePieceBytes) {
-    const int64_t blocks = ceil_div(total + 15, kThreads * kLoadsInFlight * 16);
-    return launch<wide_kernel<Pieces>>(context, {blocks, kThreads}, pieces, out);
+    const int64_t blocks = ceil_div(total + 15, kConcatThreads * kLoadsInFlight * 16);
+    return launch<wide_kernel<Pieces>>(context, {blocks, kConcatThreads}, pieces, out);
   }
   uint64_t mixed = reinterpret_cast<uintptr_t>(out.data);
   for (const Piece& piece : task.pieces) {
@@ -277,12 +277,13 @@ void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
     constexpr int64_t kVectorBytes = kUnitsPerVector<Unit> * sizeof(Unit);
     // A band is at least a block wide, so that a warp's stores are contiguous.
     const int64_t fewest = kVectorBytes / min<int64_t>(widest_unit(out.row_bytes), kVectorBytes);
-    const int64_t band_rows = round_up(ceil_div(kThreads * kVectorBytes, out.row_bytes), fewest);
+    const int64_t band_rows =
+        round_up(ceil_div(kConcatThreads * kVectorBytes, out.row_bytes), fewest);
     const int64_t band_bytes = band_rows * out.row_bytes;
     const int64_t skew = reinterpret_cast<uintptr_t>(out.data) % kVectorBytes;
     const int64_t stacks = ceil_div(total + skew, kBandsPerThread * band_bytes);
-    const int64_t blocks = ceil_div(stacks * (band_bytes / kVectorBytes), kThreads);
-    launch<narrow_kernel<Unit, Pieces>>(context, {blocks, kThreads}, pieces, out, band_rows);
+    const int64_t blocks = ceil_div(stacks * (band_bytes / kVectorBytes), kConcatThreads);
+    launch<narrow_kernel<Unit, Pieces>>(context, {blocks, kConcatThreads}, pieces, out, band_rows);
   });
 }
 
@@ -293,10 +294,10 @@ InlinePieces<kCapacity> inline_pieces(std::span<const Piece> pieces) {
   return result;
 }
 
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kConcatThreads)
     upload_kernel(const __grid_constant__ InlinePieces<kManyPieces> from, int count, Piece* to) {
   begin_kernel();
-  const int i = blockIdx.x * kThreads + threadIdx.x;
+  const int i = blockIdx.x * kConcatThreads + threadIdx.x;
   if (i < count) to[i] = from[i];
 }
 
@@ -305,7 +306,7 @@ const Piece* upload(Context& context, std::span<const Piece> pieces) {
   Piece* table = context.take<Piece>(pieces.size());
   for (size_t first = 0; first < pieces.size(); first += kManyPieces) {
     const int count = min<size_t>(kManyPieces, pieces.size() - first);
-    launch<upload_kernel>(context, {ceil_div(count, kThreads), kThreads},
+    launch<upload_kernel>(context, {ceil_div(count, kConcatThreads), kConcatThreads},
                           inline_pieces<kManyPieces>(pieces.subspan(first, count)), count,
                           table + first);
   }

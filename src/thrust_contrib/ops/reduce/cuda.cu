@@ -12,10 +12,10 @@ TC_TUNABLE(reduce_enough_threads, 1 << 17);
 
 namespace {
 
-constexpr int kThreadBits = 8, kThreads = 1 << kThreadBits;
+constexpr int kThreadBits = 8, kReduceThreads = 1 << kThreadBits;
 
 /// In packs. If `folds`, a pack runs along the reduced axis; otherwise across it.
-struct Plan {
+struct ReducePlan {
   int64_t length, columns;
   bool folds;
   int x_bits, y_bits;
@@ -28,10 +28,10 @@ using SumOf =
     std::conditional_t<kIsFloat<T>, std::conditional_t<sizeof(T) == 8, double, float>, uint64_t>;
 
 template <class T, int kCount>
-__global__ void __launch_bounds__(kThreads) reduce_kernel(ReduceTask task, Plan plan) {
+__global__ void __launch_bounds__(kReduceThreads) reduce_kernel(ReduceTask task, ReducePlan plan) {
   begin_kernel();
   using Sum = SumOf<T>;
-  __shared__ Sum shared[kCount][kThreads];
+  __shared__ Sum shared[kCount][kReduceThreads];
   const uint32_t y = threadIdx.x >> plan.x_bits & ((1 << plan.y_bits) - 1);
   const uint32_t rest = blockIdx.x / plan.column_tiles, split = rest % plan.splits;
   const int plane_bits = plan.x_bits + plan.y_bits;
@@ -81,14 +81,14 @@ __global__ void __launch_bounds__(kThreads) reduce_kernel(ReduceTask task, Plan 
 
 template <class T, int kCount>
 void run(Context& context, const ReduceTask& task) {
-  Plan plan{task.length,
-            task.inner,
-            task.inner == 1,
-            0,
-            0,
-            1,
-            1,
-            task.is_strided ? task.strides : task.dense_strides()};
+  ReducePlan plan{task.length,
+                  task.inner,
+                  task.inner == 1,
+                  0,
+                  0,
+                  1,
+                  1,
+                  task.is_strided ? task.strides : task.dense_strides()};
   plan.strides.outer /= kCount;
   if (!plan.folds) plan.strides.axis /= kCount;
   (plan.folds ? plan.length : plan.columns) /= kCount;
@@ -102,14 +102,14 @@ void run(Context& context, const ReduceTask& task) {
   plan.x_bits = min(column_bits, kThreadBits - plan.y_bits);
   plan.column_tiles = ceil_div(plan.columns, 1 << plan.x_bits);
   const int64_t blocks =
-      ceil_div(task.outer, kThreads >> (plan.x_bits + plan.y_bits)) * plan.column_tiles;
+      ceil_div(task.outer, kReduceThreads >> (plan.x_bits + plan.y_bits)) * plan.column_tiles;
 
   // With too few blocks to fill a GPU, the axis is split and the partial results reduced again.
   constexpr int64_t kEnoughBlocks = 4096;
   const int64_t most = plan.length / (4 * kLoadsInFlight << plan.y_bits);
   plan.splits = max<int64_t>(min(kEnoughBlocks / blocks, most), 1);
   if (plan.splits == 1)
-    return launch<reduce_kernel<T, kCount>>(context, {blocks, kThreads}, task, plan);
+    return launch<reduce_kernel<T, kCount>>(context, {blocks, kReduceThreads}, task, plan);
 
   ReduceTask first = task, second = task;
   second.in = first.out = context.take<SumOf<T>>(task.outer * plan.splits * task.inner);
@@ -118,7 +118,7 @@ void run(Context& context, const ReduceTask& task) {
   second.length = plan.splits;
   second.power = 0;
   second.is_strided = false;
-  launch<reduce_kernel<T, kCount>>(context, {blocks * plan.splits, kThreads}, first, plan);
+  launch<reduce_kernel<T, kCount>>(context, {blocks * plan.splits, kReduceThreads}, first, plan);
   reduce(context, second);
 }
 

@@ -8,7 +8,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr uint32_t kThreads = 256, kWarps = kThreads / 32;
+constexpr uint32_t kContendThreads = 256, kWarps = kContendThreads / 32;
 
 /// A row's tickets taken are in the lower half, and its boxes kept in the upper. One atomic then
 /// gives a block its next candidates, and says whether enough better ones are kept already.
@@ -26,7 +26,7 @@ struct Share {
 };
 
 template <class Real>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kContendThreads)
     gather_kernel(NmsTask task, Candidates candidates, Ranked<Real> all, Progress* progress,
                   uint64_t* keys) {
   begin_kernel();
@@ -34,8 +34,8 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t row = share.row, first = row * task.scores.length;
   if (share.index == 0 && threadIdx.x == 0) progress[row].word = 0;
   const uint32_t count = candidates.count(row);
-  for (uint32_t rank = share.index * kThreads + threadIdx.x; rank < count;
-       rank += share.blocks * kThreads) {
+  for (uint32_t rank = share.index * kContendThreads + threadIdx.x; rank < count;
+       rank += share.blocks * kContendThreads) {
     const uint32_t position = candidates.position(row, rank);
     const bool exists = position != Candidates::kNone;
     const Box<Real> box = exists ? task.box<Real>(row, position) : Box<Real>::nothing();
@@ -75,9 +75,9 @@ __global__ void __launch_bounds__(1024)
 /// Candidates are handed out best first. So whatever a warp waits for belongs to a block that is
 /// running already, and the best undecided candidate waits for nothing.
 template <class Real, bool kHasTree>
-__global__ void __launch_bounds__(kThreads, 4)
-    decide_kernel(NmsTask task, ValidCount counts, Ranked<Real> all, Tree<Real> trees,
-                  Progress* progress) {
+__global__ void __launch_bounds__(kContendThreads, 4)
+    contend_kernel(NmsTask task, ValidCount counts, Ranked<Real> all, Tree<Real> trees,
+                   Progress* progress) {
   begin_kernel();
   __shared__ uint64_t tickets[2];
   const Share share(task.scores.count);
@@ -148,9 +148,10 @@ void run(Context& context, const NmsTask& task, const Candidates& candidates, bo
   uint64_t* keys = context.take<uint64_t>(has_tree ? size : 0);
   const int64_t share = ceil_div(context.multiprocessors() * tuning::nms_blocks_per_sm, rows);
   const auto grid = [&](int64_t per_block) {
-    return Grid{rows * min(share, ceil_div<int64_t>(scores.length, per_block)), kThreads};
+    return Grid{rows * min(share, ceil_div<int64_t>(scores.length, per_block)), kContendThreads};
   };
-  launch<gather_kernel<Real>>(context, grid(kThreads), task, candidates, ranked, progress, keys);
+  launch<gather_kernel<Real>>(context, grid(kContendThreads), task, candidates, ranked, progress,
+                              keys);
 
   if (has_tree) {
     const int64_t tops = rows * ceil_div(scores.length, 1024u);
@@ -159,11 +160,11 @@ void run(Context& context, const NmsTask& task, const Candidates& candidates, bo
     const Rows by_place = dense_rows(keys, {DType::kUnsigned, 8}, rows, scores.length);
     sort_rows(context, valid_positions_of(by_place, false, tree.ranks), candidates.count);
     launch<tree_kernel<Real>>(context, {tops, 1024}, scores, candidates.count, ranked, tree);
-    launch<decide_kernel<Real, true>>(context, grid(kWarps), task, candidates.count, ranked, tree,
-                                      progress);
+    launch<contend_kernel<Real, true>>(context, grid(kWarps), task, candidates.count, ranked, tree,
+                                       progress);
   } else {
-    launch<decide_kernel<Real, false>>(context, grid(kWarps), task, candidates.count, ranked,
-                                       Tree<Real>{}, progress);
+    launch<contend_kernel<Real, false>>(context, grid(kWarps), task, candidates.count, ranked,
+                                        Tree<Real>{}, progress);
   }
   const uint32_t threads = min(team_threads(scores.length, 4), 1024u);
   launch<list_kernel>(context, {rows, threads}, task, candidates.count, ranked.states);

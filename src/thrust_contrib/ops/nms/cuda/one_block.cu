@@ -7,25 +7,25 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr uint32_t kThreads = 1024;
+constexpr uint32_t kWalkThreads = 1024;
 
 /// The kept boxes of each row; `NmsTask::capacity` apiece.
 template <class Real>
-struct Kept {
+struct KeptBoxes {
   Box<Real>* boxes;
   int64_t* labels;
 };
 
 template <class Real>
 struct Shared {
-  Box<Real> boxes[kThreads];
-  int64_t labels[kThreads];
+  Box<Real> boxes[kWalkThreads];
+  int64_t labels[kWalkThreads];
   uint32_t suppressors[32];
 };
 
 template <class Real>
-__global__ void __launch_bounds__(kThreads)
-    suppress_kernel(NmsTask task, Candidates ranked, Kept<Real> kept) {
+__global__ void __launch_bounds__(kWalkThreads)
+    suppress_kernel(NmsTask task, Candidates ranked, KeptBoxes<Real> kept) {
   begin_kernel();
   Shared<Real>& shared = *reinterpret_cast<Shared<Real>*>(shared_memory());
   const int64_t row = blockIdx.x;
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads)
   shared.boxes[threadIdx.x] = box;
 
   uint32_t count = 0;
-  for (uint32_t chunk = 0; chunk < candidates && count < quota; chunk += kThreads) {
+  for (uint32_t chunk = 0; chunk < candidates && count < quota; chunk += kWalkThreads) {
     uint32_t position = Candidates::kNone;
     if (chunk + threadIdx.x < candidates) position = ranked.position(row, chunk + threadIdx.x);
     bool alive = position != Candidates::kNone;
@@ -66,8 +66,8 @@ __global__ void __launch_bounds__(kThreads)
     }
 
     // Against the boxes that earlier chunks kept.
-    for (uint32_t first = 0; first < count && __syncthreads_or(alive); first += kThreads) {
-      const uint32_t size = min(+kThreads, count - first);
+    for (uint32_t first = 0; first < count && __syncthreads_or(alive); first += kWalkThreads) {
+      const uint32_t size = min(+kWalkThreads, count - first);
       if (threadIdx.x < size) {
         shared.boxes[threadIdx.x] = kept.boxes[first + threadIdx.x];
         shared.labels[threadIdx.x] = task.has_labels() ? kept.labels[first + threadIdx.x] : 0;
@@ -114,7 +114,7 @@ __global__ void __launch_bounds__(kThreads)
     }
   }
 
-  for (int64_t slot = count + threadIdx.x; slot < task.padded_slots(); slot += kThreads) {
+  for (int64_t slot = count + threadIdx.x; slot < task.padded_slots(); slot += kWalkThreads) {
     task.indices.set(row * task.max_output + slot, -1);
   }
   if (threadIdx.x == 0) task.counts.set(row, count);
@@ -127,9 +127,9 @@ void suppress_in_one_block(Context& context, const NmsTask& task, const Candidat
   const Rows& scores = task.scores;
   with_real(task.box_type, [&]<class Real>(Real) {
     const int64_t slots = scores.count * task.capacity();
-    const Kept<Real> kept{context.take<Box<Real>>(slots),
-                          context.take<int64_t>(task.has_labels() ? slots : 0)};
-    launch<suppress_kernel<Real>>(context, {scores.count, kThreads, sizeof(Shared<Real>)}, task,
+    const KeptBoxes<Real> kept{context.take<Box<Real>>(slots),
+                               context.take<int64_t>(task.has_labels() ? slots : 0)};
+    launch<suppress_kernel<Real>>(context, {scores.count, kWalkThreads, sizeof(Shared<Real>)}, task,
                                   candidates, kept);
   });
 }

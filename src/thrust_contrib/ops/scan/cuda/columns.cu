@@ -16,17 +16,17 @@ TC_TUNABLE(scan_columns_max_row, 8);
 
 namespace {
 
-constexpr int kThreads = 128;
+constexpr int kColumnThreads = 128;
 
 template <class Sum>
 constexpr int kColumnItems = 64 / sizeof(Sum);
 
 /// A thread holds 2^`bits` elements of each of several columns, which are `width` apart.
 template <class Sum>
-__global__ void __launch_bounds__(kThreads, 1024 / kThreads)
+__global__ void __launch_bounds__(kColumnThreads, 1024 / kColumnThreads)
     column_kernel(ColumnScanTask task, int bits, int64_t width) {
   constexpr int kItems = kColumnItems<Sum>;
-  const int64_t thread = blockIdx.x * int64_t{kThreads} + threadIdx.x;
+  const int64_t thread = blockIdx.x * int64_t{kColumnThreads} + threadIdx.x;
   const int64_t outer = thread / width, column = thread - outer * width;
   const int64_t first = outer * task.length * task.inner + column;
   begin_kernel();
@@ -97,8 +97,8 @@ void scan(Context& context, const ColumnScanTask& task) {
     int bits = ceil_log2(min<int64_t>(task.length, kItems));
     while (kItems >> bits > max<int64_t>(task.inner / 32, 1)) ++bits;
     const int64_t width = ceil_div(task.inner, kItems >> bits);
-    launch<column_kernel<Sum>>(context, {ceil_div(task.outer * width, kThreads), kThreads}, task,
-                               bits, width);
+    launch<column_kernel<Sum>>(
+        context, {ceil_div(task.outer * width, kColumnThreads), kColumnThreads}, task, bits, width);
   });
 }
 

@@ -8,15 +8,15 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kRankThreads = 256;
 
 template <class Key, int kBatch>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kRankThreads)
     rank_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count) {
   begin_kernel();
   const uint32_t length = task.in.length, rows_per_warp = 32 / length;
   const uint32_t slot = lane_id() / length, column = lane_id() - slot * length;
-  const int64_t warp = blockIdx.x * int64_t{kThreads / 32} + warp_id();
+  const int64_t warp = blockIdx.x * int64_t{kRankThreads / 32} + warp_id();
   const int64_t first_row = warp * kBatch * rows_per_warp + slot;
   const auto row = [&](int i) { return min(first_row + i * rows_per_warp, task.in.count - 1); };
 
@@ -73,9 +73,9 @@ void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count
   const int batch = context.is_underfilled_by(task.in.size()) ? 2 : 8;
   with_key(task.in.type, [&]<class Key>(Key) {
     with_items<2, 8>(batch, [&](auto items) {
-      const int64_t rows_per_block = 32 / task.in.length * items * (kThreads / 32);
+      const int64_t rows_per_block = 32 / task.in.length * items * (kRankThreads / 32);
       launch<rank_kernel<Key, decltype(items)::value>>(
-          context, {ceil_div(task.in.count, rows_per_block), kThreads}, task, task.order<Key>(),
+          context, {ceil_div(task.in.count, rows_per_block), kRankThreads}, task, task.order<Key>(),
           valid_count);
     });
   });

@@ -79,7 +79,7 @@ void rank_groups(Context& context, const SortTask& task, ValidCount valid_count,
   write_ranked<Key>(context, task, valid_count, ranking, position_of);
 }
 
-constexpr uint32_t kSamples = 4096;
+constexpr uint32_t kBoundSamples = 4096;
 
 /// Passes the entries up to the sample's estimate of the k-th, with a margin.
 template <class Key>
@@ -93,17 +93,17 @@ struct UpToSample {
   /// Strata of the row, each sampled at a scrambled offset so that periodic data is no worse.
   __device__ static uint32_t position(uint32_t count, uint32_t i) {
     const uint32_t offset = __umulhi(i * i * 0x9e3779b1u, count);
-    return (uint64_t{i} * count + offset) / kSamples;
+    return (uint64_t{i} * count + offset) / kBoundSamples;
   }
 
   __device__ auto operator()(int64_t row) const {
     const uint32_t count = valid_count(row);
-    const float expected = static_cast<float>(k) / count * kSamples;
+    const float expected = static_cast<float>(k) / count * kBoundSamples;
     // Five standard deviations, and a few more for small expectations, make a miss very rare.
     const float rank = expected + 5 * sqrtf(expected) + 8;
     Entry<Key> bound = Entry<Key>::last();
-    if (rank < kSamples) {
-      bound.position = position(count, ranking[row * kSamples + static_cast<uint32_t>(rank)]);
+    if (rank < kBoundSamples) {
+      bound.position = position(count, ranking[row * kBoundSamples + static_cast<uint32_t>(rank)]);
       bound.key = order(in.raw<Key>(row, bound.position));
     }
     return
@@ -123,19 +123,19 @@ template <class Key>
 void rank_filtered(Context& context, const SortTask& task, ValidCount valid_count) {
   const Rows in = task.in;
   const uint32_t k = task.out.keep;
-  const SortedRows sample{context.take(in.count * kSamples * in.type.bytes), nullptr, in.type.bytes,
-                          kInt32, kSamples};
-  uint32_t* sample_ranking = context.take<uint32_t>(in.count * kSamples);
+  const SortedRows sample{context.take(in.count * kBoundSamples * in.type.bytes), nullptr,
+                          in.type.bytes, kInt32, kBoundSamples};
+  uint32_t* sample_ranking = context.take<uint32_t>(in.count * kBoundSamples);
   uint32_t* ranking = context.take<uint32_t>(in.count * k);
 
-  for_each(context, in.count * kSamples, [=] __device__(int64_t slot) {
-    const int64_t row = slot / kSamples;
-    const uint32_t position = UpToSample<Key>::position(valid_count(row), slot % kSamples);
-    sample.write_one(row, slot % kSamples, in.raw<Key>(row, position), 0);
+  for_each(context, in.count * kBoundSamples, [=] __device__(int64_t slot) {
+    const int64_t row = slot / kBoundSamples;
+    const uint32_t position = UpToSample<Key>::position(valid_count(row), slot % kBoundSamples);
+    sample.write_one(row, slot % kBoundSamples, in.raw<Key>(row, position), 0);
   });
-  const Rows sampled = dense_rows(sample.values, in.type, in.count, kSamples);
-  sort_rows(context, positions_of(sampled, task.descending, sample_ranking, kSamples),
-            whole_rows(kSamples));
+  const Rows sampled = dense_rows(sample.values, in.type, in.count, kBoundSamples);
+  sort_rows(context, positions_of(sampled, task.descending, sample_ranking, kBoundSamples),
+            whole_rows(kBoundSamples));
   // A bound that turns out too tight lets the whole row through, so the result is exact anyway.
   const UpToSample<Key> test{in, task.order<Key>(), valid_count, sample_ranking, k};
   const Filtered filtered = filter_rows<Key>(context, in, valid_count, test, k);

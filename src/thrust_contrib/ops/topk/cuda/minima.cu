@@ -6,11 +6,11 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr uint32_t kThreads = 256;
-constexpr uint32_t kTileBytes = kThreads * kLoadsInFlight * sizeof(uint4);
+constexpr uint32_t kMinimaThreads = 256;
+constexpr uint32_t kTileBytes = kMinimaThreads * kLoadsInFlight * sizeof(uint4);
 
 template <class Key, class Stored>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kMinimaThreads)
     minima_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t tiles,
                   int group_bits, Key* minima, int64_t pitch) {
   const int64_t row = blockIdx.x / tiles;
@@ -34,7 +34,7 @@ GroupMinima find_group_minima(Context& context, const SortTask& task, ValidCount
     using Key = std::conditional_t<sizeof(Stored) == 8, uint64_t, uint32_t>;
     const int64_t pitch = round_up(groups, 4);
     Key* minima = context.take<Key>(in.count * pitch);
-    launch<minima_kernel<Key, Stored>>(context, {in.count * tiles, kThreads}, task,
+    launch<minima_kernel<Key, Stored>>(context, {in.count * tiles, kMinimaThreads}, task,
                                        task.order<Key>(), valid_count, tiles, group_bits, minima,
                                        pitch);
     return GroupMinima{{minima, {DType::kUnsigned, sizeof(Key)}, in.count, groups, pitch},

@@ -7,7 +7,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kThreads = 128;
+constexpr int kTournamentThreads = 128;
 
 __device__ uint32_t best_in_warp(uint32_t word) { return warp_min(word); }
 
@@ -54,12 +54,12 @@ __device__ __forceinline__ bool is_ranking(const Key (&keys)[kItems], Key winner
 }
 
 template <class Key, int kItems>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kTournamentThreads)
     tournament_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count,
                       bool tries_prefixes) {
   begin_kernel();
-  __shared__ Entry<Key> lists[kThreads / 32][32 * kItems];
-  const int64_t row = blockIdx.x * int64_t{kThreads / 32} + warp_id();
+  __shared__ Entry<Key> lists[kTournamentThreads / 32][32 * kItems];
+  const int64_t row = blockIdx.x * int64_t{kTournamentThreads / 32} + warp_id();
   if (row >= task.in.count) return;
   const uint32_t k = task.out.keep, count = valid_count(row);
   const int32_t left = count - lane_id();
@@ -108,8 +108,8 @@ void topk_by_tournament(Context& context, const SortTask& task, ValidCount valid
   with_key(task.in.type, [&]<class Key>(Key) {
     with_items<4, 8, 16>(ceil_div(task.in.length, 32), [&](auto items) {
       launch<tournament_kernel<Key, decltype(items)::value>>(
-          context, {ceil_div(task.in.count, kThreads / 32), kThreads}, task, task.order<Key>(),
-          valid_count, tries_prefixes);
+          context, {ceil_div(task.in.count, kTournamentThreads / 32), kTournamentThreads}, task,
+          task.order<Key>(), valid_count, tries_prefixes);
     });
   });
 }
