@@ -119,7 +119,7 @@ def _nms_by_ids(count: int, ids: int) -> timing.Result:
 
 def _sample(case: dict) -> timing.Result:
     sampling = make_sampling(case, False, "cpu")
-    sampling.check()
+    sampling.check_both()
     (x,) = sampling.inputs[0]
     calls = {"ours": lambda: sampling.ours(x), "PyTorch": lambda: sampling.pytorch(x)}
     return _time("sample", case["name"], calls)

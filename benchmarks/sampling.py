@@ -63,15 +63,18 @@ class Sampling:
         probs = tvm_thrust.probabilities(x, **self.options, from_probs=self.from_probs).double()
         expected = by_sorting(x.double(), self.options, self.from_probs)
         assert (probs - expected).abs().sum(-1).max() < 1e-3
-        assert (by_sorting(x.float(), self.options, self.from_probs) - expected).abs().sum(
-            -1
-        ).max() < 1e-2
         if self.from_probs:
             assert (self.out == probs).all()
         else:
             token = self.out.long()[:, None]
             through, own = probs.cumsum(-1).gather(1, token)[:, 0], probs.gather(1, token)[:, 0]
             assert ((through - own - 1e-5 <= self.uniform) & (self.uniform < through + 1e-5)).all()
+
+    def check_both(self) -> None:
+        self.check()
+        (x,) = self.inputs[0]
+        own, exact = (by_sorting(y, self.options, self.from_probs) for y in (x.float(), x.double()))
+        assert (own - exact).abs().sum(-1).max() < 1e-2
 
     def time_ours(self) -> float:
         self.check()

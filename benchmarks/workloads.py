@@ -42,7 +42,7 @@ def _ranking(case: Case) -> Measured:
 
 def _sampling(case: Case, from_probs: bool) -> Measured:
     sampling = make_sampling(case, from_probs)
-    sampling.check()
+    sampling.check_both()
     calls = {"ours": sampling.ours, "PyTorch": sampling.pytorch}
     times = timing.warm_and_cold(calls, sampling.inputs)
     return _shape(case), sampling.inputs[0][0].nbytes + sampling.out.nbytes, times

@@ -73,6 +73,8 @@ def test_models_of_one_name_each_carry_the_plugin(device, tmp_path, is_exported)
         tvm_thrust.export_library(built, tmp_path / "built" / "model.so")
         (tmp_path / "built").rename(tmp_path / str(k))
     code = f"""
+        import importlib.metadata
+        importlib.metadata.entry_points = lambda group: []
         import sys, numpy as np, tvm
         place = tvm.device("{device.name}")
         models = [tvm.runtime.load_module(f"{tmp_path}/{{k}}/model.so") for k in (2, 3)]
@@ -81,7 +83,7 @@ def test_models_of_one_name_each_carry_the_plugin(device, tmp_path, is_exported)
             print(main(tvm.runtime.tensor(np.float32({X.tolist()}), place)).numpy())
         print("tvm_thrust" in sys.modules)
     """
-    assert run_python(code, TVM_DEVICE_BACKEND_AUTOLOAD="0") == "[1 3]\n[1 3 0]\nFalse\n"
+    assert run_python(code) == "[1 3]\n[1 3 0]\nFalse\n"
 
 
 @pytest.mark.parametrize(

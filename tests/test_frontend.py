@@ -112,6 +112,10 @@ def test_no_kernel_runs_on_an_empty_tensor(device):
     check = checker(device, model)
     for count in (0, 4):
         check(keep=np.arange(9) < count, masks=np.ones((9, 32, 32), "float32"))
+    none = parsed("""
+        none (float[3, 4] x) => (float[3, 0] y) <int64[1] k = {0}>
+        { values, indices = TopK(x, k)  y = Sigmoid(values) }""")
+    checker(device, none)(x=np.ones((3, 4), "float32"))
     with target_for(CUDA, False) as target:
         kernels = tvm.relax.get_default_pipeline(target)(from_onnx(model)).script()
     assert (

@@ -44,7 +44,11 @@ def opinfo(name):
 def test_pytorchs_own_samples(device, name, record_property):
     info, count = opinfo(name), 0
     for dtype in info.supported_dtypes(device.name):
-        for sample in info.sample_inputs(device.name, dtype):
+        samples = list(info.reference_inputs(device.name, dtype))
+        samples += [sample.noncontiguous() for sample in samples]
+        if dtype in info.supported_backward_dtypes(device.name):
+            samples += info.reference_inputs(device.name, dtype, requires_grad=True)
+        for sample in samples:
             x, arguments, keywords = sample.input, sample.args, sample.kwargs
             result = getattr(ours, name)(x, *arguments, **keywords)
             expected = getattr(torch, name)(x, *arguments, **keywords)

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import tvm_thrust
+from devices import CUDA
 from graph_cases import CASES, assert_same, expected_of, function_of, inputs_of
 from processes import run_python
 from tvm_thrust import math
@@ -92,6 +93,8 @@ def test_an_exported_program_imports_into_tvm(device, case):
 
     inputs = tuple(map(torch.from_numpy, inputs_of(case)))
     module = from_exported_program(torch.export.export(module_of(function_of(case)), inputs))
+    if device is not CUDA:
+        compile_for(CUDA, module)
     run = machine_for(compile_for(device, module), device)
     assert_same(run(*inputs_of(case, seed=1)), expected_of(case, seed=1))
 

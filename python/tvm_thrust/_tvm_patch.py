@@ -7,7 +7,7 @@ switches on as soon as our names exist, does not compile for CUDA. So:
   ``libs=["thrust"]``. The classes are changed in place, which reaches every pipeline that uses
   them, however they were imported.
 - ``LegalizeOps`` first runs our detection rules on the same, or it would take those operators.
-- ``ApplyDefaultSchedule`` then guards the launches of a module that our operators may leave empty.
+- ``ApplyDefaultSchedule`` guards the launches of a module that our operators may leave empty.
 - TVM's own lowering sees only the functions that it had before, and only for the targets that we
   leave, so those compile as they did before the plugin was installed.
 
@@ -93,15 +93,16 @@ def _precede(tvm_pass: Any, ours: str) -> None:
     implementation.transform_module = transform_module
 
 
-def _follow_scheduling() -> None:
+def _surround_scheduling() -> None:
     schedule = importlib.import_module("tvm.s_tir.dlight").ApplyDefaultSchedule
     implementation: Any = type(schedule()._inst)
     tvm_transform = implementation.transform_module
 
     def transform_module(self: Any, module: Any, context: Any) -> Any:
-        module = tvm_transform(self, module, context)
         lowering = our_pass() if _targets.MAY_BE_EMPTY in (module.attrs or {}) else None
-        return module if lowering is None else lowering.guard_launches(module)
+        if lowering is None:
+            return tvm_transform(self, module, context)
+        return lowering.schedule_safely(module, lambda given: tvm_transform(self, given, context))
 
     implementation.transform_module = transform_module
 
@@ -138,7 +139,7 @@ def apply() -> None:
         _precede(backend.DispatchSampling, "lower_sampling_where_requested")
         _precede(backend.DispatchSortScan, "lower_where_requested")
         _precede_legalization()
-        _follow_scheduling()
+        _surround_scheduling()
         importlib.import_module("tvm.relax.pipeline").PIPELINE_MAP.setdefault("thrust", _pipeline)
     except Exception as error:  # Whatever it is, it must not stop `import tvm`.
         _step_aside(error)

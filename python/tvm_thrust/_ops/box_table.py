@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from . import ranking
 from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes
+from .compaction import compaction_bytes
 
 
 class Suppression(NamedTuple):
@@ -33,8 +34,7 @@ def valid_boxes(table: Tensor, score_threshold: float, score_index: int, id_inde
         (table, score_threshold, score_index, id_index),
         _outputs(table, [images]),
         (),
-        # Compaction keeps a count for each segment of 2048 boxes or more.
-        lambda: images * (length // 2048 + 1) * 4 + ALIGNMENT,
+        lambda: images * compaction_bytes(length),
     )
 
 

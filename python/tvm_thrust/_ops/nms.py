@@ -7,7 +7,7 @@ from . import ranking
 from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product, smaller, static
 
 # The thresholds of the CUDA tiers, from their tiers.h.
-_MANY_ROWS, _FEW_KEPT, _MANY_KEPT, _TREE_LENGTH = 32, 32, 2048, 16384
+_MANY_ROWS, _FEW_KEPT, _MANY_KEPT, _TREE_LENGTH = 12, 128, 2048, 12288
 
 
 def _is_at_most(extent: Extent, bound: int) -> bool:

@@ -9,8 +9,8 @@ from tvm import relax
 from .._targets import any_asks_for_thrust, asks_for_thrust, is_ours
 from . import _compaction, _mlc, _nms_rules, _padded, _rules
 from ._emitter import Emitter
-from ._empty_grids import guard_launches as guard_launches
 from ._empty_grids import marked
+from ._empty_grids import schedule_safely as schedule_safely
 
 Rules = dict[str, _rules.Rule]
 _RULES = _rules.RULES | _nms_rules.RULES | _compaction.RULES
