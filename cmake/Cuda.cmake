@@ -36,20 +36,51 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE banner)
+if(banner MATCHES "release ([0-9.]+)" AND CMAKE_MATCH_1 VERSION_LESS 12.1)
+  message(FATAL_ERROR "nvcc ${CMAKE_MATCH_1} is too old: set CUDACXX to one of CUDA 12.1 or later, "
+                      "or TVM_THRUST_CUDA to wheels (which downloads one) or OFF (the CPU only).")
+endif()
+
+# Machine code if nvcc knows the GPU, and otherwise the newest PTX that its driver can compile.
+function(architecture_for gpu result)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-arch OUTPUT_VARIABLE known)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  list(SORT known COMPARE NATURAL ORDER DESCENDING)
+  foreach(architecture IN LISTS known)
+    if(architecture LESS_EQUAL gpu AND architecture GREATER_EQUAL 75)
+      if(architecture LESS gpu)
+        message(STATUS "tvm-thrust: nvcc does not know sm_${gpu}, so it builds PTX for that GPU")
+        string(APPEND architecture -virtual)
+      endif()
+      set(${result} ${architecture} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  set(${result} "" PARENT_SCOPE)
+endfunction()
+
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # The GPUs that are present. With none, machine code for the H100, and PTX that the driver
-  # compiles for any other.
   execute_process(
     COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE present
     RESULT_VARIABLE failed
     ERROR_QUIET)
   string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${present}")
+  string(REPLACE "." "" present "${present}")
   if(failed OR NOT present)
+    # Machine code for the H100, and PTX that the driver compiles for any other GPU.
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
   else()
-    string(REPLACE "." "" CMAKE_CUDA_ARCHITECTURES "${present}")
+    foreach(gpu IN LISTS present)
+      architecture_for(${gpu} architecture)
+      list(APPEND CMAKE_CUDA_ARCHITECTURES ${architecture})
+    endforeach()
     list(REMOVE_DUPLICATES CMAKE_CUDA_ARCHITECTURES)
+    if(NOT CMAKE_CUDA_ARCHITECTURES)
+      message(FATAL_ERROR "The GPU is sm_${present}, and tvm-thrust needs sm_75 or later: set "
+                          "TVM_THRUST_CUDA=OFF for the CPU only, or CUDAARCHS for another machine.")
+    endif()
   endif()
 endif()
 

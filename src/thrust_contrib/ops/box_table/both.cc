@@ -168,10 +168,10 @@ void sort_and_suppress(Context& context, const TableNmsTask& task) {
 }  // namespace
 
 void keep_valid_boxes(Context& context, const BoxTable& table, Scalar threshold) {
+  const Compaction compaction{table.images, table.length, whole_rows(table.length),
+                              reinterpret_cast<uint32_t*>(table.counts_out)};
   with_float(table.type, [&]<class T>(T) {
-    uint32_t* counts = reinterpret_cast<uint32_t*>(table.counts_out);
-    compact(context, {table.images, table.length, whole_rows(table.length), counts},
-            ValidBoxes<T>{table, threshold});
+    compact(context, compaction, ValidBoxes<T>{table, threshold});
     for_each_block(context, table.images, ClearRest<T>{table});
   });
 }
