@@ -14,8 +14,13 @@ def code_of(page):
     return "\n".join(block for block in blocks if "tvm_thrust.relay" not in block)
 
 
-@pytest.mark.needs("tvm", "scipy_openblas32")
-@pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
+def with_needs(page):
+    imported = re.findall(r"^(?:import|from) (tvm|torch|jax|onnx)\b", code_of(page), re.MULTILINE)
+    modules = {"scipy_openblas32", *imported, *["jax_tvm_ffi"] * ("jax" in imported)}
+    return pytest.param(page, marks=pytest.mark.needs(*sorted(modules)), id=page.name)
+
+
+@pytest.mark.parametrize("page", [with_needs(page) for page in PAGES if code_of(page)])
 def test_code_prints_what_its_comments_say(page):
     expected = re.findall(r"^print\(.*\)  # (.*)$", code_of(page), re.MULTILINE)
     assert run_python(code_of(page)).splitlines() == expected
