@@ -111,7 +111,7 @@ def sweeps() -> str:
 
 
 def by_operation(suite: str) -> str:
-    ops = dict.fromkeys(result["op"] for result in load(suite))
+    ops = dict.fromkeys(r["op"] for r in load(suite) if any(map(is_peer, r["us"])))
     return table(["op", *SPREAD], ([op, *against_peers(load(suite, op))] for op in ops))
 
 
@@ -183,7 +183,9 @@ def main() -> None:
         "compiled": plain(load("compiled")),
         "overhead": plain(load("overhead")),
         "math": plain(load("tensor_math")),
+        "detection": plain(load("detection")),
         "cpu summary": by_operation("cpu"),
+        "cpu detection": plain(load("cpu", "unlimited")),
         "layouts": by_operation("layouts"),
         "real data": real_data(),
         "logits": plain(load("patterns", "sample")),
