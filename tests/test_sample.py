@@ -50,6 +50,17 @@ def test_every_kind_in_every_tier(device, tier, kind):
         check_sampling(device, logits, **MIXED | {"temperature": 1.0}, from_probs=True)
 
 
+@pytest.mark.tiers
+@pytest.mark.parametrize("kind", ["zipf", "masked", "descending", "few"])
+def test_top_p_after_a_top_k_too_large_to_list(device, kind):
+    options = {
+        "top_k": np.int32([2049, 2100, 3000, 5000, 5000, 20_000]),
+        "top_p": np.float32([0.5, 0.999, 0.9, 0.01, 0.9, 1 - 2**-24]),
+        "min_p": np.float32([0, 0, 0.2, 0, 1e-4, 0.01]),
+    }
+    check_sampling(device, make_logits(kind, (6, 50_257)), **options)
+
+
 @pytest.mark.parametrize("dtype", LOGIT_TYPES)
 @pytest.mark.parametrize("length", [1, 2, 3, 5, 255, 257, 511, 513, 4095, 20_480, 50_257])
 def test_types_lengths_and_alignments(device, dtype, length):

@@ -59,28 +59,23 @@ class CutFinder {
   __device__ __forceinline__ Cut find(const RowOptions& options, Range values, uint64_t total,
                                       Gathered<Tally>& parts) {
     Cut cut;
-    bool needs_top_p = options.top_p < 1;
-    // Top-k and then top-p, as a loop so that they share their code.
-#pragma unroll 1
-    for (bool by_count = options.top_k > 0;; by_count = false) {
-      is_cut_listed_ = false;
-      if (by_count || needs_top_p) {
-        const float floor = weigher_.bound(by_count ? Weigher::kLeast : Weigher::kLeastWhole);
-        const Range range{fminf(fmaxf(fmaxf(floor, values.low), cut.value), values.high),
-                          values.high};
-        const uint64_t target = by_count ? options.top_k : nucleus(total, options.top_p);
-        cut = search({by_count, range, target, 0, total}, options.top_p);
-        // A list of all the top k has served for top-p too.
-        needs_top_p &= by_count && !is_cut_listed_;
-      }
-      Weigher weigher = weigher_;
-      if (!needs_top_p && options.min_p > 0) weigher.drop_under(options.min_p);
-      const Kept kept(weigher, cut);
-      parts = cluster_.gather(tally(kept, weigher, is_cut_listed_ && options.min_p == 0));
-      if (!needs_top_p) return cut;
-      total = kept.weight(parts.total());
+    const bool by_count = options.top_k > 0;
+    if (by_count || options.top_p < 1) {
+      const float floor = weigher_.bound(by_count ? Weigher::kLeast : Weigher::kLeastWhole);
+      const Range range{fminf(fmaxf(floor, values.low), values.high), values.high};
+      const uint64_t target = by_count ? options.top_k : nucleus(total, options.top_p);
+      cut = search({by_count, range, target, 0, total}, options.top_p);
     }
+    // A list of all the top k has served for top-p too.
+    has_left_top_p_ = by_count && options.top_p < 1 && !is_cut_listed_;
+    Weigher weigher = weigher_;
+    if (!has_left_top_p_ && options.min_p > 0) weigher.drop_under(options.min_p);
+    parts = cluster_.gather(tally({weigher, cut}, weigher, is_cut_listed_ && options.min_p == 0));
+    return cut;
   }
+
+  /// Whether that cut and tally are of top-k alone, with top-p and min-p still to come.
+  __device__ bool has_left_top_p() const { return has_left_top_p_; }
 
  private:
   struct Goal {
@@ -233,9 +228,10 @@ class CutFinder {
   uint32_t capacity_;
   const Weigher& weigher_;
 
-  bool is_cut_listed_;  ///< The cut is in the list, and `own_over_` is a weight.
-  uint64_t own_over_;   ///< This thread's measure over the last survey's window.
-  int32_t own_last_;    ///< Where it last listed a value, or -1.
+  bool has_left_top_p_;
+  bool is_cut_listed_ = false;  ///< The cut is in the list, and `own_over_` is a weight.
+  uint64_t own_over_;           ///< This thread's measure over the last survey's window.
+  int32_t own_last_;            ///< Where it last listed a value, or -1.
 };
 
 }  // namespace thrust_contrib::cuda

@@ -69,7 +69,7 @@ struct RowSampler {
   Range values;
   RowOptions options{request.given, task.active};
   Weigher weigher{values.high, options.temperature, task.from_probs, task.active};
-  uint64_t total = 0;  ///< The row's weight, unless it has a top-k.
+  uint64_t total = 0;  ///< The row's weight, unless a top-k is still to be applied.
 
   __device__ Weigher after_min_p() const {
     Weigher result = weigher;
@@ -112,12 +112,18 @@ struct RowSampler {
     outcome.store(running, {}, position);
   }
 
-  /// Judges by the share of the chunks that reach `floor`, which is quicker than trying.
-  __device__ __forceinline__ bool seems_to_peak(const Plan& plan, float floor) const {
+  /// Judges by the chunks, which is quicker than trying. Few may reach `floor`, and the others may
+  /// not outweigh what top-p can drop, as they do in a broad row that is in order.
+  __device__ __forceinline__ bool seems_to_peak(const Plan& plan, float floor,
+                                                float droppable) const {
+    constexpr int kHeavyChunks = 8;
     const uint32_t chunk = threadIdx.x * ceil_div(plan.chunks, kSampleThreads);
-    const uint32_t reaching =
-        __syncthreads_count(chunk < plan.chunks && summaries[chunk].greatest >= floor);
-    return floor <= values.high && reaching <= plan.peak_chunks;
+    const ChunkSummary summary = summaries[min(chunk, plan.chunks - 1)];
+    const bool reaches = summary.greatest >= floor;
+    const bool is_heavy = !reaches && kHeavyChunks * float(summary.weight_in(weigher)) > droppable;
+    const uint32_t reaching = __syncthreads_count(chunk < plan.chunks && reaches);
+    const uint32_t heavy = __syncthreads_count(chunk < plan.chunks && is_heavy);
+    return floor <= values.high && reaching <= plan.peak_chunks && heavy < kHeavyChunks;
   }
 
   /// Returns whether the row's peak held its cut. All of a cluster's blocks come to one answer.
@@ -125,10 +131,12 @@ struct RowSampler {
     if (options.top_k >= plan.peak.group_room) return false;
     if (options.top_k > 0 && Cluster::rank() > 0) return true;
     const float sure = after_min_p().bound(Weigher::kLeast);
-    const float likely = weigher.value_near((1 - options.top_p) * plan.peak_share * total);
+    const float droppable = (1 - options.top_p) * total;
+    const float likely = weigher.value_near(droppable * plan.peak_share);
     const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
     const float floor = may_miss ? likely : sure;
-    if (options.top_k == 0 && !seems_to_peak(plan, floor)) return false;
+    if (options.top_k == 0 && !seems_to_peak(plan, floor, may_miss ? droppable : INFINITY))
+      return false;
     Peak peak(shared_memory(), plan.peak);
     const uint32_t count = peak.list(row, maxima, options.top_k, floor);
     if (count == 0) return false;
@@ -140,33 +148,40 @@ struct RowSampler {
   }
 
   /// The warps' tallies say which segment holds what is sought, and its block reads that again.
-  __device__ __forceinline__ void search_together(const Plan& plan) const {
+  /// Returns false if it has applied only a large top-k, whose nucleus may still be a peak.
+  __device__ __forceinline__ bool search_together(const Plan& plan) {
     __shared__ Cluster::Mail mail;
     __syncthreads();  // The search takes over the peak's memory.
     Cluster cluster(mail);
     const SharedRow shared{row, summaries, ceil_div(plan.chunks, Cluster::size() * warp_count())};
     SearchMemory& memory = *reinterpret_cast<SearchMemory*>(shared_memory());
     Gathered<Tally> parts;
-    const Cut cut = CutFinder(shared, cluster, memory, shortlist, plan.capacity, weigher)
-                        .find(options, values, total, parts);
+    CutFinder finder(shared, cluster, memory, shortlist, plan.capacity, weigher);
+    const Cut cut = finder.find(options, values, total, parts);
+    if (finder.has_left_top_p()) {
+      total = Kept(weigher, cut).weight(parts.total());
+      options.top_k = 0, values.low = fmaxf(values.low, cut.value);
+      Cluster::sync();  // All have read their mail before any starts again.
+      return false;
+    }
     Outcome outcome(task, sample, verdict, after_min_p(), cut);
     outcome.aim(parts.total(), true, request.fraction, Cluster::rank() == 0 && threadIdx.x == 0);
-
-    if (outcome.is_settled()) return;
+    if (outcome.is_settled()) return true;
 
     const auto sum_before = [](const Tally& part, uint32_t end) {
       return across_warp(lane_id() < end ? part : Tally{});
     };
     const Tally start = sum_before(parts.of_block, Cluster::rank());
-    if (!outcome.is_short(start)) return;
+    if (!outcome.is_short(start)) return true;
     const Tally through{warp_inclusive_sum(parts.of_warp.weight),
                         warp_inclusive_sum(parts.of_warp.ties)};
     const uint32_t warp = __popc(__ballot_sync(kAllLanes, outcome.is_short(start + through)));
-    if (warp >= warp_count()) return;
+    if (warp >= warp_count()) return true;
     const uint32_t first = shared.first_chunk(warp) * kChunk;
     outcome.store(
         outcome.tally(shared.segment_chunks * kChunk, [&](uint32_t i) { return row[first + i]; }),
         start + sum_before(parts.of_warp, warp), [&](uint32_t i) { return first + i; });
+    return true;
   }
 };
 
@@ -237,8 +252,12 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
                      shortlist, plan.verdicts ? plan.verdicts + sample : nullptr,
                      sample,    range_of(summaries, plan.chunks)};
   if (sampler.weigh_chunks()) return;
-  if (sampler.try_peak(plan, advanced(plan.maxima, row_index * plan.chunks * kChunkGroups))) return;
-  sampler.search_together(plan);
+  const uint32_t* maxima = advanced(plan.maxima, row_index * plan.chunks * kChunkGroups);
+  // Outside the loop, so that the usual row pays for none of the loop's setup.
+  if (sampler.try_peak(plan, maxima)) return;
+#pragma unroll 1
+  while (!sampler.search_together(plan) && !sampler.try_peak(plan, maxima)) {
+  }
 }
 
 __global__ void __launch_bounds__(32 * kStreamWarps)
