@@ -19,12 +19,23 @@ from tvm_thrust.frontend import from_exported_program, from_onnx
 DETECTORS = Path(__file__).parent / "data/detectors"
 
 
+def assert_no_grid_is_empty(module):
+    """TVM would launch one block of it, with no bounds check."""
+    with target_for(CUDA) as target:
+        kernels = tvm.relax.get_default_pipeline(target)(module).script()
+    grid = r"for \w+ in T.thread_binding\(({}), thread=.blockIdx.x"
+    fixed = re.findall(grid.format(r"T.int64\([1-9]\d*\)|[1-9]\d*"), kernels)
+    guarded = re.findall(r"if .*[<>].*:\s+for .*blockIdx", kernels)
+    assert kernels.count('"blockIdx.x"') == len(fixed) + len(guarded)
+
+
 def checker(device, model, importer=from_onnx):
     """A function that runs `model` on inputs by name, checks it, and returns its first output."""
     module = importer(model)
     run = machine_for(compile_for(device, module), device)
     if device is not CUDA:
         compile_for(CUDA, module)
+        assert_no_grid_is_empty(module)
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), None, ["CPUExecutionProvider"]
     )
@@ -105,7 +116,6 @@ def test_slices_of_a_length_that_is_not_known(device, start, end, step):
 
 
 def test_no_kernel_runs_on_an_empty_tensor(device):
-    """TVM would launch one block of these, with no bounds check."""
     model = parsed("""
         pick (bool[9] keep, float[9, 32, 32] masks) => (float[K, 32, 32] y)
         { kept = Compress<axis = 0>(masks, keep)  y = Sigmoid(kept) }""")
@@ -116,13 +126,43 @@ def test_no_kernel_runs_on_an_empty_tensor(device):
         none (float[3, 4] x) => (float[3, 0] y) <int64[1] k = {0}>
         { values, indices = TopK(x, k)  y = Sigmoid(values) }""")
     checker(device, none)(x=np.ones((3, 4), "float32"))
-    with target_for(CUDA, False) as target:
-        kernels = tvm.relax.get_default_pipeline(target)(from_onnx(model)).script()
-    assert (
-        kernels.count('"blockIdx.x"')
-        == len(re.findall(r"if .*[<>].*:\s+for .*blockIdx", kernels))
-        > 0
-    )
+
+
+def over_kept_rows(device, nodes):
+    check = checker(device, parsed(f"""
+        reduce (bool[9] keep, float[9, 3] x) => (float[A, B] y)
+        {{ kept = Compress<axis = 0>(x, keep)  {nodes} }}"""))  # fmt: skip
+    return lambda count: check(keep=np.arange(9) < count, x=np.arange(27, dtype="f4").reshape(9, 3))
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = ReduceSum(kept)",
+        "y = ReduceProd<axes = [0]>(kept)",
+        "y = ReduceMax(kept)",
+        "y = ReduceMin<axes = [0]>(kept)",
+        "y = ReduceMin<axes = [1]>(kept)",
+        "y = ReduceMean<axes = [0]>(kept)",
+        "y = ReduceL2(kept)",
+        "columns = Transpose(kept)  y = MatMul(columns, kept)",
+        'y = Einsum<equation = "ki,kj->ij">(kept, kept)',
+    ],
+)
+def test_reductions_over_nothing(device, nodes):
+    check = over_kept_rows(device, nodes)
+    for count in (4, 0, 1):
+        check(count)
+
+
+def test_the_argmax_of_nothing_raises(device):
+    module = from_onnx(parsed("""
+        best (bool[3] keep, float[3] x) => (int64[1] y)
+        { kept = Compress<axis = 0>(x, keep)  y = ArgMax(kept) }"""))  # fmt: skip
+    run, x = machine_for(compile_for(device, module), device), np.float32([9, 1, 5])
+    assert run(x < 9, x).tolist() == [1]
+    with pytest.raises(ValueError, match="topk"):
+        run(x < 0, x)
 
 
 def test_what_cannot_be_imported_is_named():
@@ -212,6 +252,21 @@ def test_pytorch_programs(device, case, dtype):
     results = exported(device, lambda x: tuple(TORCH_CASES[case](x)), x)
     for result, output in zip(results, expected, strict=True):
         np.testing.assert_array_equal(result, output.numpy(), strict=True)
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("least", [0, 9])
+def test_pytorch_reductions_over_nothing(device, least):
+    import torch
+
+    def reductions(x):
+        found = (x > least).nonzero()
+        return found.sum(), found.prod(), found.float().mean(), found.any(), found.all(0)
+
+    x = np.float32([[0, 2], [3, 4]])
+    results = exported(device, reductions, x)
+    for result, output in zip(results, reductions(torch.from_numpy(x)), strict=True):
+        np.testing.assert_allclose(result, output.numpy(), 1e-6, strict=True)
 
 
 @pytest.mark.needs("torch")

@@ -100,6 +100,12 @@ def _median(emit: Emitter, _: Any, x: Any, dim: int | None = None, keepdim: bool
     return results[0] if dim is None else results
 
 
+def _any(emit: Emitter, _: Any, x: Any, dim: Any = None, keepdim: bool = False) -> Any:
+    """TVM takes the maximum, which is true of no elements."""
+    flags = relax.op.astype(relax.op.astype(x, "bool"), "int64")
+    return relax.op.astype(relax.op.sum(flags, dim, keepdim), "bool")
+
+
 def _nms(
     emit: Emitter, _: Any, boxes: Any, scores: Any, class_ids: Any, iou_threshold: float
 ) -> Any:
@@ -142,6 +148,7 @@ CONVERTERS = {
         (_nonzero, ["nonzero.default"]),
         (_unique, ["_unique2.default", "unique_dim.default"]),
         (_median, ["median.default", "median.dim"]),
+        (_any, ["any.default", "any.dim", "any.dims"]),
         (_torchvision_nms, ["nms.default"]),
         (_nms, ["torchvision_nms.v1"]),
     )

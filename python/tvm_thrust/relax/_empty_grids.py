@@ -31,6 +31,8 @@ def _unless_empty(nest: Any) -> Any:
 
 def _guarded(nest: Any) -> Any:
     grid = [loop.extent for loop in _loops(nest) if loop.thread_binding is not None]
+    if 0 in map(static, grid):  # Scheduling has proved that it is always empty.
+        return None
     conditions = [extent > 0 for extent in grid if static(extent) is None]
     if not conditions:
         return nest

@@ -255,6 +255,12 @@ def _concat(node: Node) -> Any:
     return relax.op.concat([node.tensor(i) for i in range(len(node.inputs))], axis)
 
 
+def _einsum(node: Node) -> Any:
+    """TVM's converter makes a kernel at once, which would hide a reduction over nothing."""
+    operands = [node.tensor(i) for i in range(len(node.inputs))]
+    return relax.op.einsum(operands, node.attributes["equation"].decode())
+
+
 BROADCASTING = {
     *("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Sum", "Where", "And", "Or", "Xor"),
     *("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
@@ -277,4 +283,5 @@ CONVERTERS: dict[str, Converter] = {
     "Max": _folding(relax.op.maximum),
     "Sum": _folding(relax.op.add),
     "Equal": _equal,
+    "Einsum": _einsum,
 }
