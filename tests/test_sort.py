@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 from checks import check_ranking, relax_workspace
-from devices import CUDA, packed, traced, tuned
+from devices import CPU, CUDA, packed, traced, tuned
 from reference import INDEX_TYPES, KEY_TYPES, PATTERNS, assert_same_bits, make
 from tiers import SORT_TIERS, THROUGHPUT, TOPK_TIERS
 
@@ -243,12 +243,24 @@ def test_long_rows(device, shape, dtype, pattern):
 
 
 @pytest.mark.parametrize("dtype", KEY_TYPES)
-@pytest.mark.parametrize("length", [23, 24, 64, 65, 256, 1000, 1025, 131_072, 131_073])
+@pytest.mark.parametrize("length", [23, 24, 64, 65, 256, 257, 513, 4097, 131_073])
 def test_values_alone(device, length, dtype):
     for pattern, descending in (("bits", False), ("special", True), ("nans", False)):
         data = make(pattern, (3, length), dtype)
         counts = np.int32([length, 0, length // 3])
         check_ranking(device, data, descending=descending, counts=counts, outputs="values")
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32", "uint64"])
+@pytest.mark.parametrize(("vector_bytes", "splits"), [(16, 3), (32, 3), (64, 3), (64, 0)])
+def test_values_alone_with_each_width_of_vector(vector_bytes, splits, dtype):
+    with tuned(cpu_vector_bytes=vector_bytes, cpu_splits_per_bit=splits):
+        for length in (*range(24, 140, 3), 255, 256, 257, 511, 512, 513):
+            check_ranking(CPU, make("bits", (2, length), dtype), outputs="values")
+        for pattern, length in itertools.product(PATTERNS, (250, 30_001)):
+            check_ranking(CPU, make(pattern, (1, length), dtype), outputs="values")
+        greatest = np.full((1, 30_001), np.iinfo("int32").max, "int32")
+        check_ranking(CPU, greatest, outputs="values")
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "int64"])

@@ -1,7 +1,7 @@
-// What work costs on the CPU, for deciding how many threads it gets.
+// The thresholds that CPU operations share.
 #pragma once
 
-#include <cstdint>
+#include "thrust_contrib/core/tunable.h"
 
 namespace thrust_contrib::cpu {
 
@@ -10,5 +10,10 @@ namespace thrust_contrib::cpu {
 inline constexpr int64_t kWorkPerThread = 1 << 18;
 inline constexpr int64_t kSortCost = 48;
 inline constexpr int64_t kPassCost = 6;
+
+namespace tuning {
+/// The widest vectors to use, where the machine has them.
+TC_TUNABLE(cpu_vector_bytes, 64);
+}  // namespace tuning
 
 }  // namespace thrust_contrib::cpu

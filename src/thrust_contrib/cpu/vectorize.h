@@ -4,26 +4,59 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
+
+#include "thrust_contrib/cpu/tuning.h"
 
 namespace thrust_contrib::cpu {
 
-#if defined(__x86_64__) && !defined(__AVX2__) && !defined(TC_NO_AVX2)
+template <size_t kBytes>
+using VectorBytes = std::integral_constant<size_t, kBytes>;
+
+#if defined(__x86_64__) && !defined(TC_NO_AVX2)
+#define TC_X86_VECTORS
+
 template <class F>
 [[gnu::target("avx2,bmi2,fma"), gnu::flatten]] auto with_avx2(const F& f) {
   return f();
 }
 
-/// Runs `f`, with all that it calls, compiled for the best instructions that this machine has.
+template <class F>
+[[gnu::target("avx512f,avx512vl,bmi2,fma"), gnu::flatten]] auto with_avx512(const F& f) {
+  return f();
+}
+
+inline bool has_wide_vectors() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+         __builtin_cpu_supports("fma") && tuning::cpu_vector_bytes >= 32;
+}
+
+/// Runs `f`, with all that it calls, compiled for AVX2 if this machine has that.
 template <class F>
 auto vectorized(const F& f) {
-  const bool has_all = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
-                       __builtin_cpu_supports("fma");
-  return has_all ? with_avx2(f) : f();
+  return has_wide_vectors() ? with_avx2(f) : f();
+}
+
+/// Likewise runs `f(VectorBytes)`, for code that is written to gain from AVX-512 too.
+template <class F>
+auto with_widest_vectors(const F& f) {
+  if (!has_wide_vectors()) return f(VectorBytes<16>{});
+  if (__builtin_cpu_supports("avx512vl") && tuning::cpu_vector_bytes >= 64) {
+    return with_avx512([&] { return f(VectorBytes<64>{}); });
+  }
+  return with_avx2([&] { return f(VectorBytes<32>{}); });
 }
 #else
+inline bool has_wide_vectors() { return false; }
+
 template <class F>
 auto vectorized(const F& f) {
   return f();
+}
+
+template <class F>
+auto with_widest_vectors(const F& f) {
+  return f(VectorBytes<16>{});
 }
 #endif
 

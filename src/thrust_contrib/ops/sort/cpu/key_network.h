@@ -1,26 +1,30 @@
-// A vector sort of bare keys, for when no positions are wanted.
+// Sorts a few hundred signed keys with vectors.
 #pragma once
 
 #include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
 
-#include "thrust_contrib/core/key_order.h"
+#include "thrust_contrib/core/portable.h"
 
 namespace thrust_contrib::cpu {
 
 /// Batcher's bitonic network. Key `i` of the order lies in vector `i % count` at lane `i / count`,
 /// so nearly all stages compare whole vectors, and only the last few move keys between lanes.
-template <class Key>
+template <class Key, size_t kVectorBytes>
 class KeyNetwork {
  public:
-  static constexpr size_t kLanes = 32 / sizeof(Key);
+  static constexpr size_t kLanes = kVectorBytes / sizeof(Key);
+  static constexpr size_t kLeastKeys = 8 * kLanes, kMostKeys = 32 * kLanes;
 
-  /// Keys for the network: a power of two, and at least eight vectors.
-  static size_t room_for(size_t count) { return max(bit_ceil(count), 8 * kLanes); }
-
-  /// Sorts `room` keys, which are aligned to a vector, into `sorted`.
-  static void sort(Key* keys, size_t room, Key* sorted) {
-    Vector* vectors = reinterpret_cast<Vector*>(keys);
-    const size_t count = room / kLanes;
+  /// `to` may be `from`.
+  static void sort(const Key* from, Key* to, size_t size) {
+    const size_t count = max(bit_ceil(size), kLeastKeys) / kLanes;
+    Vector vectors[kMostKeys / kLanes];
+    for (size_t i = size / kLanes; i < count; ++i)
+      vectors[i] = Vector{} + std::numeric_limits<Key>::max();
+    std::memcpy(vectors, from, size * sizeof(Key));
     for (size_t i = 0; i < count; i += 8) sort_eight(vectors + i);
     for (size_t half = 8; half < count; half *= 2) {
       for (Vector* first = vectors; first < vectors + count; first += 2 * half) {
@@ -29,21 +33,55 @@ class KeyNetwork {
       }
     }
     merge_lanes<1>(vectors, count);
-    for (size_t first = 0; first < count; first += 8) {
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        for (size_t i = first; i < first + 8; ++i)
-          sorted[lane * count + i] = keys[i * kLanes + lane];
-      }
-    }
+    Key sorted[kMostKeys];
+    for (size_t i = 0; i < count; i += kGroup) store_lanes(vectors + i, sorted + i, count);
+    std::memcpy(to, sorted, size * sizeof(Key));
   }
 
  private:
-  // Signed, since AVX2 compares only signed 64-bit lanes. Callers flip the sign bit.
-  typedef std::make_signed_t<Key> Vector __attribute__((vector_size(32), may_alias));
+  typedef Key Vector __attribute__((vector_size(kVectorBytes)));
+
+  /// Vectors that are transposed together.
+  static constexpr size_t kGroup = min<size_t>(kLanes, 8);
+
+  using Lanes = std::make_index_sequence<kLanes>;
+
+  /// Lane `i` is lane `pick(i)` of `a` and `b` side by side.
+  template <class Pick, size_t... kLane>
+  static Vector shuffled(Vector a, Vector b, Pick, std::index_sequence<kLane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, Pick{}(kLane)...);
+#else
+    return __builtin_shuffle(a, b, Vector{Pick{}(kLane)...});
+#endif
+  }
+
+  /// Stores each lane of a group of vectors as a run of keys. The runs are `pitch` apart.
+  static void store_lanes(const Vector* group, Key* to, size_t pitch) {
+    Vector v[kGroup], zipped[kGroup];
+    for (size_t i = 0; i < kGroup; ++i) v[i] = group[i];
+#pragma GCC unroll 3
+    for (size_t run = 1; run < kGroup; run *= 2) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kGroup / 2; ++i) {
+        const Vector a = v[i], b = v[i + kGroup / 2];
+        zipped[2 * i] = shuffled(a, b, [](size_t j) { return j % 2 * kLanes + j / 2; }, Lanes{});
+        zipped[2 * i + 1] =
+            shuffled(a, b, [](size_t j) { return j % 2 * kLanes + (kLanes + j) / 2; }, Lanes{});
+      }
+      for (size_t i = 0; i < kGroup; ++i) v[i] = zipped[i];
+    }
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      std::memcpy(to + lane * pitch, reinterpret_cast<const char*>(v) + lane * kGroup * sizeof(Key),
+                  kGroup * sizeof(Key));
+    }
+  }
 
   static void order(Vector& a, Vector& b) {
     const Vector low = a < b ? a : b;
-    b = a < b ? b : a;
+    // AVX-512 does both XORs in one step, on a unit that the minimum leaves free.
+    b = kVectorBytes == 64 ? a ^ b ^ low : a < b ? b : a;
     a = low;
   }
 
@@ -87,22 +125,9 @@ class KeyNetwork {
     if (distance == 1) pass.template operator()<2>();
   }
 
-  static constexpr Vector lanes() {
-    if constexpr (kLanes == 8) {
-      return Vector{0, 1, 2, 3, 4, 5, 6, 7};
-    } else {
-      return Vector{0, 1, 2, 3};
-    }
-  }
-
   template <int kMask>
   static Vector exchanged(Vector v) {
-    if constexpr (kLanes == 8) {
-      return Vector{v[kMask],     v[1 ^ kMask], v[2 ^ kMask], v[3 ^ kMask],
-                    v[4 ^ kMask], v[5 ^ kMask], v[6 ^ kMask], v[7 ^ kMask]};
-    } else {
-      return Vector{v[kMask], v[1 ^ kMask], v[2 ^ kMask], v[3 ^ kMask]};
-    }
+    return shuffled(v, v, [](size_t i) { return i ^ kMask; }, Lanes{});
   }
 
   /// Orders each lane of `a` with the lane of `b` whose number differs by `kMask`.
@@ -110,9 +135,9 @@ class KeyNetwork {
   static void order_across(Vector& a, Vector& b) {
     Vector low = a, high = exchanged<kMask>(b);
     order(low, high);
-    const Vector is_upper = (lanes() & kBit) != 0;
-    b = exchanged<kMask>(is_upper ? low : high);
-    a = is_upper ? high : low;
+    const auto by_bit = [](size_t i) { return i & kBit ? kLanes + i : i; };
+    b = exchanged<kMask>(shuffled(high, low, by_bit, Lanes{}));
+    a = shuffled(low, high, by_bit, Lanes{});
   }
 
   /// Merges the sorted runs of `kHalf` lanes, and then the longer ones.
@@ -122,6 +147,7 @@ class KeyNetwork {
       Vector a = vectors[i], b = vectors[count - 1 - i];
       order_across<2 * kHalf - 1, kHalf>(a, b);
       for (Vector* v : {&a, &b}) {
+        if constexpr (kHalf >= 8) order_across<4, 4>(*v, *v);
         if constexpr (kHalf >= 4) order_across<2, 2>(*v, *v);
         if constexpr (kHalf >= 2) order_across<1, 1>(*v, *v);
       }

@@ -5,6 +5,7 @@
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
 #include "thrust_contrib/ops/sort/cpu/entry_sort.h"
+#include "thrust_contrib/ops/sort/cpu/sharing.h"
 #include "thrust_contrib/ops/sort/cpu/shortcuts.h"
 
 namespace thrust_contrib::cpu {
@@ -108,18 +109,14 @@ struct RowSorter {
 template <class Key>
 void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t rows = task.in.count, length = task.in.length;
-  // Wide keys have half the lanes, and no instruction for their minimum.
-  const int64_t longest = kNetworkMaxLength >> (sizeof(Key) == 8 ? 7 : 0);
-  if (task.out.indices == nullptr && task.out.keep == length && length >= kNetworkMinLength &&
-      length <= longest) {
+  const bool is_values_alone = task.out.indices == nullptr && task.out.keep == length;
+  if (is_values_alone && length >= kKeysMinLength &&
+      (has_wide_vectors() || length <= kNarrowKeysMaxLength)) {
     return sort_values<Key>(context, task, valid_count);
   }
-  const int row_workers = min<int64_t>(workers_for(rows * length * kSortCost), rows);
-  const int part_workers = workers_for(length * kSortCost);
-  const bool share_rows = part_workers > 1 && rows < 2 * part_workers && rows != part_workers;
-  const int sorters = share_rows ? 1 : row_workers, workers = share_rows ? part_workers : 1;
-
-  trace(share_rows ? "shared-rows" : "whole-rows");
+  const Sharing threads(rows, length * kSortCost);
+  const int sorters = threads.sorters, workers = threads.workers;
+  trace(workers > 1 ? "shared-rows" : "whole-rows");
 
   // The gap keeps each thread's buffers on cache lines of their own.
   const int64_t pitch = 2 * length + 16;

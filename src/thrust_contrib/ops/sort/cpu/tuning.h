@@ -1,7 +1,7 @@
 // The thresholds of the CPU sort.
 #pragma once
 
-#include <cstdint>
+#include "thrust_contrib/core/tunable.h"
 
 namespace thrust_contrib::cpu {
 
@@ -30,8 +30,18 @@ inline constexpr uint32_t kRowPerTail = 16;
 /// In shorter rows, looking for runs would cost random data more than a percent.
 inline constexpr uint32_t kRunsMinCount = 1024;
 
-/// Values alone go through a vector network at these lengths. Longer rows leave the cache, and its
-/// steps grow as the square of the logarithm.
-inline constexpr uint32_t kNetworkMinLength = 24, kNetworkMaxLength = 1 << 17;
+/// From this length, values alone are sorted as bare keys.
+inline constexpr uint32_t kKeysMinLength = 24;
+
+/// Without wide vectors, keys are split one at a time, and past here the radix passes are faster.
+inline constexpr uint32_t kNarrowKeysMaxLength = 256;
+
+/// From here a better pivot saves more than its sample costs.
+inline constexpr uint32_t kManySamplesMinCount = 1 << 12;
+
+namespace tuning {
+/// Pivots that fail more often than this, for each bit of a row's length, give way to std::sort.
+TC_TUNABLE(cpu_splits_per_bit, 3);
+}  // namespace tuning
 
 }  // namespace thrust_contrib::cpu

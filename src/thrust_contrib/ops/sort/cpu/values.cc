@@ -1,45 +1,75 @@
-// Sorts values alone: keys go through a vector network, and are turned back into values.
+// Sorts values alone: they become bare keys, which are sorted and turned back into values.
+#include <algorithm>
+#include <atomic>
+
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
-#include "thrust_contrib/ops/sort/cpu/key_network.h"
+#include "thrust_contrib/ops/sort/cpu/key_sort.h"
+#include "thrust_contrib/ops/sort/cpu/sharing.h"
 #include "thrust_contrib/ops/sort/cpu/shortcuts.h"
 
 namespace thrust_contrib::cpu {
 namespace {
 
-template <class Key>
-Key raw_of(const KeyOrder<Key>& order, Key key) {
-  const Key value = key ^ order.flip;
-  return order.magnitude_mask != ~Key{0} && value >= order.kSign ? order.kSign - value : value;
-}
-
-/// `keys` and `sorted` each have the network's room.
+/// The keys are signed, since AVX2 compares only signed 64-bit lanes.
 template <class Key, class Stored>
-void sort_row(const Stored* __restrict__ from, Stored* __restrict__ to, size_t count,
-              const KeyOrder<Key> order, Key* __restrict__ keys, Key* __restrict__ sorted) {
-  constexpr Key kSign = KeyOrder<Key>::kSign;
-  const size_t room = KeyNetwork<Key>::room_for(count);
-  Key lost = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const Key raw = to_raw<Key>(from[i]), key = order(raw);
-    lost |= raw ^ raw_of(order, key);
-    keys[i] = key ^ kSign;
-  }
-  std::fill(keys + count, keys + room, ~kSign);
-  KeyNetwork<Key>::sort(keys, room, sorted);
-  for (size_t i = 0; i < count; ++i) to[i] = to_stored<Stored>(raw_of(order, sorted[i] ^ kSign));
-  if (lost == 0) return;
+struct ValueSorter {
+  using Signed = std::make_signed_t<Key>;
+  static constexpr Key kSign = KeyOrder<Key>::kSign;
 
-  // Zeros share a key, and so do NaNs or true bools. They get their own bits back, in their order.
-  for (const Key shared : {order(0), order(order.largest)}) {
-    Stored* next = to + (std::partition_point(sorted, sorted + count,
-                                              [&](Key key) { return (key ^ kSign) < shared; }) -
-                         sorted);
+  Key raw_of(Key key) const {
+    const Key value = key ^ order.flip;
+    return order.magnitude_mask != ~Key{0} && value >= kSign ? kSign - value : value;
+  }
+
+  /// Returns whether any value will come back with other bits.
+  bool encode(const Stored* __restrict__ from, Signed* __restrict__ keys, size_t count) const {
+    Key lost = 0;
     for (size_t i = 0; i < count; ++i) {
-      if (order(to_raw<Key>(from[i])) == shared) *next++ = from[i];
+      const Key raw = to_raw<Key>(from[i]), key = order(raw);
+      lost |= raw ^ raw_of(key);
+      keys[i] = key ^ kSign;
+    }
+    return lost != 0;
+  }
+
+  void decode(const Signed* keys, Stored* to, size_t count) const {
+    for (size_t i = 0; i < count; ++i) to[i] = to_stored<Stored>(raw_of(keys[i] ^ kSign));
+  }
+
+  /// Zeros share a key, and so do NaNs or true bools. They get their own bits back, in their order.
+  void restore(const Stored* from, Stored* to, size_t count) const {
+    const auto key_of = [&](Stored value) { return order(to_raw<Key>(value)); };
+    for (const Key shared : {order(0), order(order.largest)}) {
+      Stored* next = std::ranges::lower_bound(to, to + count, shared, {}, key_of);
+      std::copy_if(from, from + count, next, [&](Stored value) { return key_of(value) == shared; });
     }
   }
-}
+
+  void sort(const Stored* from, Stored* to, size_t count) const {
+    Signed* keys = sizeof(Stored) == sizeof(Key) ? reinterpret_cast<Signed*>(to) : spare + count;
+    const auto in_parts = [&](auto f) {
+      // A local copy cannot alias what `f` stores, which lets its loop vectorise.
+      const auto run = [&](size_t begin, size_t end, int) {
+        with_widest_vectors([&](auto) { f(ValueSorter{*this}, begin, end - begin); });
+      };
+      workers == 1 ? run(0, count, 0) : parallel_ranges(workers, count, run);
+    };
+    std::atomic<bool> is_lossy = false;
+    in_parts([&](const ValueSorter& self, size_t first, size_t size) {
+      if (self.encode(from + first, keys + first, size)) is_lossy = true;
+    });
+    sort_keys(keys, spare, count, workers);
+    in_parts([&](const ValueSorter& self, size_t first, size_t size) {
+      self.decode(keys + first, to + first, size);
+    });
+    if (is_lossy) restore(from, to, count);
+  }
+
+  KeyOrder<Key> order;
+  Signed* spare;  ///< A row long, or two if the keys are wider than the output.
+  int workers;
+};
 
 }  // namespace
 
@@ -47,19 +77,19 @@ template <class Key>
 void sort_values(Context& context, const SortTask& task, ValidCount valid_count) {
   trace("values");
   const Rows& in = task.in;
-  const int workers = min<int64_t>(workers_for(in.size() * kSortCost / 2), in.count);
-  const int64_t room = KeyNetwork<Key>::room_for(in.length);
-  Key* buffers = context.take<Key>(2 * room * workers + 8);
-  buffers += -reinterpret_cast<uintptr_t>(buffers) % 32 / sizeof(Key);
-  const KeyOrder<Key> order = task.order<Key>();
+  const Sharing threads(in.count, in.length * kSortCost / 2);
   with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
-    parallel_ranges(workers, in.count, [&](int64_t begin, int64_t end, int worker) {
-      Key* keys = buffers + 2 * room * worker;
+    // The gap keeps each thread's buffer on cache lines of its own.
+    const int64_t pitch = (sizeof(Stored) == sizeof(Key) ? 1 : 2) * in.length + 32;
+    auto* buffers = context.take<std::make_signed_t<Key>>(pitch * threads.sorters);
+    parallel_ranges(threads.sorters, in.count, [&](int64_t begin, int64_t end, int worker) {
+      const ValueSorter<Key, Stored> sorter{task.order<Key>(), buffers + pitch * worker,
+                                            threads.workers};
       for (int64_t row = begin; row < end; ++row) {
         const uint32_t count = valid_count(row);
         const Stored* from = static_cast<const Stored*>(in.data) + row * in.pitch;
         Stored* to = static_cast<Stored*>(task.out.values) + row * in.length;
-        vectorized([&] { sort_row(from, to, count, order, keys, keys + room); });
+        sorter.sort(from, to, count);
         std::copy(from + count, from + in.length, to + count);
       }
     });

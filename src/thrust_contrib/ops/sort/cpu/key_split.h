@@ -1,0 +1,88 @@
+// Splits signed keys at a pivot, a vector at a time.
+#pragma once
+
+#include <array>
+
+#include "thrust_contrib/cpu/vectorize.h"
+
+#ifdef TC_X86_VECTORS
+#include <immintrin.h>
+#endif
+
+namespace thrust_contrib::cpu {
+
+/// Keys under the pivot fill a buffer from its start, and the others from its end. A step takes
+/// the keys of one vector. It may scribble on the gap, which must be whole vectors.
+template <class Key>
+struct KeySplit {
+  Key pivot;
+  Key *low, *high;
+
+  void add(Key key) {
+    *low = high[-1] = key;
+    const size_t is_low = key < pivot;
+    low += is_low, high += is_low - 1;
+  }
+
+  void step(const Key* from, VectorBytes<16>) {
+    for (size_t i = 0; i < 16 / sizeof(Key); ++i) add(from[i]);
+  }
+
+#ifdef TC_X86_VECTORS
+  [[gnu::target("avx2,popcnt")]] void step(const Key* from, VectorBytes<32>) {
+    // For each mask of eight 32-bit lanes, the order that puts the set ones first.
+    static constexpr auto kOrders = [] {
+      std::array<uint64_t, 256> orders{};
+      for (uint32_t mask = 0; mask < 256; ++mask) {
+        for (uint32_t i = 16; i-- > 0;) {
+          if ((mask >> i % 8 & 1) == (i < 8)) orders[mask] = orders[mask] << 8 | i % 8;
+        }
+      }
+      return orders;
+    }();
+    const __m256i keys = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    const __m256i is_low = sizeof(Key) == 4 ? _mm256_cmpgt_epi32(_mm256_set1_epi32(pivot), keys)
+                                            : _mm256_cmpgt_epi64(_mm256_set1_epi64x(pivot), keys);
+    const uint32_t mask = _mm256_movemask_ps(_mm256_castsi256_ps(is_low));
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(kOrders[mask]));
+    const __m256i ordered = _mm256_permutevar8x32_epi32(keys, order);
+    const size_t lows = __builtin_popcount(mask) / (sizeof(Key) / 4);
+    high -= 32 / sizeof(Key);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(low), ordered);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(high), ordered);
+    low += lows, high += lows;
+  }
+
+  [[gnu::target("avx512f,popcnt")]] void step(const Key* from, VectorBytes<64>) {
+    const __m512i keys = _mm512_loadu_si512(from);
+    const uint32_t mask = sizeof(Key) == 4
+                              ? _mm512_cmplt_epi32_mask(keys, _mm512_set1_epi32(pivot))
+                              : _mm512_cmplt_epi64_mask(keys, _mm512_set1_epi64(pivot));
+    const size_t lows = __builtin_popcount(mask), highs = 64 / sizeof(Key) - lows;
+    high -= highs;
+    // Compressing straight to memory is very slow on AMD's processors.
+    if constexpr (sizeof(Key) == 4) {
+      _mm512_storeu_si512(low, _mm512_maskz_compress_epi32(mask, keys));
+      _mm512_mask_storeu_epi32(high, (1 << highs) - 1, _mm512_maskz_compress_epi32(~mask, keys));
+    } else {
+      _mm512_storeu_si512(low, _mm512_maskz_compress_epi64(mask, keys));
+      _mm512_mask_storeu_epi64(high, (1 << highs) - 1, _mm512_maskz_compress_epi64(~mask, keys));
+    }
+    low += lows;
+  }
+#endif
+};
+
+/// Returns how many keys are under `pivot`. Those come first in `to`.
+template <class Key, size_t kBytes>
+size_t split_keys(const Key* from, Key* to, size_t count, Key pivot, VectorBytes<kBytes> width) {
+  constexpr size_t kLanes = kBytes / sizeof(Key);
+  KeySplit<Key> split{pivot, to, to + count};
+  size_t i = 0;
+  for (; i < count % kLanes; ++i) split.add(from[i]);
+#pragma GCC unroll 2
+  for (; i < count; i += kLanes) split.step(from + i, width);
+  return split.low - to;
+}
+
+}  // namespace thrust_contrib::cpu
