@@ -49,7 +49,9 @@ set(common_headers ${root}/core/error.h ${root}/core/scratch.h ${root}/core/tuna
 target_precompile_headers(tvm_thrust PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${common_headers}>")
 
 # A fused multiply-add would move an IoU across its threshold on one device and not the other.
-set(host_flags -Wall -Wextra -Wno-psabi -ffp-contract=off $<$<BOOL:${TVM_THRUST_WERROR}>:-Werror>)
+# Where floats may trap, GCC vectorises no loop that chooses between two of them.
+set(host_flags -Wall -Wextra -Wno-psabi -ffp-contract=off -fno-trapping-math
+               $<$<BOOL:${TVM_THRUST_WERROR}>:-Werror>)
 if(TVM_THRUST_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   # Without AVX2, so that this build also tests the portable loops.
