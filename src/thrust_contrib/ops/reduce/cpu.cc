@@ -43,12 +43,15 @@ void reduce_box(const T* from, Box box, int64_t pitch, Sum identity, Combine com
   const int64_t folds = width == pitch && slice >= 2 * kFoldedWidth ? kFoldedWidth / width : 0;
   for (; box.slices > 0; --box.slices, from += slice, sums += width) {
     if (folds < 2) {
-      // Two lines at a time halve the traffic to the sums.
+      // Four lines at a time quarter the traffic to the sums.
       const T* line = from;
-      for (int64_t left = box.lines; left >= 2; left -= 2, line += 2 * pitch) {
-        for (int64_t i = 0; i < width; ++i) add(sums[i], line[i]), add(sums[i], line[pitch + i]);
+      int64_t left = box.lines;
+      for (; left >= 4; left -= 4, line += 4 * pitch) {
+        for (int64_t i = 0; i < width; ++i) {
+          for (int64_t j = 0; j < 4; ++j) add(sums[i], line[j * pitch + i]);
+        }
       }
-      if (box.lines % 2 != 0) add_line(sums, line, width);
+      for (; left > 0; --left, line += pitch) add_line(sums, line, width);
       continue;
     }
     const int64_t step = folds * width;
@@ -73,10 +76,16 @@ void reduce_and_store(const ReduceTask& task, Box box, int64_t to) {
   with_source_of<Sum>(task.type, [&]<class T>(T) {
     if constexpr (kIsFloat<T> == kIsFloat<Sum>) {
       task.with_operations<Sum>([&](Sum identity, auto combine, auto prepare) {
-        vectorized([&] {
+        const auto run = [&](auto...) {
           reduce_box(static_cast<const T*>(task.in) + box.first, box, task.inner, identity, combine,
                      prepare, sums);
-        });
+        };
+        // Widening to double is what limits float32, and AVX-512 does twice as many at a time.
+        if constexpr (std::is_same_v<T, float>) {
+          with_widest_vectors(run);
+        } else {
+          vectorized(run);
+        }
       });
     }
   });

@@ -33,14 +33,21 @@ template <class Sum>
 void scan_lines(Sum* __restrict__ items, Sum* __restrict__ carry, int64_t lines, int64_t width,
                 bool exclusive) {
   if (width < 8) {
-    for (int64_t column = 0; column < width; ++column) {
-      Sum sum = carry[column];
-      for (int64_t i = column; i < lines * width; i += width) {
-        const Sum before = std::exchange(sum, sum + items[i]);
-        items[i] = exclusive ? before : sum;
+    // The sums stay in registers, and those of several columns grow at once.
+    const auto run = [&]<int kColumns>(int64_t first) {
+      Sum sums[kColumns];
+      std::copy_n(carry + first, kColumns, sums);
+      for (int64_t i = first; i < lines * width; i += width) {
+        for (int j = 0; j < kColumns; ++j) {
+          const Sum before = std::exchange(sums[j], sums[j] + items[i + j]);
+          items[i + j] = exclusive ? before : sums[j];
+        }
       }
-      carry[column] = sum;
-    }
+      std::copy_n(sums, kColumns, carry + first);
+    };
+    if (width & 4) run.template operator()<4>(0);
+    if (width & 2) run.template operator()<2>(width & 4);
+    if (width & 1) run.template operator()<1>(width - 1);
     return;
   }
   for (; lines > 0; --lines, items += width) {
