@@ -1,6 +1,7 @@
 #include "thrust_contrib/core/tensor.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "thrust_contrib/core/error.h"
 

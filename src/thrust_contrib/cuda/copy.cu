@@ -1,5 +1,6 @@
 // Strided copies: transposes, the staging of other axes into rows, and concats of views.
 #include <algorithm>
+#include <cstdlib>
 
 #include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/cuda/launch.cuh"

@@ -4,6 +4,8 @@
 #include <tvm/ffi/container/tuple.h>
 #include <tvm/ffi/function.h>
 
+#include <utility>
+
 #include "thrust_contrib/ffi/call.h"
 
 namespace thrust_contrib::ffi {

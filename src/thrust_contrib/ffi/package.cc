@@ -4,6 +4,7 @@
 #include <tvm/ffi/function.h>
 
 #include <list>
+#include <utility>
 
 #include "thrust_contrib/core/trace.h"
 #include "thrust_contrib/core/tunable.h"

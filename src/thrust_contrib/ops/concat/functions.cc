@@ -1,5 +1,6 @@
 // The packed functions of concat.
 #include <algorithm>
+#include <utility>
 
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ops/concat/task.h"

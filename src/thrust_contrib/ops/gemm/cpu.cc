@@ -1,4 +1,6 @@
 // Matrix products through OpenBLAS.
+#include <utility>
+
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
 #include "thrust_contrib/ops/gemm/loader.h"

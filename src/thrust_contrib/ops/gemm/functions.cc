@@ -1,5 +1,7 @@
 // The packed functions of matrix products, ours and those that TVM's wheel leaves out.
 #include <cmath>
+#include <cstdlib>
+#include <utility>
 
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ops/gemm/task.h"

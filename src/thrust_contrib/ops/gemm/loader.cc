@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <tvm/ffi/function.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <vector>

@@ -1,4 +1,6 @@
 // The packed function of `nonzero`.
+#include <algorithm>
+
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ffi/staging.h"
 #include "thrust_contrib/ops/nonzero/task.h"

@@ -1,5 +1,7 @@
 // The packed functions of reductions.
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "thrust_contrib/ffi/registry.h"
 #include "thrust_contrib/ffi/staging.h"

@@ -1,5 +1,6 @@
 // Sampling: one thread takes a row, in chunks whose greatest values say which can be skipped.
 #include <algorithm>
+#include <utility>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"

@@ -4,6 +4,7 @@
 #include <thrust/scan.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"

@@ -1,5 +1,6 @@
 #include "thrust_contrib/ops/sort/cpu/key_sort.h"
 
+#include <functional>
 #include <vector>
 
 #include "thrust_contrib/cpu/threads.h"

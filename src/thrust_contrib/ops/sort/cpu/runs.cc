@@ -1,6 +1,8 @@
 // Rows that are a few ordered runs, perhaps with a short tail in any order, are merged.
 #include <algorithm>
+#include <functional>
 #include <ranges>
+#include <utility>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/vectorize.h"
