@@ -7,6 +7,7 @@ switches on as soon as our names exist, does not compile for CUDA. So:
   ``libs=["thrust"]``. The classes are changed in place, which reaches every pipeline that uses
   them, however they were imported.
 - ``LegalizeOps`` first runs our detection rules on the same, or it would take those operators.
+  On TVM 0.26 it then keeps some kernels of our modules from being fused.
 - ``ApplyDefaultSchedule`` guards the launches of a module that our operators may leave empty.
 - TVM's own lowering sees only the functions that it had before, and only for the targets that we
   leave, so those compile as they did before the plugin was installed.
@@ -107,6 +108,17 @@ def _surround_scheduling() -> None:
     implementation.transform_module = transform_module
 
 
+def _unfused_where_sized(module: Any) -> Any:
+    """TVM 0.26 fails to fuse kernels that take a size, as those after a slice of NMS's result do."""
+    if not tvm.__version__.startswith("0.26.") or _targets.MAY_BE_EMPTY not in (module.attrs or {}):
+        return module
+    for name, function in module.functions_items():
+        is_kernel = isinstance(function, tvm.tirx.PrimFunc)
+        if is_kernel and any(isinstance(given.ty, tvm.ir.PrimType) for given in function.params):
+            module[name] = function.with_attr("op_pattern", 8)  # TVM's kOpaque.
+    return module
+
+
 def _precede_legalization() -> None:
     """That pass is native, so the function that makes it is wrapped instead."""
     transform: Any = importlib.import_module("tvm.relax.transform")
@@ -118,7 +130,7 @@ def _precede_legalization() -> None:
         legalize = make_pass(*arguments, **options)
 
         def run(module: Any, _context: Any) -> Any:
-            return legalize(_lower("lower_detection_where_requested", module))
+            return _unfused_where_sized(legalize(_lower("lower_detection_where_requested", module)))
 
         return module_pass(run, opt_level=legalize.info.opt_level, name="LegalizeOps")
 
