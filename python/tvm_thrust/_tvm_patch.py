@@ -109,7 +109,7 @@ def _surround_scheduling() -> None:
 
 
 def _unfused_where_sized(module: Any) -> Any:
-    """TVM 0.26 fails to fuse kernels that take a size, as those after a slice of NMS's result do."""
+    """TVM 0.26 fails to fuse kernels that take a size, as those after a slice of NMS do."""
     if not tvm.__version__.startswith("0.26.") or _targets.MAY_BE_EMPTY not in (module.attrs or {}):
         return module
     for name, function in module.functions_items():
