@@ -61,8 +61,9 @@ VALUES = np.take_along_axis(X, ORDER, 1)
 CASES = {
     "sort_axis_values": (lambda x: relay.sort(x, 0), [np.sort(X, 0)]),
     "sort_axis_indices": (lambda x: relay.argsort(x, is_ascend=False), [ORDER]),
+    "sort_axis": (lambda x: relay.topk(x, 0), [VALUES, ORDER]),  # Relay's k = 0 is the whole row.
     "topk_axis": (lambda x: relay.topk(x, 3, dtype="int64"), [VALUES[:, :3], ORDER[:, :3]]),
-    "topk_axis_values": (lambda x: relay.topk(x, 0, ret_type="values"), [VALUES]),
+    "topk_axis_values": (lambda x: relay.topk(x, 9, ret_type="values"), [VALUES[:, :9]]),
     "topk_axis_indices": (lambda x: relay.topk(x, 7, ret_type="indices"), [ORDER[:, :7]]),
 }
 both_executors = pytest.mark.parametrize("executor", ["graph", "vm"])
