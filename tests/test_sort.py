@@ -251,7 +251,7 @@ def test_values_alone(device, length, dtype):
         check_ranking(device, data, descending=descending, counts=counts, outputs="values")
 
 
-@pytest.mark.parametrize("dtype", ["int16", "float32", "uint64"])
+@pytest.mark.parametrize("dtype", ["int16", "float32", "int64"])
 @pytest.mark.parametrize(("vector_bytes", "splits"), [(16, 3), (32, 3), (64, 3), (64, 0)])
 def test_values_alone_with_each_width_of_vector(vector_bytes, splits, dtype):
     with tuned(cpu_vector_bytes=vector_bytes, cpu_splits_per_bit=splits):
