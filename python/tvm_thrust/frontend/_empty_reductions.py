@@ -11,7 +11,7 @@ from tvm import relax
 
 from .._ops import ranking
 from .._ops.call import product, static
-from ..relax._emitter import Emitter
+from ..relax._emitter import Emitter, extents_of
 from ..relax._rules import operator_name
 
 _OF_NOTHING = {
@@ -27,19 +27,14 @@ _OF_NOTHING = {
 _NEED_AN_ELEMENT = {"relax.argmax", "relax.argmin"}
 
 
-def _shape(value: Any) -> list[Any]:
-    shape = getattr(value.ty, "shape", None)
-    return list(shape.values) if isinstance(shape, relax.ShapeExpr) else []
-
-
 def _risky_extents(call: Any) -> list[Any]:
     """The inputs' extents that may be zero while the result has elements."""
     inputs = call.args[0].fields if isinstance(call.args[0], relax.Tuple) else call.args
     return [
         extent
         for x in inputs
-        for extent in _shape(x)
-        if not static(extent) and not any(extent.same_as(kept) for kept in _shape(call))
+        for extent in extents_of(x)
+        if not static(extent) and not any(extent.same_as(kept) for kept in extents_of(call))
     ]
 
 
@@ -73,7 +68,7 @@ class _Guarding(relax.PyExprMutator):  # type: ignore[misc]
             return visited
         emit = Emitter(self.builder_)
         if name in _NEED_AN_ELEMENT:
-            return _best_index(emit, visited, _shape(call), name == "relax.argmax")
+            return _best_index(emit, visited, extents_of(call), name == "relax.argmax")
         result = emit.operand(self.builder_.emit(visited))
         value = _constant(self._values[name], result.dtype)
 

@@ -23,6 +23,12 @@ def dtype_of(tensor: Any) -> str:
     return dtype_name(tensor.ty.dtype) if is_known else ""
 
 
+def extents_of(value: Any) -> list[Any]:
+    """Empty unless `value` is a tensor whose shape is known."""
+    shape = getattr(value.ty, "shape", None)
+    return list(shape.values) if isinstance(shape, relax.ShapeExpr) else []
+
+
 @dataclass(frozen=True, eq=False)
 class Operand:
     """A Relax tensor as a declaration reads it."""

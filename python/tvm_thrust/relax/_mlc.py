@@ -11,7 +11,7 @@ from tvm import relax
 from .. import _options
 from .._ops import sample
 from .._ops.call import static
-from ._emitter import Emitter, dtype_of
+from ._emitter import Emitter, dtype_of, extents_of
 
 _RENORMALIZE, _SOFTMAX = "renormalize_by_top_p", "softmax_with_temperature"
 
@@ -19,16 +19,11 @@ _RENORMALIZE, _SOFTMAX = "renormalize_by_top_p", "softmax_with_temperature"
 _RANKS = {_RENORMALIZE: [2, 1, 2], _SOFTMAX: [3, 1]}
 
 
-def _shape(ty: Any) -> list[Any] | None:
-    shape = getattr(ty, "shape", None)
-    return list(shape.values) if isinstance(shape, relax.ShapeExpr) else None
-
-
 def _surprise(name: str, function: Any) -> str:
     """How `function` differs from MLC's, if it does."""
     if not isinstance(function, relax.Function):
         return "it is not a Relax function"
-    shapes = [_shape(parameter.ty) or [] for parameter in function.params]
+    shapes = [extents_of(parameter) for parameter in function.params]
     dtypes = {dtype_of(parameter) for parameter in function.params}
     if list(map(len, shapes)) != _RANKS[name] or dtypes != {"float32"}:
         return f"its parameters are not float32 tensors of ranks {_RANKS[name]}"

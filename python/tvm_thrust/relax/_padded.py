@@ -11,7 +11,7 @@ from tvm import relax
 
 from .._native import PREFIX
 from .._ops.call import static
-from ._emitter import Emitter
+from ._emitter import Emitter, extents_of
 from ._rules import operator_name
 
 _FIX_THEIR_SHAPE = {
@@ -23,8 +23,7 @@ _FIX_THEIR_SHAPE = {
 
 
 def _extents(value: Any) -> list[int | None]:
-    shape = getattr(value.ty, "shape", None)
-    return list(map(static, shape.values)) if isinstance(shape, relax.ShapeExpr) else []
+    return list(map(static, extents_of(value)))
 
 
 def _checked(emit: Emitter, before: Any, after: Any) -> Any:
