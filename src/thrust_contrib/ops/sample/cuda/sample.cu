@@ -253,11 +253,9 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
                      sample,    range_of(summaries, plan.chunks)};
   if (sampler.weigh_chunks()) return;
   const uint32_t* maxima = advanced(plan.maxima, row_index * plan.chunks * kChunkGroups);
-  // Outside the loop, so that the usual row pays for none of the loop's setup.
-  if (sampler.try_peak(plan, maxima)) return;
-#pragma unroll 1
-  while (!sampler.search_together(plan) && !sampler.try_peak(plan, maxima)) {
-  }
+  if (sampler.try_peak(plan, maxima) || sampler.search_together(plan)) return;
+  // A large top-k has been applied, and top-p is left. A loop would cost other rows registers.
+  if (!sampler.try_peak(plan, maxima)) sampler.search_together(plan);
 }
 
 __global__ void __launch_bounds__(32 * kStreamWarps)
