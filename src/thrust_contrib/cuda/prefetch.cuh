@@ -34,4 +34,10 @@ __device__ __forceinline__ void prefetch_row(const Rows& rows, int64_t row, uint
   prefetch_bytes(data, size * rows.type.bytes, threads);
 }
 
+/// For blocks that take `each` short rows: fetches those of `block`, if they lie end to end.
+__device__ __forceinline__ void prefetch_rows(const Rows& rows, uint32_t block, uint32_t each) {
+  if (block + 1 >= gridDim.x || rows.pitch != rows.length) return;
+  prefetch_row(rows, int64_t{block} * each, 0, each * rows.length, blockDim.x);
+}
+
 }  // namespace thrust_contrib::cuda

@@ -1,7 +1,7 @@
 // Very short rows, several to a warp. An element's rank is the number of smaller keys, and of equal
 // ones before it.
 #include "thrust_contrib/cuda/items.h"
-#include "thrust_contrib/cuda/launch.cuh"
+#include "thrust_contrib/cuda/prefetch.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 #include "thrust_contrib/ops/sort/cuda/tile_rank.cuh"
 
@@ -12,7 +12,7 @@ constexpr int kRankThreads = 256;
 
 template <class Key, int kBatch>
 __global__ void __launch_bounds__(kRankThreads)
-    rank_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count) {
+    rank_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t lead) {
   begin_kernel();
   const uint32_t length = task.in.length, rows_per_warp = 32 / length;
   const uint32_t slot = lane_id() / length, column = lane_id() - slot * length;
@@ -28,6 +28,7 @@ __global__ void __launch_bounds__(kRankThreads)
       raws[i] = is_valid[i] || task.out.values ? at(row(i) * task.in.pitch + column) : 0;
     }
   });
+  prefetch_rows(task.in, blockIdx.x + lead, kRankThreads / 32 * kBatch * rows_per_warp);
   uint32_t ranks[kBatch] = {};
   for (int i = 0; i < kBatch; ++i) {
     // The tail ties with the largest key, so that its positions keep it last and in order.
@@ -74,9 +75,9 @@ void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count
   with_key(task.in.type, [&]<class Key>(Key) {
     with_items<2, 8>(batch, [&](auto items) {
       const int64_t rows_per_block = 32 / task.in.length * items * (kRankThreads / 32);
-      launch<rank_kernel<Key, decltype(items)::value>>(
-          context, {ceil_div(task.in.count, rows_per_block), kRankThreads}, task, task.order<Key>(),
-          valid_count);
+      const Grid grid{ceil_div(task.in.count, rows_per_block), kRankThreads};
+      launch<rank_kernel<Key, decltype(items)::value>>(context, grid, task, task.order<Key>(),
+                                                       valid_count, prefetch_lead(context, grid));
     });
   });
 }
