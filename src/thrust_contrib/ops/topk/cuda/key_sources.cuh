@@ -15,6 +15,20 @@ namespace thrust_contrib::cuda {
 template <class T>
 using Vec4 = Pack<T, 4>;
 
+template <class Key>
+__device__ __forceinline__ Key least_of(const Vec4<Key>& keys) {
+  return min(min(keys.at[0], keys.at[1]), min(keys.at[2], keys.at[3]));
+}
+
+/// Makes all but the first `real` keys the largest.
+template <class Key>
+__device__ __forceinline__ void pad(Vec4<Key>& keys, uint32_t real) {
+  asm volatile("");  // A branch costs the other vectors less than these selections would.
+  for (uint32_t i = 0; i < 4; ++i) {
+    if (i >= real) keys.at[i] = ~Key{0};
+  }
+}
+
 /// Keys in shared memory.
 template <class Key>
 struct SharedKeys {
@@ -61,12 +75,7 @@ struct RowKeys {
         const uint32_t index = first + j * blockDim.x;
         if (4 * index >= count) break;
         for (Key& raw : vectors[j].at) raw = order(raw);
-        if (index == count / 4) {
-          asm volatile("");  // A branch costs the other vectors less than three selections would.
-          for (uint32_t i = 1; i < 4; ++i) {
-            if (i >= count % 4) vectors[j].at[i] = ~Key{0};
-          }
-        }
+        if (index == count / 4) pad(vectors[j], count % 4);
         f(index, vectors[j]);
       }
     }

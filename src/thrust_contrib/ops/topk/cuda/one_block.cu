@@ -4,11 +4,39 @@
 
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
-#include "thrust_contrib/ops/topk/cuda/bin_rank.cuh"
+#include "thrust_contrib/ops/topk/cuda/list_rank.cuh"
 #include "thrust_contrib/ops/topk/cuda/select_best.cuh"
 
 namespace thrust_contrib::cuda {
 namespace {
+
+/// Returns false instead if too many keys are too close.
+template <class Key>
+__device__ __forceinline__ bool write_list(const SortTask& task, int64_t row,
+                                           const BestOfRow<Key>& best,
+                                           const SelectMemory<Key>& memory, uint32_t size) {
+  return ListRank<Key>{task, row, memory.list, size}.write(
+      best.low(), best.high(), memory.histogram, reinterpret_cast<Entry<Key>*>(memory.rest()));
+}
+
+/// For rows in which many keys tie, or the best lie side by side. A list in the row's order can be
+/// sorted stably. This is out of line, so that other rows keep their registers.
+template <class Key>
+__device__ __noinline__ void finish_in_order(SortTask task, KeyOrder<Key> order, uint32_t count,
+                                             SelectPlan plan, Key low, Key high) {
+  const int64_t row = blockIdx.x;
+  const SelectMemory<Key> memory(shared_memory(), plan);
+  memory.histogram.own() = {};
+  BestOfRow<Key> best(task, order, row, count, plan, memory, low, high);
+  const uint32_t size = best.select_in_order(), threads = team_threads(size, kFewItems);
+  if (write_list(task, row, best, memory, size) || threadIdx.x >= threads) return;
+  const auto position_of = [&](uint32_t slot) { return memory.list[slot].position; };
+  TeamSort<Key, kFewItems> sort(threads, size, memory.rest(), order);
+  task.in.read<Key>(row,
+                    [&](auto at) { sort.load([&](uint32_t i) { return at(position_of(i)); }); });
+  sort.sort();
+  sort.write(task.out, row, 0, position_of);
+}
 
 /// `found` holds the group minima, or is null if the block finds them itself.
 template <class Key>
@@ -16,28 +44,19 @@ __global__ void __launch_bounds__(1024)
     topk_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, const Key* found,
                 int64_t found_pitch, SelectPlan plan) {
   const SelectMemory<Key> memory(shared_memory(), plan);
+  memory.clear();
   begin_kernel();
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row), k = task.out.keep;
   if (count < k) task.copy_tail<Key>(row, {count + threadIdx.x, k, blockDim.x});
   if (count == 0) return;
 
-  const auto write_in_order = [&](const Selection<Key>& best) {
-    const bool is_done =
-        rank_in_bins(best.raws, best.count, k, best.low, best.high, order, memory.histogram,
-                     memory.entries(), [&](uint32_t rank, uint32_t i) {
-                       task.out.write_one(row, rank, best.raws[i], best.positions[i]);
-                     });
-    const uint32_t threads = team_threads(best.count, kFewItems);
-    if (is_done || threadIdx.x >= threads) return;
-    TeamSort<Key, kFewItems> sort(threads, best.count, memory.rest, order);
-    task.in.read<Key>(
-        row, [&](auto at) { sort.load([&](uint32_t i) { return at(best.positions[i]); }); });
-    sort.sort();
-    sort.write(task.out, row, 0, [&](uint32_t slot) { return best.positions[slot]; });
-  };
-  select_best(task, order, row, count, found ? found + row * found_pitch : nullptr, plan, memory,
-              write_in_order);
+  BestOfRow<Key> best(task, order, row, count, plan, memory);
+  if (best.narrow(found ? found + row * found_pitch : nullptr)) {
+    const uint32_t size = best.sieve();
+    if (size <= plan.room && write_list(task, row, best, memory, size)) return;
+  }
+  finish_in_order(task, order, count, plan, best.low(), best.high());
 }
 
 }  // namespace
@@ -61,13 +80,17 @@ std::optional<SelectPlan> plan_select(const Context& context, const SortTask& ta
   const int64_t fewest = std::max({reading, keys / kSelectMostPerThread, room / kFewItems, k / 4});
   const int64_t most = max(max(keys, vectors) / kSelectFewestPerThread, k);
   const int64_t at_once = context.multiprocessors() * int64_t{512} / task.in.count + 1;
-  const int64_t threads = min<int64_t>(bit_ceil(uint64_t(max(fewest, min(most, at_once)))), 1024);
+  const int64_t threads =
+      tuning::x_threads ? tuning::x_threads
+                        : min<int64_t>(bit_ceil(uint64_t(max(fewest, min(most, at_once)))), 1024);
   const int64_t mark_bytes = round_up(ceil_div(keys, 4), 16);
-  const int64_t selecting = mark_bytes + round_up(groups, 4) * key_bytes;
-  const int64_t ordering = with_key(
-      task.in.type, [&]<class Key>(Key) { return room * (sizeof(Key) + sizeof(Entry<Key>)); });
-  const int64_t bytes =
-      Histogram::bytes(threads) + (group_room + room) * sizeof(uint32_t) + max(selecting, ordering);
+  const int64_t selecting = mark_bytes + max(round_up(groups, 4) * key_bytes, room * 4);
+  const int64_t bytes = with_key(task.in.type, [&]<class Key>(Key) {
+    const int64_t list = room * sizeof(Entry<Key>);
+    const int64_t sorting = team_sort_bytes<Key>(room / kFewItems, kFewItems);
+    return sizeof(typename SelectMemory<Key>::Sizes) + Histogram::bytes(threads) + group_room * 4 +
+           list + std::max({selecting, list, sorting});
+  });
   if (bytes > context.shared_bytes()) return std::nullopt;
   return SelectPlan{group_bits,     finds_minima,         uint32_t(threads), uint32_t(group_room),
                     uint32_t(room), uint32_t(mark_bytes), uint32_t(bytes)};

@@ -50,9 +50,7 @@ struct BlockSelect {
   template <class Source>
   __device__ __forceinline__ void measure(const Source& source, uint32_t k) {
     Range range;
-    source.visit([&](uint32_t, Vec4<Key> keys) {
-      range.add(min(min(keys.at[0], keys.at[1]), min(keys.at[2], keys.at[3])));
-    });
+    source.visit([&](uint32_t, Vec4<Key> keys) { range.add(least_of(keys)); });
     range.combine();
     low = range.low;
     high = 4 * k <= source.count ? range.high : ~Key{0};
@@ -112,6 +110,59 @@ struct BlockSelect {
     return below + quota;
   }
 
+  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th key. There must be
+  /// k keys. Returns how many were in the last bin, or the greatest number if they do not fit.
+  template <class Source>
+  __device__ __forceinline__ uint32_t narrow(const Source& source, uint32_t k, uint32_t room) {
+    __shared__ uint4 found;
+    // The window is [first, high], and `below` keys lie before it.
+    Key first = low;
+    for (uint32_t below = 0; first < high;) {
+      const int shift = Histogram::shift_for(high - first);
+      source.visit([&](uint32_t, Vec4<Key> keys) {
+        // A key outside the window gets an offset past its end, wrapping round if it is below.
+        // It lands in or after the window's last bin, where it cannot move the k-th.
+        for (Key key : keys.at) {
+          atomicAdd(&histogram.bins[min<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
+        }
+      });
+      __syncthreads();
+      const Vec4<uint32_t> bins = histogram.own();
+      histogram.own() = {};
+      const uint32_t sum = bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3];
+      below += block_prefix<true>(sum).before;
+      if (below < k && k <= below + sum) {
+        uint32_t bin = 4 * threadIdx.x, size = bins.at[0];
+#pragma unroll
+        for (int j = 1; j < 4; ++j) {
+          if (below + size < k) below += size, size = bins.at[j], ++bin;
+        }
+        found = {bin, below, size, 0};
+      }
+      __syncthreads();
+      const auto [bin, before, size, unused] = found;
+      below = before;
+      first += Key{bin} << shift;
+      high = first + min<Key>(high - first, (Key{1} << shift) - 1);
+      if (below + size <= room) return size;
+      if (first == high) break;
+      // A quarter of the threads is a sixteenth of the bins, which the next round spreads thinly.
+      if (size <= blockDim.x / 4) continue;
+
+      // Evenly spread keys would not crowd a bin so. It often holds one key many times, and
+      // measuring its range shows that at once, where more histograms would take several rounds.
+      Range range;
+      source.visit([&](uint32_t, Vec4<Key> keys) {
+        for (Key key : keys.at) {
+          if (key - first <= high - first) range.add(key);
+        }
+      });
+      range.combine();
+      first = range.low, high = range.high;
+    }
+    return ~0u;
+  }
+
  private:
   struct Range {
     Key low = ~Key{0}, high = 0;
@@ -156,56 +207,6 @@ struct BlockSelect {
       return __byte_perm(spaced | spaced >> 4, 0, 0x4420) & real;
     };
     return {gather(both >> 4 & 0x0f0f0f0f), gather(both & 0x0f0f0f0f)};
-  }
-
-  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th key. The window is
-  /// [first, high], and `below` keys lie before it.
-  template <class Source>
-  __device__ __forceinline__ void narrow(const Source& source, uint32_t k, uint32_t room) {
-    __shared__ uint4 found;
-    Key first = low;
-    for (uint32_t below = 0; first < high;) {
-      const int shift = Histogram::shift_for(high - first);
-      source.visit([&](uint32_t, Vec4<Key> keys) {
-        // A key outside the window gets an offset past its end, wrapping round if it is below.
-        // It lands in or after the window's last bin, where it cannot move the k-th.
-        for (Key key : keys.at) {
-          atomicAdd(&histogram.bins[min<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
-        }
-      });
-      __syncthreads();
-      const Vec4<uint32_t> bins = histogram.own();
-      histogram.own() = {};
-      const uint32_t sum = bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3];
-      below += block_prefix<true>(sum).before;
-      if (below < k && k <= below + sum) {
-        uint32_t bin = 4 * threadIdx.x, size = bins.at[0];
-#pragma unroll
-        for (int j = 1; j < 4; ++j) {
-          if (below + size < k) below += size, size = bins.at[j], ++bin;
-        }
-        found = {bin, below, size, 0};
-      }
-      __syncthreads();
-      const auto [bin, before, size, unused] = found;
-      below = before;
-      first += Key{bin} << shift;
-      high = first + min<Key>(high - first, (Key{1} << shift) - 1);
-      if (below + size <= room || first == high) return;
-      // A quarter of the threads is a sixteenth of the bins, which the next round spreads thinly.
-      if (size <= blockDim.x / 4) continue;
-
-      // Evenly spread keys would not crowd a bin so. It often holds one key many times, and
-      // measuring its range shows that at once, where more histograms would take several rounds.
-      Range range;
-      source.visit([&](uint32_t, Vec4<Key> keys) {
-        for (Key key : keys.at) {
-          if (key - first <= high - first) range.add(key);
-        }
-      });
-      range.combine();
-      first = range.low, high = range.high;
-    }
   }
 };
 

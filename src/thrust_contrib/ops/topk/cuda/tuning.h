@@ -25,6 +25,9 @@ TC_TUNABLE(one_launch_max_length, 1 << 17);
 /// Under a third of a block per multiprocessor, a second launch reads longer rows sooner.
 TC_TUNABLE(one_launch_max_length_when_few, 16384);
 
+TC_TUNABLE(x_threads, 0);
+TC_TUNABLE(x_bits, 0);
+
 /// Recursing on groups pays while each candidate has this much row to save on.
 TC_TUNABLE(recurse_bytes_per_candidate, 16);
 /// It takes six launches or more, which only this much input repays, or a quarter as many wide
@@ -46,6 +49,10 @@ inline constexpr int kSelectReadingThreads = 128;
 
 /// Top-k orders its result by counting within bins, unless one is fuller than this.
 inline constexpr uint32_t kRankMaxBin = 64;
+/// So many minima in the k-th one's bin suggest that it will be, and that a sieve would be wasted.
+inline constexpr uint32_t kSieveMaxBin = kRankMaxBin / 2;
+/// Comparing all with all beats the bins' barriers while a thread has at most this many to do.
+inline constexpr uint32_t kRankMaxShare = 32;
 
 /// The tournament gives a row a warp, which shorter rows share when they are sorted. The lanes of
 /// longer ones could not each sort their share in registers.
