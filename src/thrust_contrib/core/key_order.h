@@ -41,6 +41,8 @@ struct KeyOrder {
     return (static_cast<Signed>(raw) < negative_below ? Key{0} - magnitude : magnitude) ^ flip;
   }
 
+  TC_BOTH bool is_float32() const { return sizeof(Key) == 4 && largest == 0x7f800001; }
+
   int padding;
   OpaqueOne one;  ///< Travels here because every sorting kernel takes an order.
   Key magnitude_mask = ~Key{0};

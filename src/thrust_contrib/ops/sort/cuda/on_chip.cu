@@ -88,7 +88,7 @@ void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count
       launch_warps<Key, kFewItems>(context, task, valid_count);
     } else if (length <= kWarpMaxLength) {
       launch_warps<Key, kManyItems>(context, task, valid_count);
-    } else if (is_underfilled) {
+    } else if (is_underfilled || length <= 32 * kFewItems) {
       launch_blocks<Key, kFewItems>(context, task, valid_count);
     } else {
       launch_blocks<Key, kManyItems>(context, task, valid_count);

@@ -39,6 +39,8 @@ TC_TUNABLE(bucket_full_percent, 50);
 TC_TUNABLE(bucket_full_min_elements, 1 << 21);
 /// Samples are drawn so that a bucket overflows with probability under e to the minus this.
 TC_TUNABLE(bucket_overflow_exponent, 12);
+/// The buckets meant for the kept columns hold too few with probability under e to the minus this.
+TC_TUNABLE(bucket_shortfall_exponent, 30);
 /// Zero seeds the sample from the clock. Tests fix it, so that a failure can be replayed.
 TC_TUNABLE(splitter_seed, 0);
 
@@ -52,7 +54,7 @@ inline constexpr int kFewItems = 8;
 inline constexpr int kManyItems = 16;
 
 /// Up to this length, a network within a warp beats spreading the row.
-inline constexpr uint32_t kWarpMaxLength = 32 * kFewItems;
+inline constexpr uint32_t kWarpMaxLength = 128;
 
 /// Evenly spread keys seldom put more than this in a bin, so a fuller one calls for new
 /// coordinates.
@@ -62,6 +64,10 @@ inline constexpr uint32_t kSpreadTiedBin = 24;
 /// A smooth density seldom puts more than this in a bin at first. Fuller ones hold ties or
 /// clusters.
 inline constexpr uint32_t kSpreadDenseBin = 72;
+/// A cluster of this many costs more to repair than to measure from a pivot. A coordinate holds
+/// most of a narrow key, so few of those need repair.
+template <class Key>
+inline constexpr uint32_t kSpreadPivotBin = sizeof(Key) == 8 ? 4 : 16;
 /// A logarithmic scale puts up to this many of an even cluster in a bin.
 inline constexpr uint32_t kSpreadOctaveBin = 256;
 /// Clusters within clusters take two rounds for each level.

@@ -17,6 +17,15 @@ struct KeyScale {
 
   __device__ int bits() const { return bit_width(largest); }
 
+  /// Leaves the `low_bits` of keys as they are. Keys whose results agree above those bits then
+  /// agree there themselves, where 0.99 and 1.0 might otherwise share a prefix and differ in most
+  /// bits.
+  __device__ void align(int low_bits) {
+    const Key mask = low_span == 0 ? (Key{1} << low_bits) - 1 : 0;
+    largest += upper_offset & mask;
+    lower_offset &= ~mask, upper_offset &= ~mask;
+  }
+
   __device__ Key operator()(Key key) const {
     key -= key >= KeyOrder<Key>::kSign ? upper_offset : lower_offset;
     if (sizeof(Key) == 4 || low_span == 0) return key;

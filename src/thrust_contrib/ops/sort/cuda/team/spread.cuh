@@ -70,7 +70,7 @@ class Spread {
     stretch_bins();
     const uint32_t before = fullest;
     fullest = count_again();
-    if (!has_slots) progress_.stretchable = kBinsPerPivot - 1;
+    if (!has_slots) progress_.stretchable = 0;
     // If that cut the fullest bin to under a quarter, long runs of equal keys are being split up by
     // slot. Each piece then lies within one warp, whose atomic additions to one bin take turns.
     // Another round costs less than that wait, so a smaller crowd is enough to get one.
@@ -84,13 +84,10 @@ class Spread {
                                            KeyOf key_of) {
     progress_ = progress;
     auto [unused, fullest, stretchable] = progress;
-    bool has_stretched = false;
 #pragma unroll 1
     for (uint32_t round = 0; round < kSpreadMaxRounds; ++round) {
       const bool recentres = fullest > stretchable;
-      recentres ? recentre(has_stretched ? kBinsPerPivot - 1 : stretchable, raws, key_of)
-                : stretch_bins();
-      has_stretched = !recentres;
+      recentres ? recentre(raws, key_of) : stretch_bins();
       // Stretching goes on for as long as it halves the fullest bin.
       stretchable = recentres ? kSpreadOctaveBin : fullest / 2;
       fullest = count_again();
@@ -128,9 +125,6 @@ class Spread {
 
  private:
   static constexpr uint32_t kOne = 1u << kFractionBits;
-
-  /// Bins of at least this size start at least this far apart, so their pivots do not collide.
-  static constexpr uint32_t kBinsPerPivot = 8;
 
   // Merging is sure to sort a bin that `interpolate` accepts.
   static_assert(kSpreadMaxMerges >= 2 * kSpreadTiedBin / kItems + 4);
@@ -194,50 +188,82 @@ class Spread {
     return count_bins();
   }
 
-  /// Equal keys and tight clusters stay together however far their bin is stretched. So each bin of
-  /// more than `most` takes one of its elements as a pivot. Keys that equal it get the middle half
-  /// of the bin's places, by slot. The others get a quarter on each side, by the logarithm of their
-  /// distance from it, which resolves a cluster of any width. Other bins are stretched.
+  /// No element falls in the last ninth of the bins, so pivots are kept there: one for so many
+  /// places.
+  template <class Key>
+  static constexpr uint32_t kPlacesPerPivot = 8 * sizeof(Key) / sizeof(uint32_t);
+
+  /// A bin uses the pivot at its middle. Small bins may share one, which then only spreads less.
+  template <class Key>
+  __device__ static uint32_t pivot_of(uint32_t bin) {
+    return (bin / kOne + bin % kOne / 2) / kPlacesPerPivot<Key>;
+  }
+
+  /// Each pivot becomes the key of an element of the fullest bin that uses it. One that seems to
+  /// repeat is preferred, since its ties then get the most room.
   template <class Key, class KeyOf>
-  __device__ __forceinline__ void recentre(uint32_t most, RawSlots<Key, false> raws, KeyOf key_of) {
-    // No element falls in the last ninth of the bins, so the pivots' slots are kept there.
-    uint32_t* pivots = buffer_ + team_.size * kItems;
+  __device__ __forceinline__ const Key* choose_pivots(RawSlots<Key, false> raws,
+                                                      KeyOf key_of) const {
+    Key* pivots = reinterpret_cast<Key*>(buffer_ + team_.size * kItems);
     const uint32_t first = first_slot<kItems>();
-    uint32_t (&coordinates)[kItems] = progress_.coordinates;
     uint32_t previous = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       // An element stands only if neither of those before it shares its bin, so that few contend.
-      const uint32_t bin = at_upper_half(buffer_, coordinates[i]),
+      const uint32_t bin = at_upper_half(buffer_, progress_.coordinates[i]),
                      beside = __shfl_up_sync(kAllLanes, bin, 1);
-      if (bin % kOne > most && bin != previous && (bin != beside || lane_id() == 0)) {
-        atomicExch(&pivots[bin / kOne / kBinsPerPivot], first + 32 * i);
+      if (bin % kOne >= kSpreadPivotBin<Key> && bin != previous &&
+          (bin != beside || lane_id() == 0)) {
+        // The top bit outbids what counting left there. Then the size decides, and then a repeat.
+        const bool repeats = coordinate(i) == coordinate((i + 1) % kItems);
+        atomicMax(reinterpret_cast<uint32_t*>(pivots + pivot_of<Key>(bin)),
+                  (1u << 31) + bin * kOne + repeats * (kOne / 2) + first + 32 * i);
       }
       previous = bin;
     }
     team_.sync();
+#pragma unroll 1
+    for (uint32_t i = team_.rank; i * kPlacesPerPivot<Key> < count_; i += team_.size) {
+      pivots[i] = key_of(raws[uint32_t(pivots[i]) % (kOne / 2)]);
+    }
+    team_.sync();
+    return pivots;
+  }
+
+  /// Equal keys and tight clusters stay together however far their bin is stretched. So a large bin
+  /// is measured from a pivot. Keys that equal it get the middle half of the bin's places, by slot.
+  /// The others get a quarter on each side, by the logarithm of their distance from it, which
+  /// resolves a cluster of any width. A small bin is stretched, and a middling one, which may be
+  /// either dense or clustered, takes the mean of the two.
+  template <class Key, class KeyOf>
+  __device__ __forceinline__ void recentre(RawSlots<Key, false> raws, KeyOf key_of) {
+    const Key* pivots = choose_pivots(raws, key_of);
+    const uint32_t first = first_slot<kItems>();
+    // Shares of a bin are out of 2^32.
     constexpr uint32_t kQuarter = 1u << 30;
-    const uint32_t per_slot = 2 * kQuarter / count_;
-    const float slot_share = __fdividef(1, count_);
+    const uint32_t per_slot = 2 * kQuarter / (team_.size * kItems);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      const uint32_t bin = at_upper_half(buffer_, coordinates[i]), size = bin % kOne,
-                     slot = first + 32 * i;
-      coordinates[i] = stretched(coordinates[i], bin);
-      if (size <= most) continue;
-      Key key = (&raws[first])[staggered(32 * i)], pivot = raws[pivots[bin / kOne / kBinsPerPivot]];
-      uint32_t share = kQuarter + slot * per_slot;
-      if (key != pivot && (key = key_of(key)) != (pivot = key_of(pivot))) {
-        // The slot is a fraction of the distance, so that other repeated keys nearby spread too.
-        const Key gap = max(key, pivot) - min(key, pivot);
-        const float whole = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);
-        const float distance = __fmaf_rz(key < pivot ? count_ - 1 - slot : slot, slot_share, whole);
-        // A float's bits are its logarithm, near enough, with 23 bits of fraction.
-        const uint32_t log =
-            (bit_cast<uint32_t>(distance) - bit_cast<uint32_t>(1.0f)) * (128 / kKeyBits<Key>);
-        share = key < pivot ? kQuarter - 1 - log : 3 * kQuarter + log;
-      }
-      coordinates[i] = bin - size + __umulhi(share, size * kOne);
+      uint32_t& coordinate = progress_.coordinates[i];
+      const uint32_t bin = at_upper_half<true>(buffer_, coordinate), size = bin % kOne;
+      const Key key = key_of((&raws[first])[staggered(32 * i)]);
+      const Key pivot = pivots[pivot_of<Key>(bin)];
+      const bool is_before = key < pivot;
+      const uint32_t by_slot = (first + 32 * i) * per_slot;
+      // The slot is a fraction of the distance, so that other repeated keys nearby spread too.
+      const Key gap = is_before ? pivot - key : key - pivot;
+      const float whole = sizeof(Key) == 8 ? __ull2float_rz(gap) : __uint2float_rz(gap);
+      const float distance = __fmaf_rz(
+          __uint2float_rz(is_before ? 2 * kQuarter - 1 - by_slot : by_slot), 0x1p-31f, whole);
+      // A float's bits are its logarithm, near enough, with 23 bits of fraction.
+      const uint32_t log =
+          (bit_cast<uint32_t>(distance) - bit_cast<uint32_t>(1.0f)) * (128 / kKeyBits<Key>);
+      uint32_t share = is_before ? kQuarter - 1 - log : 3 * kQuarter + log;
+      if (gap == 0) share = kQuarter + by_slot;
+      const uint32_t linear = coordinate * kOne;
+      if (size <= kSpreadDenseBin) share = share / 2 + linear / 2;
+      if (size < kSpreadPivotBin<Key>) share = linear;
+      coordinate = bin - size + __umulhi(share, size * kOne);
     }
   }
 

@@ -35,6 +35,16 @@ struct Team {
     return result;
   }
 
+  /// Synchronises too. For a team of whole warps.
+  __device__ uint32_t count(bool vote) const {
+    uint32_t result;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; bar.red.popc.u32 %0, 1, %2, p; }"
+                 : "=r"(result)
+                 : "r"(uint32_t{vote}), "r"(size)
+                 : "memory");
+    return result;
+  }
+
   /// The sum of `amount` over the threads before this one and over all, and the greatest `value`.
   __device__ uint3 sum_and_max(uint32_t amount, uint32_t value) const {
     const int width = is_in_warp ? size : 32;

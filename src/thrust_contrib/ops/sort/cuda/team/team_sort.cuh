@@ -13,6 +13,7 @@
 #include "thrust_contrib/ops/sort/cuda/team/key_scale.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/spread.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/tie_repair.cuh"
+#include "thrust_contrib/ops/sort/cuda/team/value_scale.cuh"
 #include "thrust_contrib/ops/sort/task.h"
 
 namespace thrust_contrib::cuda {
@@ -153,11 +154,15 @@ class TeamSort {
   }
 
   __device__ __forceinline__ void sort_by_network() const {
-    const KeyScale<Key> scale = measure();
+    KeyScale<Key> scale = measure();
+    const bool is_whole = fits_word(scale);
+    const auto excess_bits = [&] { return scale.bits() + slot_bits_ - 32; };
+    // Aligning may add a bit to the range.
+    scale.align(is_whole ? 0 : excess_bits() + 1);
     uint32_t words[kItems];
-    make_words(words, scale, max(scale.bits() + slot_bits_ - 32, scale.unit_bits));
+    make_words(words, scale, max(excess_bits(), scale.unit_bits));
     sort_words(words, team_, memory_.words);
-    if (team_.any(!fits_word(scale))) repair_ties();
+    if (team_.any(!is_whole)) repair_ties();
   }
 
   __device__ __forceinline__ void sort_by_spreading() const {
@@ -171,6 +176,8 @@ class TeamSort {
       // Interpolating on whole words spreads equal keys out by their slots.
       make_words(words, scale, shift);
       largest = largest << slot_bits_ | slot_mask_;
+    } else if (scale_values(words, scale)) {
+      largest = ValueScale::kLargest;
     } else {
 #pragma unroll
       for (int i = 0; i < kItems; ++i) words[i] = scale(items_[i]) >> shift;
@@ -182,6 +189,20 @@ class TeamSort {
     if (!is_whole) make_prefixes(words, spread);
     spread.template sort<false>(words);
     if (!is_whole) repair_ties();
+  }
+
+  /// Returns false instead if the keys are the better guide.
+  __device__ __forceinline__ bool scale_values(uint32_t (&values)[kItems],
+                                               const KeyScale<Key>& keys) const {
+    if constexpr (sizeof(Key) == 4) {
+      ValueScale scale;
+      if (order_.is_float32() && scale.fit(keys, items_[kItems / 2], team_, count_)) {
+#pragma unroll
+        for (int i = 0; i < kItems; ++i) values[i] = scale(items_[i]);
+        return true;
+      }
+    }
+    return false;
   }
 
   /// A word's prefix is that of the coordinate, not of the key. Both ascend together, but

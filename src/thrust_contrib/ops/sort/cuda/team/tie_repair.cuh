@@ -110,8 +110,8 @@ class TieRepair {
   }
 
   /// Numbers the stretches of words that share a prefix. A new prefix is that number, and then the
-  /// key's bits from the highest that differs within any stretch. Returns false instead if none
-  /// does, as among NaNs.
+  /// key's bits from the highest that differs within any stretch. Returns whether keys that differ
+  /// may still share a prefix.
   __device__ __forceinline__ bool sort_again(uint32_t tied) const {
     const uint32_t mask = slot_mask(), first = team_.rank * kItems;
     const auto key_of = [&](uint32_t word) { return order_(raw_of(word)); };
@@ -125,7 +125,7 @@ class TieRepair {
       if (tied >> i & 1) differing |= key ^ next;
       next = key;
     }
-    if (!team_.any(differing != 0)) return false;
+    if (!team_.any(differing != 0)) return false;  // As among NaNs.
     const uint32_t ends =
         __popc(~tied & ((1u << min(count_ - min(first, count_), uint32_t{kItems})) - 1));
     const auto [before, stretches, bits] = team_.sum_and_max(ends, bit_width(differing));
@@ -140,7 +140,7 @@ class TieRepair {
       number += ~tied >> i & 1;
     }
     sort_words(words, team_, words_);
-    return true;
+    return team_.any(shift > 0);
   }
 
   Team team_;
