@@ -12,8 +12,8 @@ bool suits_one_block(const Context& context, const Rows& rows) {
 
 }  // namespace
 
-bool takes_radix_passes(const Context& context, const Rows& rows) {
-  return !suits_one_block(context, rows) && !plan_partition(context, rows);
+bool takes_radix_passes(const Context& context, const SortTask& task) {
+  return !suits_one_block(context, task.in) && !plan_partition(context, task);
 }
 
 void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
@@ -23,7 +23,7 @@ void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_coun
     sort_in_slices(context, task, valid_count, *slices);
   } else if (suits_one_block(context, task.in)) {
     sort_on_chip(context, task, valid_count);
-  } else if (const auto plan = plan_partition(context, task.in)) {
+  } else if (const auto plan = plan_partition(context, task)) {
     sort_by_partition(context, task, valid_count, *plan);
   } else {
     sort_by_radix(context, task, valid_count);

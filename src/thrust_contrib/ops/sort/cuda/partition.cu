@@ -14,8 +14,20 @@ uint32_t oversample_for(uint32_t capacity, uint32_t mean) {
   return static_cast<uint32_t>(min(needed + 1, mean / 4.0));
 }
 
+/// The buckets that all but surely hold the first `keep` columns, and one for the rest.
+uint32_t buckets_to_keep(const PartitionPlan& plan, uint32_t keep) {
+  uint32_t buckets = keep / plan.mean_bucket + 1;
+  while (buckets < plan.buckets &&
+         buckets * plan.oversample *
+                 exponent_per_sample(double(keep) / buckets / plan.mean_bucket) <
+             tuning::bucket_shortfall_exponent) {
+    ++buckets;
+  }
+  return min(buckets + 1, plan.buckets);
+}
+
 template <class Key>
-std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) {
+std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows, uint32_t keep) {
   const int64_t warp_capacity = 32 * kManyItems;
   const int64_t warps = context.shared_bytes() / bucket_bytes<Key>(warp_capacity, kFewItems);
   const uint32_t largest = min<int64_t>(warps, 32) * warp_capacity;
@@ -41,6 +53,7 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   }
   plan.buckets = ceil_div(rows.length, plan.mean_bucket);
   plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
+  plan.buckets = buckets_to_keep(plan, keep);
 
   // A tile grows with the buckets, to keep fragments a few memory sectors long.
   const bool is_underfilled = context.is_underfilled_by(rows.size());
@@ -51,16 +64,19 @@ std::optional<PartitionPlan> plan_for(const Context& context, const Rows& rows) 
   if (partition_bytes<Key>(plan) > context.shared_bytes()) return std::nullopt;
   if (plan.tiles >= plan.capacity) return std::nullopt;
 
-  plan.bucket_items = is_underfilled && plan.capacity <= 1024 * kFewItems ? kFewItems : kManyItems;
+  const bool keeps_few = context.is_underfilled_by(rows.count * keep);
+  plan.bucket_items = keeps_few && plan.capacity <= 1024 * kFewItems ? kFewItems : kManyItems;
   return plan;
 }
 
 }  // namespace
 
-std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows) {
+std::optional<PartitionPlan> plan_partition(const Context& context, const SortTask& task) {
+  const Rows& rows = task.in;
   if (rows.type.bytes == 1 && rows.length >= tuning::byte_radix_min_length) return std::nullopt;
   if (rows.type.bytes == 2 && rows.length >= tuning::half_radix_min_length) return std::nullopt;
-  return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, rows); });
+  return with_key(rows.type,
+                  [&]<class Key>(Key) { return plan_for<Key>(context, rows, task.out.keep); });
 }
 
 void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_count,

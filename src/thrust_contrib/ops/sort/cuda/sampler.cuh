@@ -17,9 +17,12 @@ inline uint32_t sample_seed() {
 }
 
 /// The size of a range that spans n samples is a sum of n roughly exponential gaps. By Chernoff's
-/// bound, it exceeds `ratio` times its mean with probability under e to the minus n times this.
+/// bound, it is as far out as `ratio` times its mean with probability under e to the minus n times
+/// this.
+inline double exponent_per_sample(double ratio) { return ratio - 1 - std::log(ratio); }
+
 inline double overflow_exponent_per_sample(double ratio) {
-  return ratio > 1 ? ratio - 1 - std::log(ratio) : 0;
+  return exponent_per_sample(max(ratio, 1.0));
 }
 
 /// One random position from each of `samples` even strata of [0, count), so they ascend.

@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(1024)
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
   if (buckets == 1) return;
-  const uint32_t samples = buckets * plan.oversample;
+  const uint32_t samples = plan.samples_for(count);
   const uint32_t threads = team_threads(samples, kFewItems);
   if (threadIdx.x >= threads) return;
 
@@ -41,17 +41,14 @@ struct SampleCount {
   ValidCount valid_count;
   PartitionPlan plan;
 
-  __device__ uint32_t operator()(int64_t row) const {
-    const uint32_t buckets = plan.buckets_for(valid_count(row));
-    return buckets == 1 ? 0 : buckets * plan.oversample;
-  }
+  __device__ uint32_t operator()(int64_t row) const { return plan.samples_for(valid_count(row)); }
 };
 
 /// A sample too large for one block is sorted as rows of its own.
 template <class Key>
 void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, ValidCount valid_count,
                             PartitionPlan plan, Entry<Key>* splitters) {
-  const uint32_t length = plan.buckets * plan.oversample;
+  const uint32_t length = plan.samples_for(in.length);
   Key* keys = context.take<Key>(in.count * length);
   uint32_t* positions = context.take<uint32_t>(in.count * length);
   uint32_t* ranking = context.take<uint32_t>(in.count * length);
@@ -84,7 +81,7 @@ template <class Key>
 const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCount valid_count,
                                  const PartitionPlan& plan) {
   Entry<Key>* splitters = context.take<Entry<Key>>(task.in.count * plan.buckets);
-  const uint32_t threads = team_threads(plan.buckets * plan.oversample, kFewItems);
+  const uint32_t threads = team_threads(plan.samples_for(task.in.length), kFewItems);
   // Sorts that overlap end to end, so that the GPU never drains, were measured up to 20% slower.
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {

@@ -30,7 +30,7 @@ std::optional<SlicePlan> plan_slices(const Context& context, const Rows& rows);
 struct PartitionPlan {
   uint32_t capacity;     ///< The most elements that a bucket's block sorts on chip.
   uint32_t mean_bucket;  ///< The size that the splitters aim at.
-  uint32_t buckets;      ///< Per full row.
+  uint32_t buckets;      ///< Per full row. If few columns are kept, the last takes all the rest.
   uint32_t oversample;   ///< Samples per bucket.
   uint32_t tile;         ///< Elements that a block partitions; a power of two.
   uint32_t tiles;        ///< Per full row.
@@ -39,10 +39,14 @@ struct PartitionPlan {
 
   /// The buckets of a row with `count` valid elements. One means that it needs no partition.
   TC_BOTH uint32_t buckets_for(uint32_t count) const {
-    return count <= capacity ? 1 : ceil_div(count, mean_bucket);
+    return count <= capacity ? 1 : min(ceil_div(count, mean_bucket), buckets);
   }
 
-  /// Whether `bucket` is among those, and the row is not empty. Saves the division.
+  TC_BOTH uint32_t samples_for(uint32_t count) const {
+    return count <= capacity ? 0 : ceil_div(count, mean_bucket) * oversample;
+  }
+
+  /// Whether `bucket` is among a row's, and the row is not empty. Saves the division.
   TC_BOTH bool has_bucket(uint32_t count, uint32_t bucket) const {
     return bucket * mean_bucket < count && (bucket == 0 || count > capacity);
   }
@@ -53,12 +57,12 @@ void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_
                        const PartitionPlan& plan);
 
 /// Nothing if the radix tier should take these rows.
-std::optional<PartitionPlan> plan_partition(const Context& context, const Rows& rows);
+std::optional<PartitionPlan> plan_partition(const Context& context, const SortTask& task);
 
 /// Huge rows, and long rows of narrow keys: a stable pass per byte.
 void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count);
 
 /// Whether `sort_in_tiers` would choose the radix tier, which gains nothing from a small `keep`.
-bool takes_radix_passes(const Context& context, const Rows& rows);
+bool takes_radix_passes(const Context& context, const SortTask& task);
 
 }  // namespace thrust_contrib::cuda

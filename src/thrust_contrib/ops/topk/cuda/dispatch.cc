@@ -52,7 +52,8 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
   const int64_t k = task.out.keep;
   if (suits_tournament(context, in, k)) return topk_by_tournament(context, task, valid_count);
 
-  const int group_bits = choose_group_bits(task);
+  const int group_bits =
+      min<int>(choose_group_bits(task) + tuning::x_bits, most_group_bits(in.type));
   if (suits_selection(context, in, k)) {
     // Larger groups have fewer minima, which may then fit the block.
     for (int bits = group_bits; bits <= min(group_bits + 1, most_group_bits(in.type)); ++bits) {
@@ -70,7 +71,7 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
     return topk_of_groups(context, task, valid_count, minima);
   }
   if (k * tuning::threshold_bytes_per_k <= row_bytes &&
-      in.count * row_bytes >= tuning::threshold_min_bytes && takes_radix_passes(context, in)) {
+      in.count * row_bytes >= tuning::threshold_min_bytes && takes_radix_passes(context, task)) {
     return topk_by_threshold(context, task, valid_count);
   }
   sort_in_tiers(context, task, valid_count);
