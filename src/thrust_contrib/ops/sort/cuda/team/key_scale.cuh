@@ -73,10 +73,10 @@ __device__ __forceinline__ KeyScale<Key> scale_of(const Extremes<Key>& all) {
 
 /// From the extremes of each warp of a team.
 template <class Key>
-__device__ __forceinline__ KeyScale<Key> scale_from(const Extremes<Key>* partial, Team team) {
+__device__ __forceinline__ Extremes<Key> combined(const Extremes<Key>* partial, Team team) {
   Extremes<Key> all = partial[lane_id() < team.size / 32 ? lane_id() : 0];
   all.reduce(32);
-  return scale_of(all);
+  return all;
 }
 
 /// `partial` has room for each warp's extremes. Synchronises a team of whole warps.
@@ -107,7 +107,8 @@ __device__ __forceinline__ KeyScale<Key> measure_keys(const Key (&keys)[kItems],
   if (team.is_in_warp) return scale_of(all);
   if (lane_id() == 0) partial[warp_id()] = all;
   team.sync();
-  return scale_from(partial, team);
+  if (team.size > 32) all = combined(partial, team);
+  return scale_of(all);
 }
 
 }  // namespace thrust_contrib::cuda

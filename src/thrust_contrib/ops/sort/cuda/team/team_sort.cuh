@@ -223,7 +223,7 @@ class TeamSort {
   }
 
   __device__ __forceinline__ void repair_ties() const {
-    if (!tie_repair().try_once()) finish_ties(team_.size, count_, shared_, order_);
+    if (!tie_repair().sort_short_stretches()) finish_ties(team_.size, count_, shared_, order_);
   }
 
   // These two are for uneven data. They are out of line, so that even data keeps its registers.
@@ -234,7 +234,7 @@ class TeamSort {
                                                    bool is_whole) {
     TeamSort sort(threads, count, shared_memory() + shared, order);
     Spread<kItems> spread(sort.team_, sort.memory_.words, count);
-    const KeyScale<Key> scale = scale_from(sort.memory_.extremes, sort.team_);
+    const KeyScale<Key> scale = scale_of(combined(sort.memory_.extremes, sort.team_));
     spread.thin_out(progress, sort.memory_.raws,
                     [&](Key raw) { return sizeof(Key) == 8 ? scale(order(raw)) : order(raw); });
     uint32_t words[kItems];
@@ -250,7 +250,7 @@ class TeamSort {
 
   __device__ __noinline__ static void finish_ties(uint32_t threads, uint32_t count, uint32_t shared,
                                                   KeyOrder<Key> order) {
-    TeamSort(threads, count, shared_memory() + shared, order).tie_repair().finish(true);
+    TeamSort(threads, count, shared_memory() + shared, order).tie_repair().finish();
   }
 
   Team team_;

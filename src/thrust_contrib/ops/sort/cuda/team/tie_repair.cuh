@@ -24,15 +24,35 @@ class TieRepair {
         count_(count),
         slot_bits_(slot_bits) {}
 
-  /// Returns whether the words are now in order.
-  __device__ __forceinline__ bool try_once() const { return repair(shared_prefixes()); }
-
-  /// `has_tried` says that `try_once` has just failed.
-  __device__ __forceinline__ void finish(bool has_tried = false) const {
+  /// Even keys share a prefix only by chance, and so at most a few at a time. The thread in whose
+  /// run such a stretch starts sorts it alone. Returns false instead if any has more than four.
+  __device__ __forceinline__ bool sort_short_stretches() const {
+    uint32_t words[kItems + 4];
+    const uint32_t tied = tied_pairs<kItems + 3>(words), two = tied & tied >> 1;
+    if (team_.size <= 64 && !team_.any(tied != 0)) return true;  // As is usual in short rows.
+    if (team_.any((two & two >> 2) != 0)) return false;
+    // Whether one starts at a run's first word is for the thread before to see.
+    uint32_t starts = tied & ~(tied << 1) & ((2u << kItems) - 1 - (team_.rank > 0));
 #pragma unroll 1
-    for (;; has_tried = false) {
+    while (starts != 0) {
+      const uint32_t item = bit_width(starts) - 1, begin = team_.rank * kItems + item;
+      starts ^= 1u << item;
+      uint32_t last = begin, more = tied >> item;
+#pragma unroll 1
+      do {
+        insert(begin, ++last);
+      } while ((more >>= 1) & 1);
+    }
+    team_.sync();
+    return true;
+  }
+
+  /// For any ties.
+  __device__ __forceinline__ void finish() const {
+#pragma unroll 1
+    for (;;) {
       const Ties ties = shared_prefixes();
-      if (!has_tried && repair(ties)) return;
+      if (repair(ties)) return;
       if (!sort_again(ties.tied)) return;
     }
   }
@@ -41,6 +61,34 @@ class TieRepair {
   __device__ uint32_t slot_mask() const { return (1u << slot_bits_) - 1; }
   __device__ Key raw_of(uint32_t word) const { return raws_[word & slot_mask()]; }
 
+  /// Moves word `i` back among those from `begin`, which are in order.
+  __device__ __forceinline__ void insert(uint32_t begin, uint32_t i) const {
+    const uint32_t word = words_[padded(i)];
+    const Key key = order_(raw_of(word));
+#pragma unroll 1
+    do {
+      const uint32_t before = words_[padded(i - 1)];
+      if (order_(raw_of(before)) <= key) break;
+      words_[padded(i)] = before;
+      words_[padded(i - 1)] = word;
+    } while (--i > begin);
+  }
+
+  /// Bit `i` says that word `i` of this thread's run shares its prefix with the word after it.
+  template <int kPairs>
+  __device__ __forceinline__ uint32_t tied_pairs(uint32_t (&words)[kItems + 4]) const {
+    const uint32_t first = team_.rank * kItems;
+    read_run<kItems>(words, words_, first);
+    read_run<4>(words + kItems, words_, team_.rank + 1 < team_.size ? first + kItems : first);
+    uint32_t tied = 0;
+#pragma unroll
+    for (int i = 0; i < kPairs; ++i) {
+      add_if(tied, ((words[i] ^ words[i + 1]) & ~slot_mask()) == 0, 1u << i);
+    }
+    const uint32_t pairs = count_ - min(first + 1, count_);
+    return pairs < 32 ? tied & ((1u << pairs) - 1) : tied;
+  }
+
   /// Bit `i` of each is about word `i` of this thread's run and the word after it.
   struct Ties {
     uint32_t tied;       ///< They share a prefix.
@@ -48,17 +96,8 @@ class TieRepair {
   };
 
   __device__ __forceinline__ Ties shared_prefixes() const {
-    const uint32_t first = team_.rank * kItems;
-    uint32_t words[kItems + 1];
-    read_run<kItems>(words, words_, first);
-    words[kItems] = words_[padded(team_.rank + 1 < team_.size ? first + kItems : first)];
-    uint32_t tied = 0;
-#pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      if (((words[i] ^ words[i + 1]) & ~slot_mask()) == 0) tied |= 1u << i;
-    }
-    const uint32_t pairs = count_ - min(first + 1, count_);
-    if (pairs < 32) tied &= (1u << pairs) - 1;
+    uint32_t words[kItems + 4];
+    const uint32_t tied = tied_pairs<kItems>(words);
     if (__all_sync(kAllLanes, __popc(tied) < kItems / 2)) return {tied, tied};
 
     // So many ties are mostly repeats or zeros, which are cheaper to rule out all at once.
