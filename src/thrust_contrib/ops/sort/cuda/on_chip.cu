@@ -8,10 +8,18 @@ namespace {
 
 constexpr uint32_t kWarpKernelThreads = 128;
 
+/// The blocks that should fit a multiprocessor, which caps a thread's registers.
+template <class Key, int kItems>
+constexpr int kWarpKernelBlocks =
+#if __CUDA_ARCH__ == 750
+    sizeof(Key) == 4 ? 8 : 6;  // It holds no more than 1024 threads.
+#else
+    (sizeof(Key) == 4 ? 8 : 6) + (kItems == kFewItems ? 3 : 0);
+#endif
+
 /// Each row has 2^`row_thread_bits` of a warp's lanes.
 template <class Key, int kItems>
-__global__ void __launch_bounds__(kWarpKernelThreads,
-                                  (sizeof(Key) == 4 ? 8 : 6) + (kItems == kFewItems ? 3 : 0))
+__global__ void __launch_bounds__(kWarpKernelThreads, kWarpKernelBlocks<Key, kItems>)
     warp_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, int row_thread_bits) {
   begin_kernel();
   const uint32_t threads = 1u << row_thread_bits, team = threadIdx.x >> row_thread_bits;
