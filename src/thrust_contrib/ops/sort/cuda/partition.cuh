@@ -5,8 +5,8 @@
 #pragma once
 
 #include "thrust_contrib/cuda/prefetch.cuh"
+#include "thrust_contrib/ops/sort/cuda/sort_sample.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitter_tree.cuh"
-#include "thrust_contrib/ops/sort/cuda/tiers.h"
 
 namespace thrust_contrib::cuda {
 
@@ -38,11 +38,17 @@ __device__ __forceinline__ void flush_tile(T* to, const T* staged, uint32_t size
   }
 }
 
-template <class Key, int kItems>
+/// Where a block that picks its own splitters keeps them: after the memory that it sorts in.
+template <class Key>
+inline constexpr uint32_t kOwnSplittersOffset = team_sort_bytes<Key>(kMinTileThreads, kFewItems);
+
+/// With `kPicks`, the block picks its own splitters. Otherwise the previous kernels did only that,
+/// so loading need not wait for them.
+template <class Key, int kItems, bool kPicks = false>
 __global__ void __launch_bounds__(1024)
     partition_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                      const Entry<Key>* splitters, Partitioned to, uint32_t lead) {
-  // The previous kernels only picked the splitters, so loading need not wait for them.
+  if constexpr (kPicks) begin_kernel();
   const int64_t row = blockIdx.x / plan.tiles;
   const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
@@ -54,14 +60,21 @@ __global__ void __launch_bounds__(1024)
 
   Key raws[kItems];
   load_tile(raws, task.in, row, first, size, order.last);
-  if (const uint32_t ahead = blockIdx.x + lead; ahead < gridDim.x) {
-    const uint32_t start = ahead % plan.tiles * plan.tile;
-    prefetch_row(task.in, ahead / plan.tiles, start, min(plan.tile, task.in.length - start),
-                 blockDim.x);
+  if constexpr (kPicks) {
+    auto* own = reinterpret_cast<Entry<Key>*>(shared_memory() + kOwnSplittersOffset<Key>);
+    sort_sample(task.in, order, row, count, plan, own);
+    splitters = own;
+    __syncthreads();
+  } else {
+    if (const uint32_t ahead = blockIdx.x + lead; ahead < gridDim.x) {
+      const uint32_t start = ahead % plan.tiles * plan.tile;
+      prefetch_row(task.in, ahead / plan.tiles, start, min(plan.tile, task.in.length - start),
+                   blockDim.x);
+    }
+    splitters += row * plan.buckets;
+    begin_kernel();
   }
-  begin_kernel();
-  const SplitterTree<Key> tree(shared_memory(), splitters + row * plan.buckets, buckets, first,
-                               plan.tile);
+  const SplitterTree<Key> tree(shared_memory(), splitters, buckets, first, plan.tile);
   const auto classify = [&](int item, auto& bins, auto& peers) {
     Key keys[kRankBatch];
     for (int j = 0; j < kRankBatch; ++j) keys[j] = order(raws[item + j]);

@@ -1,39 +1,20 @@
 #include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/ops/sort/cuda/sampler.cuh"
+#include "thrust_contrib/ops/sort/cuda/sort_sample.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitters.h"
-#include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/sort_rows.h"
 
 namespace thrust_contrib::cuda {
 namespace {
 
-/// Only a key that repeats in the sample needs its position. Without one, partitioning is faster.
-template <class Key>
-__device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) {
-  return {key == previous_key ? position : 0, key};
-}
-
 template <class Key>
 __global__ void __launch_bounds__(1024)
     splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
-                    uint32_t seed, Entry<Key>* splitters) {
+                    Entry<Key>* splitters) {
   begin_kernel();
   const int64_t row = blockIdx.x;
-  const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
-  if (buckets == 1) return;
-  const uint32_t samples = plan.samples_for(count);
-  const uint32_t threads = team_threads(samples, kFewItems);
-  if (threadIdx.x >= threads) return;
-
-  const Sampler position(count, samples, seed);
-  TeamSort<Key, kFewItems> sort(threads, samples, shared_memory(), order);
-  in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });
-  sort.sort();
-  for (uint32_t bucket = threadIdx.x + 1; bucket < buckets; bucket += threads) {
-    const uint32_t rank = bucket * plan.oversample;
-    splitters[row * plan.buckets + bucket] =
-        splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
-  }
+  const uint32_t count = valid_count(row);
+  if (count > plan.capacity)
+    sort_sample(in, order, row, count, plan, splitters + row * plan.buckets);
 }
 
 /// A row that needs no partition has no samples.
@@ -52,7 +33,6 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
   Key* keys = context.take<Key>(in.count * length);
   uint32_t* positions = context.take<uint32_t>(in.count * length);
   uint32_t* ranking = context.take<uint32_t>(in.count * length);
-  const uint32_t seed = sample_seed();
   const SampleCount sample_count{valid_count, plan};
   trace("large-sample");
 
@@ -60,7 +40,7 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
     const int64_t row = slot / length;
     const uint32_t i = slot % length, samples = sample_count(row);
     if (i >= samples) return;
-    positions[slot] = Sampler(valid_count(row), samples, seed)(i);
+    positions[slot] = Sampler(valid_count(row), samples, plan.seed)(i);
     keys[slot] = order(in.raw<Key>(row, positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
@@ -86,7 +66,7 @@ const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCo
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
     launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
-                                 sample_seed(), splitters);
+                                 splitters);
   } else {
     pick_from_large_sample(context, task.in, task.order<Key>(), valid_count, plan, splitters);
   }

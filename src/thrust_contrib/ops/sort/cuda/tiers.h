@@ -12,6 +12,10 @@ namespace thrust_contrib::cuda {
 /// Rows of at most 32: each lane counts the elements that precede its own.
 void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count);
 
+/// A few thousand elements in all: the whole GPU compares each with the rest of its row.
+void sort_by_all_pairs(Context& context, const SortTask& task, ValidCount valid_count);
+bool suits_all_pairs(const Context& context, const Rows& rows);
+
 /// Rows that fit shared memory: part of a warp, or a block, sorts each.
 void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count);
 uint32_t block_capacity(const Context& context, DType type);
@@ -32,10 +36,12 @@ struct PartitionPlan {
   uint32_t mean_bucket;  ///< The size that the splitters aim at.
   uint32_t buckets;      ///< Per full row. If few columns are kept, the last takes all the rest.
   uint32_t oversample;   ///< Samples per bucket.
+  uint32_t seed;         ///< Of the sample.
   uint32_t tile;         ///< Elements that a block partitions; a power of two.
   uint32_t tiles;        ///< Per full row.
   int tile_items;        ///< Per thread when a tile is partitioned.
   int bucket_items;      ///< Per thread when a bucket is sorted.
+  bool tiles_pick_splitters;  ///< Each tile's block sorts the same sample, which saves a launch.
 
   /// The buckets of a row with `count` valid elements. One means that it needs no partition.
   TC_BOTH uint32_t buckets_for(uint32_t count) const {

@@ -8,6 +8,10 @@ namespace thrust_contrib::cuda {
 namespace tuning {
 /// Counting ranks costs `length` comparisons per element; past this the network is cheaper.
 TC_TUNABLE(rank_max_length, 16);
+/// Comparing all pairs beats an on-chip sort up to this length, and this many 32-bit words of input
+/// for each multiprocessor.
+TC_TUNABLE(pairs_max_length, 4096);
+TC_TUNABLE(pairs_words_per_sm, 64);
 /// Rows up to this long take few items per thread, so that their loads stay coalesced.
 TC_TUNABLE(few_items_max_length, 32);
 /// The longest row for one block: 1024 threads of 16 items.
@@ -30,13 +34,18 @@ TC_TUNABLE(slice_overflow_exponent, 10);
 TC_TUNABLE(bucket_min_capacity, 4096);
 /// More buckets than this cost more in the partition than larger buckets cost in the sort.
 TC_TUNABLE(bucket_preferred_count, 256);
+/// Where all buckets are sorted at once, larger ones cost less than sorting a sample of more than
+/// this.
+TC_TUNABLE(bucket_preferred_samples, 4096);
+/// Blocks pick their own splitters if there are at most this many for each multiprocessor.
+TC_TUNABLE(own_splitters_blocks_per_sm, 1);
 /// Past this, a bucket's share of a tile is under one memory sector.
 TC_TUNABLE(bucket_max_count, 2048);
 /// The mean bucket as a share of its capacity. Emptier buckets need fewer samples.
-TC_TUNABLE(bucket_fill_percent, 33);
-/// Fuller buckets waste less of a block, which repays the samples from this many elements.
+TC_TUNABLE(bucket_fill_percent, 25);
+/// Fuller buckets waste less of a block, which repays the samples from this many kept elements.
 TC_TUNABLE(bucket_full_percent, 50);
-TC_TUNABLE(bucket_full_min_elements, 1 << 21);
+TC_TUNABLE(bucket_full_min_elements, 1 << 20);
 /// Samples are drawn so that a bucket overflows with probability under e to the minus this.
 TC_TUNABLE(bucket_overflow_exponent, 12);
 /// The buckets meant for the kept columns hold too few with probability under e to the minus this.
@@ -48,6 +57,9 @@ TC_TUNABLE(splitter_seed, 0);
 TC_TUNABLE(byte_radix_min_length, 1 << 18);
 TC_TUNABLE(half_radix_min_length, 1 << 21);
 }  // namespace tuning
+
+/// Every block that compares all pairs loads a whole row, which fewer warps would be slow to do.
+inline constexpr int64_t kPairsMinWarps = 8;
 
 /// Items per thread of an on-chip sort. More items mean less overhead and less parallelism.
 inline constexpr int kFewItems = 8;
@@ -85,7 +97,7 @@ inline constexpr uint32_t kMinTileThreads = 256;
 /// The partition's search is unrolled for this many levels, which caps `bucket_max_count`.
 inline constexpr int kMaxBucketBits = 11;
 
-/// The fullest that buckets are made, for rows that would otherwise need too many of them.
+/// The fullest that buckets are made, where there would otherwise be too many of them.
 inline constexpr int kBucketMaxPercent = 60;
 
 /// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory, and
