@@ -29,6 +29,7 @@ def make_real(kind: str, shape: tuple[int, int]) -> torch.Tensor:
         "ReLU": lambda: normal.relu().float(),
         "sigmoid": lambda: torch.sigmoid(15 * normal.float()),
         "near 1": lambda: torch.where(chance < 0.01, -normal.abs(), 1 + 1e-5 * normal).float(),
+        "smooth": lambda: sum(normal.roll(shift, -1) for shift in range(32)).float(),
         "int32": lambda: below(1 << 31).int(),
         "padded ids": lambda: torch.where(column > shape[1] // 2, 2**31 - 1, below(50_000)).int(),
         "Zipf ids": lambda: zipf().int(),
@@ -50,14 +51,15 @@ def make_real(kind: str, shape: tuple[int, int]) -> torch.Tensor:
 
 
 KINDS = {
-    "float32": ["masked by -1e9", "sharp softmax", "ReLU", "sigmoid", "near 1"],
+    "float32": ["masked by -1e9", "sharp softmax", "ReLU", "sigmoid", "near 1", "smooth"],
     "int32": ["padded ids", "Zipf ids"],
     "int64": ["timestamps", "packed pairs", "Zipf pairs", "hashed Zipf ids", "bursts"],
     "float64": ["Unix seconds", "ten levels"],
 }
 SHAPES = [
     (32768, 128, None), (4096, 1024, None), (512, 8192, None), (1, 4096, None), (1, 100_000, None),
-    (1, 1 << 22, None), (16384, 256, 8), (512, 8192, 64), (1, 100_000, 1000), (1, 1 << 23, 80_000),
+    (1, 1 << 22, None), (16384, 256, 8), (512, 8192, 64), (1, 100_000, 1000), (2, 201_600, 2000),
+    (4, 300_000, 10_000), (1, 1 << 23, 80_000),
 ]  # fmt: skip
 
 

@@ -82,7 +82,7 @@ def test_scratch_comes_from_cupys_pool(cuda):
 
 @pytest.mark.parametrize("length", [64, 40_000])
 def test_launches_do_not_grow_with_the_rows(cuda, length):
-    assert cuda.capture(Job(cuda, 600, length)).nodes == cuda.capture(Job(cuda, 2, length)).nodes
+    assert cuda.capture(Job(cuda, 600, length)).nodes == cuda.capture(Job(cuda, 60, length)).nodes
 
 
 def test_600_rows_of_64_in_a_graph(cuda):

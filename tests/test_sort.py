@@ -6,7 +6,7 @@ import reference
 from checks import check_ranking, relax_workspace
 from devices import CPU, CUDA, packed, traced, tuned
 from reference import INDEX_TYPES, KEY_TYPES, PATTERNS, assert_same_bits, make
-from tiers import SORT_TIERS, THROUGHPUT, TOPK_TIERS
+from tiers import SORT_TIERS, THROUGHPUT, TOPK_TIERS, UNPAIRED
 
 ALL_TIERS = [
     pytest.param(*case.values, id=f"{kind}-{case.id}")
@@ -15,11 +15,17 @@ ALL_TIERS = [
 ]
 
 
+@pytest.fixture
+def has_clusters(request, device):
+    """A run that imitates an older GPU has a build for one too."""
+    return device is CUDA and CUDA.generation >= 9 and not request.config.getoption("--shared-kib")
+
+
 @pytest.fixture(params=ALL_TIERS)
-def tier(request):
+def tier(request, has_clusters):
     """Top-k is the first k columns of the sort, so one set of tests serves both."""
     with request.param.reached():
-        yield request.param
+        yield request.param if has_clusters else request.param.without_clusters()
 
 
 def check_tier(device, tier, data, **options):
@@ -27,7 +33,7 @@ def check_tier(device, tier, data, **options):
     events = traced(lambda: check_ranking(device, data, tier.k, **options))
     events = [event for event in events if event != "allocation"]
     if device is CUDA:
-        expected = tier.cuda.split()
+        expected = (tier.without_clusters() if data.itemsize == 8 else tier).cuda.split()
         is_nested = expected[-1] in ("recursion", "threshold")
         assert (events[: len(expected)] if is_nested else events) == expected
     elif tier.k and tier.length > 32 and 6 * tier.k <= tier.length:
@@ -160,9 +166,53 @@ BOUNDARIES = sorted(
 @pytest.mark.parametrize("dtype", ["float16", "float32", "int64"])
 @pytest.mark.parametrize("length", BOUNDARIES)
 def test_boundary_lengths(device, length, dtype):
-    check_ranking(device, make("special", (2, length), dtype), descending=True)
+    for thresholds in ({}, UNPAIRED):
+        with tuned(**thresholds):
+            check_ranking(device, make("special", (2, length), dtype), descending=True)
     with tuned(**THROUGHPUT):
         check_ranking(device, make("normal", (35, length), dtype))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("length", [17, 33, 250, 1027, 4096])
+def test_all_pairs_of_any_number_of_rows(device, length, dtype):
+    """From rows that take many blocks each, to more rows than the tier is chosen for."""
+    for rows in (1, 2, 3, 8, 9, 33, 34, 66, 67, 132, 133, 256, 257, 496, 497):
+        if rows * length < 20_000:
+            check_ranking(device, make("rounded", (rows, length), dtype))
+
+
+@pytest.mark.parametrize("length", [129, 1000, 8192, 70_000])
+@pytest.mark.parametrize("shape", ["uniform", "bell"])
+def test_evenly_spread_floats_of_any_scale(device, shape, length):
+    """Their ranks are guessed from their values, which rounding must never reverse."""
+    rng = np.random.default_rng(0)
+    widths = [1e-44, 1e-38, 2.0**-102, 2.0**-100, 1e-9, 1, 3e5, 2.0**97, 2.0**100, 3e37]
+    width, centre = np.array(list(itertools.product(widths, [0, 0.3, 1, -1.01, 5]))).T[..., None]
+    size = (len(width), length)
+    unit = rng.uniform(-1, 1, size) if shape == "uniform" else rng.standard_normal(size) / 4
+    data = (width * (centre + unit)).astype("float32")
+    data[:, 1::3] = np.nextafter(data[:, :-1:3], np.float32(0))
+    with tuned(**THROUGHPUT):
+        check_ranking(device, data)
+    check_ranking(device, data, descending=True)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("length", [60, 128, 250, 1000, 8000])
+@pytest.mark.parametrize("stretch", [2, 3, 4, 5])
+def test_a_few_keys_that_differ_in_their_last_bits(device, stretch, length, dtype):
+    """Each row has them at other ranks, so that they lie across every edge between threads."""
+    rng = np.random.default_rng(0)
+    rows = np.arange(70)[:, None]
+    ranks = np.arange(length) + 0 * rows
+    first = (length - stretch - rows) % (length - stretch + 1)
+    is_tied = (first <= ranks) & (ranks < first + stretch)
+    data = np.where(is_tied, first, ranks) * (np.iinfo(dtype).max // length // 4 * 4)
+    data = rng.permuted(data + rng.integers(0, 4, data.shape), axis=1).astype(dtype)
+    for thresholds in (UNPAIRED, THROUGHPUT):
+        with tuned(**thresholds):
+            check_ranking(device, data)
 
 
 @pytest.mark.parametrize(
@@ -200,6 +250,23 @@ def test_short_rows_whose_best_differ_in_their_last_bits(device, k, dtype):
     with tuned(**THROUGHPUT):
         for descending in (False, True):
             check_ranking(device, data, k, descending=descending)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(("length", "k"), [(9001, 100), (90_001, 700), (201_603, 2000)])
+def test_top_k_whose_best_lie_side_by_side(device, length, k, dtype):
+    """As a detector's scores do. Some rows have them in a partial last group, or in the groups
+    that one block of a cluster takes."""
+    rng, column = np.random.default_rng(0), np.arange(length)
+    noise = rng.standard_normal(length)
+    rows = [np.convolve(noise, np.ones(width), "same") for width in (4, 32, 256)]
+    rows += [noise + 9 * (column >= length - size) for size in (3, k - 1, 3 * k)]
+    rows += [noise + 9 * (column // period % 8 == 5) for period in (16, 32, 64, 128)]
+    for thresholds in ({}, {"select_cluster_min_keys": 0}):
+        with tuned(**thresholds):
+            for data in np.array(rows, dtype).reshape(5, 2, length):
+                check_ranking(device, data, k, descending=True)
 
 
 @pytest.mark.parametrize("length", [131_072, 131_073])

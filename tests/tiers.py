@@ -20,6 +20,10 @@ class Tier(NamedTuple):
     def for_itemsize(self, itemsize):
         return self._replace(**dict(self.byte_changes)) if itemsize == 1 else self
 
+    def without_clusters(self):
+        """As on a GPU before sm_90, or for keys of eight bytes."""
+        return self._replace(cuda=self.cuda.replace("-in-cluster", ""))
+
     @contextlib.contextmanager
     def reached(self):
         with tuned(**dict(self.thresholds)):
@@ -32,8 +36,15 @@ def tier(name, cuda, rows, length, k=None, for_bytes=(), **thresholds):
 
 
 THROUGHPUT = {"latency_elements_per_sm": 0}
+UNPAIRED = {"pairs_max_length": 0}
 UNSLICED = {"slice_max_length": 0}
-PARTITION = UNSLICED | {"byte_radix_min_length": 1 << 60, "half_radix_min_length": 1 << 60}
+PARTITION = UNSLICED | {
+    "byte_radix_min_length": 1 << 60,
+    "half_radix_min_length": 1 << 60,
+    "bucket_preferred_samples": 1 << 60,
+    "own_splitters_blocks_per_sm": 0,
+}
+OWN_SPLITTERS = PARTITION | {"own_splitters_blocks_per_sm": 100}
 RADIX = UNSLICED | {"bucket_max_count": 0}
 ONE_LAUNCH = {"one_launch_max_length_when_few": 1 << 17}
 # Five buckets that would each have to be within 1% of their mean, from one sample apiece.
@@ -42,15 +53,18 @@ OVERFLOW = {"bucket_overflow_exponent": 0, "bucket_fill_percent": 99}
 # fmt: off
 SORT_TIERS = [
     tier("rank", "rank", 37, 13),
-    tier("shared-warp", "warp-few-items", 37, 75),
-    tier("warp", "warp", 9, 200, **THROUGHPUT),
+    tier("all-pairs", "all-pairs", 5, 701, pairs_words_per_sm=1000),
+    tier("shared-warp", "warp-few-items", 37, 75, **UNPAIRED),
+    tier("warp", "warp", 9, 120, **THROUGHPUT),
+    tier("short-block", "block-few-items", 9, 200, **THROUGHPUT),
     tier("block-of-one-warp", "block", 9, 400, **THROUGHPUT),
-    tier("block-latency", "block-few-items", 3, 1300),
+    tier("block-latency", "block-few-items", 3, 1300, **UNPAIRED),
     tier("block", "block", 3, 4500, **THROUGHPUT, **UNSLICED),
     tier("slices", "slices", 3, 9000),
     tier("overfull-slices", "slices", 19, 7000, slice_capacity=1792, slice_overflow_exponent=0,
          slice_min_count=200),
     tier("partition-latency", "partition-few-items", 3, 21000, **PARTITION),
+    tier("own-splitters", "partition-few-items own-splitters", 3, 21000, **OWN_SPLITTERS),
     tier("partition", "partition", 3, 40000, **PARTITION, **THROUGHPUT),
     tier("large-sample", "partition-few-items large-sample partition-few-items", 2, 70000,
          **PARTITION, bucket_overflow_exponent=240),
@@ -66,15 +80,20 @@ TOPK_TIERS = [
     tier("tournament-4", "tournament", 9, 100, 7, **THROUGHPUT),
     tier("tournament-8", "tournament", 9, 256, 32, **THROUGHPUT),
     tier("tournament-16", "tournament", 9, 500, 6, **THROUGHPUT),
-    tier("sort-block", "block-few-items", 5, 900, 700),
+    tier("sort-all-pairs", "all-pairs", 5, 301, 70, pairs_words_per_sm=1000),
+    tier("sort-block", "block-few-items", 5, 900, 700, **UNPAIRED),
     tier("select-in-a-warp", "select", 5, 1000, 8, **THROUGHPUT),
     tier("select", "select", 5, 6000, 100),
     tier("select-many", "select", 5, 50000, 2600, {"k": 1300}, **THROUGHPUT, **ONE_LAUNCH),
     tier("select-after-minima", "minima select", 3, 40001, 50),
+    tier("select-in-cluster", "minima select-in-cluster", 2, 90001, 700, select_cluster_min_keys=0),
     tier("recursion", "minima recursion", 2, 300000, 2000, {"length": 1_100_000},
          recurse_min_elements=0, select_max_percent=0),
     tier("sort-slices", "slices", 2, 20000, 12000),
     tier("sort-partition", "partition-few-items", 2, 30000, 12000, **PARTITION),
+    # Twelve buckets hold 12,288 on average, so half of the time the last takes some of k.
+    tier("shortfall", "partition-few-items", 4, 30000, 12280, **PARTITION,
+         bucket_shortfall_exponent=0),
     tier("threshold", "threshold", 2, 70000, 4300, **RADIX, threshold_min_bytes=0),
     tier("sort-radix", "radix", 2, 21000, 20000, **RADIX),
 ]

@@ -91,7 +91,7 @@ bool prepare_kernel(int device) {
 /// How many clusters of `size` blocks like `grid`'s run at once: none before sm_90. Asked once per
 /// device and size.
 template <auto kKernel>
-int clusters_at_once(Context& context, Grid grid, int size) {
+int clusters_at_once(const Context& context, Grid grid, int size) {
   static std::atomic<int> counts[256][kMaxClusterBlocks];
   if (context.device() >= 256 || !prepare_kernel<kKernel>(context.device())) return 0;
   std::atomic<int>& one_more = counts[context.device()][size - 1];

@@ -52,8 +52,7 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
   const int64_t k = task.out.keep;
   if (suits_tournament(context, in, k)) return topk_by_tournament(context, task, valid_count);
 
-  const int group_bits =
-      min<int>(choose_group_bits(task) + tuning::x_bits, most_group_bits(in.type));
+  const int group_bits = choose_group_bits(task);
   if (suits_selection(context, in, k)) {
     // Larger groups have fewer minima, which may then fit the block.
     for (int bits = group_bits; bits <= min(group_bits + 1, most_group_bits(in.type)); ++bits) {

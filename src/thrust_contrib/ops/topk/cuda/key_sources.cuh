@@ -29,18 +29,26 @@ __device__ __forceinline__ void pad(Vec4<Key>& keys, uint32_t real) {
   }
 }
 
+/// What one of a row's blocks takes of its work: one in every `parts`, from number `part`.
+struct RowShare {
+  uint32_t part = 0, parts = 1;
+
+  __device__ uint32_t index_of(uint32_t own) const { return own * parts + part; }
+  __device__ uint32_t among(uint32_t all) const { return (all + parts - 1 - part) / parts; }
+};
+
 /// Keys in shared memory.
 template <class Key>
 struct SharedKeys {
   Vec4<Key>* vectors;
   uint32_t count;
 
-  /// Copies them from global memory. Each thread fetches the vectors that it visits.
-  __device__ __forceinline__ void fetch(const Key* keys) const {
+  /// Copies a share of the vectors of `keys`. Each thread fetches those that it visits.
+  __device__ __forceinline__ void fetch(const Key* keys, RowShare share) const {
 #pragma unroll 1
     for (uint32_t i = threadIdx.x; 4 * i < count; i += blockDim.x) {
       for (uint32_t j = 0; j < 4; j += 16 / sizeof(Key)) {
-        __pipeline_memcpy_async(vectors[i].at + j, keys + 4 * i + j, 16);
+        __pipeline_memcpy_async(vectors[i].at + j, keys + 4 * share.index_of(i) + j, 16);
       }
     }
     __pipeline_commit();
@@ -57,6 +65,8 @@ struct SharedKeys {
 /// Elements of a row that has `valid` of them. Vector `i` starts at `position_of(4 * i)`.
 template <class Key, class PositionOf>
 struct RowKeys {
+  static constexpr int kBatch = kLoadsInFlight * 4 / sizeof(Key);
+
   const Rows& in;
   const KeyOrder<Key>& order;
   int64_t row;
@@ -69,7 +79,8 @@ struct RowKeys {
 #pragma unroll 1
     for (uint32_t first = threadIdx.x; 4 * first < count; first += kBatch * blockDim.x) {
       Vec4<Key> vectors[kBatch];
-      load(vectors, first);
+      uint32_t starts[kBatch];
+      load(vectors, starts, first);
 #pragma unroll
       for (int j = 0; j < kBatch; ++j) {
         const uint32_t index = first + j * blockDim.x;
@@ -81,12 +92,12 @@ struct RowKeys {
     }
   }
 
- private:
-  static constexpr int kBatch = kLoadsInFlight * 4 / sizeof(Key);
-
-  __device__ __forceinline__ void load(Vec4<Key> (&vectors)[kBatch], uint32_t first) const {
-    uint32_t starts[kBatch];
-    for (int j = 0; j < kBatch; ++j) {
+  /// The raws of vector `first` and of those at each block's width after it, and their positions.
+  /// Any past the count or the valid elements hold copies of others.
+  template <int kCount>
+  __device__ __forceinline__ void load(Vec4<Key> (&vectors)[kCount], uint32_t (&starts)[kCount],
+                                       uint32_t first) const {
+    for (int j = 0; j < kCount; ++j) {
       starts[j] = position_of(min(4 * (first + j * blockDim.x), (count - 1) & ~3u));
     }
     with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
@@ -95,13 +106,14 @@ struct RowKeys {
                             round_up(valid, 4) <= in.length;
       if (is_whole) {
 #pragma unroll
-        for (int j = 0; j < kBatch; ++j) {
-          const auto vector = *reinterpret_cast<const Vec4<Stored>*>(data + starts[j]);
+        for (int j = 0; j < kCount; ++j) {
+          const auto vector =
+              *reinterpret_cast<const Vec4<Stored>*>(data + min(starts[j], (valid - 1) & ~3u));
           for (int i = 0; i < 4; ++i) vectors[j].at[i] = to_raw<Key>(vector.at[i]);
         }
       } else {
 #pragma unroll
-        for (int j = 0; j < kBatch; ++j) {
+        for (int j = 0; j < kCount; ++j) {
           for (int i = 0; i < 4; ++i) {
             vectors[j].at[i] = to_raw<Key>(data[min(starts[j] + i, valid - 1)]);
           }

@@ -14,6 +14,7 @@ struct ListRank {
   int64_t row;
   const Entry<Key>* list;
   uint32_t size;
+  RowShare share;  ///< Of the columns, where several blocks hold the same entries.
 
   /// The keys are in [low, high], and `binned` has room for all the entries. Returns false instead
   /// if too many keys are too close, and then has touched only the histogram.
@@ -23,7 +24,7 @@ struct ListRank {
     if (sharer_bits < 0 || size >> sharer_bits > kRankMaxShare) {
       return rank_in_bins(low, high, histogram, binned);
     }
-    rank_among_all(sharer_bits);
+    if (share.part == 0) rank_among_all(sharer_bits);
     return true;
   }
 
@@ -55,6 +56,8 @@ struct ListRank {
   __device__ __forceinline__ bool rank_in_bins(Key low, Key high, Histogram histogram,
                                                Entry<Key>* binned) const {
     const uint32_t k = task.out.keep;
+    // With fewer columns to write, a block can count for longer.
+    const uint32_t most_in_bin = kRankMaxBin * min(share.parts, 4u);
     const int shift = Histogram::shift_for(high - low);
     const auto bin_of = [&](Key key) { return histogram.bins + ((key - low) >> shift); };
 #pragma unroll 1
@@ -66,7 +69,7 @@ struct ListRank {
     bool is_crowded = false;
     for (uint32_t& bin : bins.at) {
       const uint32_t held = bin;
-      is_crowded |= held > kRankMaxBin && start < k;
+      is_crowded |= held > most_in_bin && start < k;
       bin = start;
       start += held;
     }
@@ -79,13 +82,17 @@ struct ListRank {
       binned[atomicAdd(bin_of(entry.key), 1)] = entry;
     }
     __syncthreads();
+    // Blocks order a bin differently, so each takes the whole bins that begin in its columns.
+    const uint32_t each = ceil_div(k, share.parts), first = share.part * each;
+    const uint32_t end_place = min(first + each + most_in_bin, size);
 #pragma unroll 1
-    for (uint32_t place = threadIdx.x; place < size; place += blockDim.x) {
+    for (uint32_t place = first + threadIdx.x; place < end_place; place += blockDim.x) {
       const Entry<Key> entry = binned[place];
-      const Key raw = raw_of(entry);
       const uint32_t* bin = bin_of(entry.key);
       const uint32_t begin = bin == histogram.bins ? 0 : bin[-1], end = bin[0];
-      if (begin >= k) break;
+      if (begin >= min(first + each, k)) break;
+      if (begin < first) continue;
+      const Key raw = raw_of(entry);
       uint32_t rank = begin;
 #pragma unroll 2
       for (uint32_t other = begin; other < end; ++other) add_if(rank, binned[other] < entry, 1);

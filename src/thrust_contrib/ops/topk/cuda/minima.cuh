@@ -42,20 +42,22 @@ class MinimaPass {
     const bool is_aligned = reinterpret_cast<uintptr_t>(data_) % sizeof(uint4) == 0;
 
     // Past the end, repeating the last vector or element cannot change the last group's minimum.
-    Vector vectors[kLoadsInFlight];
+    uint4 vectors[kLoadsInFlight];
     if (is_aligned && (is_whole || count_ % kPerVector == 0)) {
 #pragma unroll
       for (int i = 0; i < kLoadsInFlight; ++i) {
         const Stored* at = data_ + min(start(i), count_ - kPerVector);
-        vectors[i] = bit_cast<Vector>(*reinterpret_cast<const uint4*>(at));
+        vectors[i] = *reinterpret_cast<const uint4*>(at);
       }
     } else {
 #pragma unroll
       for (int i = 0; i < kLoadsInFlight; ++i) {
+        Vector vector;
 #pragma unroll
         for (uint32_t j = 0; j < kPerVector; ++j) {
-          vectors[i].elements[j] = data_[min(start(i) + j, count_ - 1)];
+          vector.elements[j] = data_[min(start(i) + j, count_ - 1)];
         }
+        vectors[i] = bit_cast<uint4>(vector);
       }
     }
 
@@ -64,7 +66,7 @@ class MinimaPass {
 #pragma unroll
       for (int i = 0; i < kLoadsInFlight; ++i) {
         best[i] = ~Key{0};
-        for (Stored element : vectors[i].elements) {
+        for (Stored element : bit_cast<Vector>(vectors[i]).elements) {
           best[i] = min(best[i], order_(to_raw<Key>(element)));
         }
       }
@@ -89,14 +91,14 @@ class MinimaPass {
 
   /// The hardware's minimum ignores NaN and this maximum prefers it, which is the order of keys.
   /// So only each vector's winner has to become a key. False for other types.
-  __device__ __forceinline__ bool compare_as_floats(const Vector (&vectors)[kLoadsInFlight],
+  __device__ __forceinline__ bool compare_as_floats(const uint4 (&vectors)[kLoadsInFlight],
                                                     Key (&best)[kLoadsInFlight]) const {
 #if __CUDA_ARCH__ >= 800
     if constexpr (sizeof(Stored) == 2 || sizeof(Stored) == 4) {
       const auto reduce = [&](auto better) {
 #pragma unroll
         for (int i = 0; i < kLoadsInFlight; ++i) {
-          const uint4 words = bit_cast<uint4>(vectors[i]);
+          const uint4 words = vectors[i];
           uint32_t raw = better(better(words.x, words.y), better(words.z, words.w));
           if (sizeof(Stored) == 2) raw = better(raw, raw << 16) & 0xffff0000;
           best[i] = order_(raw);

@@ -110,10 +110,12 @@ struct BlockSelect {
     return below + quota;
   }
 
-  /// Lowers `high` until at most `room` keys are up to it, or it is the k-th key. There must be
-  /// k keys. Returns how many were in the last bin, or the greatest number if they do not fit.
+  /// Lowers `high` until at most `room` keys are up to it, with at most `last_bin` of them in the
+  /// last bin. Returns false if ties prevent that; `high` is then the k-th key. There must be k
+  /// keys.
   template <class Source>
-  __device__ __forceinline__ uint32_t narrow(const Source& source, uint32_t k, uint32_t room) {
+  __device__ __forceinline__ bool narrow(const Source& source, uint32_t k, uint32_t room,
+                                         uint32_t last_bin = ~0u) {
     __shared__ uint4 found;
     // The window is [first, high], and `below` keys lie before it.
     Key first = low;
@@ -144,7 +146,7 @@ struct BlockSelect {
       below = before;
       first += Key{bin} << shift;
       high = first + min<Key>(high - first, (Key{1} << shift) - 1);
-      if (below + size <= room) return size;
+      if (below + size <= room && size <= last_bin) return true;
       if (first == high) break;
       // A quarter of the threads is a sixteenth of the bins, which the next round spreads thinly.
       if (size <= blockDim.x / 4) continue;
@@ -160,7 +162,7 @@ struct BlockSelect {
       range.combine();
       first = range.low, high = range.high;
     }
-    return ~0u;
+    return false;
   }
 
  private:

@@ -28,6 +28,7 @@ GroupMinima find_group_minima(Context& context, const SortTask& task, ValidCount
 struct SelectPlan {
   int group_bits;     ///< A group has at least four elements, and from one vector to a warp's.
   bool finds_minima;  ///< The block reads its own row, which saves a launch.
+  bool is_shared;     ///< Each row has a cluster of blocks.
   uint32_t threads;
   uint32_t group_room;  ///< The most groups taken.
   uint32_t room;        ///< The most elements taken, to be put in order.

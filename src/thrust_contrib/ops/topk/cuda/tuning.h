@@ -25,8 +25,8 @@ TC_TUNABLE(one_launch_max_length, 1 << 17);
 /// Under a third of a block per multiprocessor, a second launch reads longer rows sooner.
 TC_TUNABLE(one_launch_max_length_when_few, 16384);
 
-TC_TUNABLE(x_threads, 0);
-TC_TUNABLE(x_bits, 0);
+/// A cluster repays its exchanges from this many minima and candidates in a row.
+TC_TUNABLE(select_cluster_min_keys, 20000);
 
 /// Recursing on groups pays while each candidate has this much row to save on.
 TC_TUNABLE(recurse_bytes_per_candidate, 16);
@@ -51,6 +51,8 @@ inline constexpr int kSelectReadingThreads = 128;
 inline constexpr uint32_t kRankMaxBin = 64;
 /// So many minima in the k-th one's bin suggest that it will be, and that a sieve would be wasted.
 inline constexpr uint32_t kSieveMaxBin = kRankMaxBin / 2;
+/// Past this many lanes, a warp's scan costs less than an atomic addition by each.
+inline constexpr int kSieveMaxAtomics = 8;
 /// Comparing all with all beats the bins' barriers while a thread has at most this many to do.
 inline constexpr uint32_t kRankMaxShare = 32;
 
