@@ -1,7 +1,6 @@
 #include "thrust_contrib/ops/sort/cpu/key_sort.h"
 
 #include <functional>
-#include <vector>
 
 #include "thrust_contrib/cpu/threads.h"
 #include "thrust_contrib/ops/sort/cpu/key_network.h"
@@ -10,6 +9,8 @@
 
 namespace thrust_contrib::cpu {
 namespace {
+
+constexpr int kMostPieces = 256;
 
 /// Keys that are still to be sorted. Each split moves them to the other of two buffers.
 template <class Key>
@@ -76,8 +77,8 @@ void finish(Piece<Key> piece) {
         piece = pieces[is_first_larger], waiting[depth++] = pieces[!is_first_larger];
         continue;
       }
-      if (kBytes == 32 || piece.count > Wide::kLeastKeys / 2) {
-        if (piece.count > 0) Wide::sort(piece.keys, piece.home, piece.count);
+      if (piece.count > (kBytes == 64 ? Wide::kLeastKeys / 2 : 0)) {
+        Wide::sort(piece.keys, piece.home, piece.count);
       } else if (piece.count > 0) {
         Narrow::sort(piece.keys, piece.home, piece.count);
       }
@@ -93,19 +94,19 @@ template <class Key>
 void sort_keys(Key* keys, Key* spare, size_t count, int workers) {
   const Piece<Key> whole{keys, spare, keys, count, tuning::cpu_splits_per_bit * bit_width(count)};
   if (workers == 1) return finish(whole);
-  // Each round splits all the pieces, until there are enough to share out evenly.
-  std::vector<Piece<Key>> pieces{whole};
-  while (pieces.size() < 4u * workers) {
-    const size_t before = pieces.size();
-    pieces.resize(2 * before);
-    parallel_for(workers, before, [&](int64_t i, int) {
+  // Each round splits all the pieces, until there are enough to share out evenly. They are on the
+  // stack, since the output is already written to and no allocation may fail.
+  Piece<Key> pieces[kMostPieces] = {whole};
+  int size = 1;
+  for (; size < min(4 * workers, kMostPieces); size *= 2) {
+    parallel_for(workers, size, [&](int64_t i, int) {
       if (pieces[i].count == 0) return;
       const auto halves = with_widest_vectors([&](auto width) { return split(pieces[i], width); });
-      pieces[i] = halves[0], pieces[before + i] = halves[1];
+      pieces[i] = halves[0], pieces[size + i] = halves[1];
     });
   }
-  std::ranges::sort(pieces, std::greater{}, &Piece<Key>::count);
-  parallel_for(workers, pieces.size(), [&](int64_t i, int) { finish(pieces[i]); });
+  std::ranges::sort(pieces, pieces + size, std::greater{}, &Piece<Key>::count);
+  parallel_for(workers, size, [&](int64_t i, int) { finish(pieces[i]); });
 }
 
 template void sort_keys(int32_t*, int32_t*, size_t, int);
