@@ -17,6 +17,8 @@ SHAPES = [
     (1, 40_000, 24),
     (300, 8, 1),
     (2, 9, 4104),
+    (8, 19, 1067),
+    (3, 130, 43),
 ]
 
 
@@ -49,7 +51,7 @@ def test_float_reductions(device, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
-@pytest.mark.parametrize("shape", SHAPES[2:5])
+@pytest.mark.parametrize("shape", [*SHAPES[2:5], *SHAPES[-2:]])
 def test_integer_reductions_wrap(device, shape, dtype):
     x = make("bits", shape, dtype) | np.ones((), dtype)
     for name, axis in itertools.product(("sum", "prod"), range(3)):

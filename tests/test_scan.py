@@ -113,6 +113,17 @@ def test_columns(device, length, inner):
         assert traced(lambda: scan_along(device, data, 1)) == ["columns"]
         assert_same_bits(scan_along(device, data, 1, "int64"), sums)
         assert_same_bits(scan_along(device, data, 1, "float32", True), np.float32(sums - data))
+        assert_same_bits(scan_along(device, np.float32(data), 1), np.float32(sums))
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize(
+    "shape", [(999, 2), (999, 3), (999, 4), (999, 5), (2, 300, 7), (2, 3, 900)]
+)
+def test_float32_across_a_short_or_leading_axis(device, shape, exclusive):
+    data = np.float32(make("normal", shape, "int16"))
+    sums = np.cumsum(data, 1) - exclusive * data
+    np.testing.assert_array_equal(scan_along(device, data, 1, exclusive=exclusive), sums)
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])

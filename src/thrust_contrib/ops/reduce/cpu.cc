@@ -15,6 +15,10 @@ constexpr int64_t kTile = 1024;
 /// Narrower lines are read several at a time, as one line of about this many columns.
 constexpr int64_t kFoldedWidth = 32;
 
+/// A band has as many lines as the hardware prefetches at once, or more if they fit the first
+/// cache.
+constexpr int64_t kBandLines = 8, kBandElements = 4096;
+
 /// A long axis is reduced in parts of this many elements, which threads can share.
 constexpr int64_t kPartSize = 1 << 18;
 
@@ -23,72 +27,129 @@ struct Box {
   int64_t first, slices, lines, width;
 };
 
-/// Sets `sums[slice * width + column]`.
+/// Each function sets `sums[slice * width + column]` for a box that starts at `from`.
 template <class Sum, class T, class Combine, class Prepare>
-void reduce_box(const T* from, Box box, int64_t pitch, Sum identity, Combine combine,
-                Prepare prepare, Sum* __restrict__ sums) {
-  const int64_t width = box.width, slice = box.lines * pitch;
-  const auto add = [&](Sum& sum, T x) { sum = combine(sum, prepare(static_cast<Sum>(x))); };
-  const auto add_line = [&](Sum* to, const T* line, int64_t count) {
+struct BoxReducer {
+  void run(const T* from, Box box, Sum* sums) const {
+    const int64_t slice = box.lines * pitch;
+    if (pitch == 1 && box.lines >= 8 && slice < 2 * kFoldedWidth)
+      return short_rows(from, box, sums);
+    if (box.width == pitch && pitch < 8 && slice < 2 * kFoldedWidth)
+      return in_step(from, box, sums);
+    const bool folds = box.width == pitch && 2 * pitch <= kFoldedWidth && slice >= 2 * kFoldedWidth;
+    for (; box.slices > 0; --box.slices, from += slice, sums += box.width) {
+      folds ? folded(from, box, sums) : in_bands(from, box, sums);
+    }
+  }
+
+  void add(Sum& sum, T x) const { sum = combine(sum, prepare(static_cast<Sum>(x))); }
+
+  void add_line(Sum* __restrict__ to, const T* line, int64_t count) const {
     for (int64_t i = 0; i < count; ++i) add(to[i], line[i]);
-  };
-  std::fill_n(sums, box.slices * width, identity);
-  if (width == pitch && width < 8 && slice < 2 * kFoldedWidth) {
-    // The slices go in step, which keeps the inner loop long however short they are.
+  }
+
+  void short_rows(const T* from, Box box, Sum* __restrict__ sums) const {
+    for (int64_t s = 0; s < box.slices; ++s, from += box.lines) {
+      Sum lanes[4] = {identity, identity, identity, identity};
+      int64_t i = 0;
+      for (; i + 4 <= box.lines; i += 4) add_line(lanes, from + i, 4);
+      Sum sum = combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3]));
+      for (; i < box.lines; ++i) add(sum, from[i]);
+      sums[s] = sum;
+    }
+  }
+
+  /// All the slices advance together, which keeps the inner loop long however short they are.
+  void in_step(const T* from, Box box, Sum* __restrict__ sums) const {
+    const int64_t width = box.width, slice = box.lines * width;
+    std::fill_n(sums, box.slices * width, identity);
     for (int64_t i = 0, column = 0; i < slice; ++i, column = column + 1 < width ? column + 1 : 0) {
       for (int64_t s = 0; s < box.slices; ++s) add(sums[s * width + column], from[s * slice + i]);
     }
-    return;
   }
-  const int64_t folds = width == pitch && slice >= 2 * kFoldedWidth ? kFoldedWidth / width : 0;
-  for (; box.slices > 0; --box.slices, from += slice, sums += width) {
-    if (folds < 2) {
-      // Four lines at a time quarter the traffic to the sums.
-      const T* line = from;
-      int64_t left = box.lines;
-      for (; left >= 4; left -= 4, line += 4 * pitch) {
-        for (int64_t i = 0; i < width; ++i) {
-          for (int64_t j = 0; j < 4; ++j) add(sums[i], line[j * pitch + i]);
-        }
-      }
-      for (; left > 0; --left, line += pitch) add_line(sums, line, width);
-      continue;
-    }
-    const int64_t step = folds * width;
-    Sum folded[kFoldedWidth];
-    std::fill_n(folded, kFoldedWidth, identity);
+
+  /// For one slice of narrow lines.
+  void folded(const T* from, Box box, Sum* __restrict__ sums) const {
+    const int64_t width = box.width, slice = box.lines * width;
+    const int64_t folds = kFoldedWidth / width, step = folds * width;
+    Sum wide[kFoldedWidth];
+    std::fill_n(wide, kFoldedWidth, identity);
     int64_t i = 0;
     // A whole vector is added each time. What spills past the step is never read.
-    for (; i + kFoldedWidth <= slice; i += step) add_line(folded, from + i, kFoldedWidth);
-    for (; i < slice; i += step) add_line(folded, from + i, min(step, slice - i));
+    for (; i + kFoldedWidth <= slice; i += step) add_line(wide, from + i, kFoldedWidth);
+    for (; i < slice; i += step) add_line(wide, from + i, min(step, slice - i));
     for (int64_t left = folds; left > 1; left -= left / 2) {
       const int64_t count = left / 2 * width, other = (left - left / 2) * width;
-      for (int64_t j = 0; j < count; ++j) folded[j] = combine(folded[j], folded[other + j]);
+      for (int64_t j = 0; j < count; ++j) wide[j] = combine(wide[j], wide[other + j]);
     }
-    std::copy_n(folded, width, sums);
+    std::copy_n(wide, width, sums);
   }
-}
+
+  /// For one slice.
+  void in_bands(const T* from, Box box, Sum* sums) const {
+    if (box.lines == 0) std::fill_n(sums, box.width, identity);
+    const int64_t band = max(kBandLines, kBandElements / pitch);
+    for (int64_t first = 0; first < box.lines; first += band) {
+      add_band(from + first * pitch, min(band, box.lines - first), box.width, first == 0, sums);
+    }
+  }
+
+  /// The sums of a strip of columns stay in registers while all the `lines` are added.
+  template <class Out>
+  void add_band(const T* from, int64_t lines, int64_t width, bool is_first,
+                Out* __restrict__ out) const {
+    int64_t column = 0;
+    const auto strips = [&]<int kWidth>() {
+      for (; column + kWidth <= width; column += kWidth) {
+        Sum strip[kWidth];
+        for (int i = 0; i < kWidth; ++i) strip[i] = prepare(static_cast<Sum>(from[column + i]));
+        for (int64_t line = 1; line < lines; ++line) {
+          add_line(strip, from + line * pitch + column, kWidth);
+        }
+        if (is_first) {
+          for (int i = 0; i < kWidth; ++i) out[column + i] = combine(identity, strip[i]);
+        } else {
+          for (int i = 0; i < kWidth; ++i) out[column + i] = combine(out[column + i], strip[i]);
+        }
+      }
+    };
+    strips.template operator()<32>();
+    strips.template operator()<8>();
+    strips.template operator()<1>();
+  }
+
+  int64_t pitch;
+  Sum identity;
+  Combine combine;
+  Prepare prepare;
+};
 
 /// Stores the results from index `to`.
 template <class Sum>
 void reduce_and_store(const ReduceTask& task, Box box, int64_t to) {
   Sum sums[kTile];
+  // With so few lines, converting the results on the way saves much of the time.
+  const bool is_direct = task.type == kFloat32 && task.out_type == kFloat32 && task.divisor == 1 &&
+                         box.slices == 1 && box.lines > 0 && box.lines <= kBandLines;
   with_source_of<Sum>(task.type, [&]<class T>(T) {
     if constexpr (kIsFloat<T> == kIsFloat<Sum>) {
-      task.with_operations<Sum>([&](Sum identity, auto combine, auto prepare) {
-        const auto run = [&](auto...) {
-          reduce_box(static_cast<const T*>(task.in) + box.first, box, task.inner, identity, combine,
-                     prepare, sums);
-        };
+      task.with_operations<Sum>([&]<class Combine, class Prepare>(Sum identity, Combine combine,
+                                                                  Prepare prepare) {
+        const BoxReducer<Sum, T, Combine, Prepare> reducer{task.inner, identity, combine, prepare};
+        const T* from = static_cast<const T*>(task.in) + box.first;
         // Widening to double is what limits float32, and AVX-512 does twice as many at a time.
         if constexpr (std::is_same_v<T, float>) {
-          with_widest_vectors(run);
+          with_widest_vectors([&](auto) {
+            if (!is_direct) return reducer.run(from, box, sums);
+            reducer.add_band(from, box.lines, box.width, true, static_cast<float*>(task.out) + to);
+          });
         } else {
-          vectorized(run);
+          vectorized([&] { reducer.run(from, box, sums); });
         }
       });
     }
   });
+  if (is_direct) return;
   const int64_t count = box.slices * box.width;
   for (int64_t i = 0; i < count && task.divisor != 1; ++i) sums[i] /= task.divisor;
   narrow(sums, count, task.out, task.out_type, to);

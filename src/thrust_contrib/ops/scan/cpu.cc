@@ -16,6 +16,12 @@ namespace {
 /// Elements that are converted at a time.
 constexpr int64_t kChunk = 1024;
 
+/// The commonest type is converted on the way, and skips the buffer.
+template <class Sum>
+bool is_float32(const ColumnScanTask& task) {
+  return std::is_same_v<Sum, double> && task.type == kFloat32 && task.out_type == kFloat32;
+}
+
 template <class Sum>
 void scan_row(const ScanTask& task, int64_t row) {
   Sum sums[kChunk + 1];
@@ -29,9 +35,9 @@ void scan_row(const ScanTask& task, int64_t row) {
   }
 }
 
-/// Scans `lines` of `width` in place, from the sums in `carry`, which it updates.
-template <class Sum>
-void scan_lines(Sum* __restrict__ items, Sum* __restrict__ carry, int64_t lines, int64_t width,
+/// Scans `lines` of `width`, from the sums in `carry`, which it updates. `to` may be `from`.
+template <class Sum, class T>
+void scan_lines(const T* from, T* to, Sum* __restrict__ carry, int64_t lines, int64_t width,
                 bool exclusive) {
   if (width < 8) {
     // The sums stay in registers, and those of several columns grow at once.
@@ -39,10 +45,13 @@ void scan_lines(Sum* __restrict__ items, Sum* __restrict__ carry, int64_t lines,
       Sum sums[kColumns];
       std::copy_n(carry + first, kColumns, sums);
       for (int64_t i = first; i < lines * width; i += width) {
+        T line[kColumns];
+        for (int j = 0; j < kColumns; ++j) line[j] = from[i + j];
         for (int j = 0; j < kColumns; ++j) {
-          const Sum before = std::exchange(sums[j], sums[j] + items[i + j]);
-          items[i + j] = exclusive ? before : sums[j];
+          const Sum before = std::exchange(sums[j], sums[j] + line[j]);
+          line[j] = exclusive ? before : sums[j];
         }
+        for (int j = 0; j < kColumns; ++j) to[i + j] = line[j];
       }
       std::copy_n(sums, kColumns, carry + first);
     };
@@ -51,37 +60,53 @@ void scan_lines(Sum* __restrict__ items, Sum* __restrict__ carry, int64_t lines,
     if (width & 1) run.template operator()<1>(width - 1);
     return;
   }
-  for (; lines > 0; --lines, items += width) {
+  for (; lines > 0; --lines, from += width, to += width) {
     for (int64_t i = 0; i < width; ++i) {
-      const Sum before = carry[i], sum = carry[i] = before + items[i];
-      items[i] = exclusive ? before : sum;
+      const Sum before = carry[i], sum = carry[i] = before + from[i];
+      to[i] = exclusive ? before : sum;
     }
   }
 }
 
+template <int64_t kValue>
+using Fixed = std::integral_constant<int64_t, kValue>;
+
 /// Scans `count` slices, one narrow column at a time. Their chains of additions overlap.
 template <class Sum, class T>
 void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count) {
-  const int64_t inner = task.inner, slice = task.length * inner;
-  const auto run = [&](auto exclusive) {
-    for (const T* end = from + count * slice; from < end; from += slice, to += slice) {
-      for (int64_t column = 0; column < inner; ++column) {
-        Sum sum = 0;
-        for (int64_t i = column; i < slice; i += inner) {
-          const Sum before = std::exchange(sum, sum + from[i]);
-          to[i] = exclusive ? before : sum;
+  const auto run = [&](auto length, auto inner) {
+    const int64_t slice = length * inner;
+    const auto scan = [&](auto exclusive) {
+      for (int64_t first = 0; first < count * slice; first += slice) {
+        for (int64_t column = 0; column < inner; ++column) {
+          Sum sum = 0;
+          for (int64_t line = 0, i = first + column; line < length; ++line, i += inner) {
+            const Sum before = std::exchange(sum, sum + from[i]);
+            to[i] = exclusive ? before : sum;
+          }
         }
       }
-    }
+    };
+    task.exclusive ? scan(std::true_type{}) : scan(std::false_type{});
   };
-  task.exclusive ? run(std::true_type{}) : run(std::false_type{});
+  // The loops around a row of two to four would cost more than its sums, unless they unroll.
+  switch (task.inner == 1 ? task.length : 0) {
+    case 2:
+      return run(Fixed<2>{}, Fixed<1>{});
+    case 3:
+      return run(Fixed<3>{}, Fixed<1>{});
+    case 4:
+      return run(Fixed<4>{}, Fixed<1>{});
+    default:
+      return run(task.length, task.inner);
+  }
 }
 
 /// For slices that fit a chunk: scans all those in [begin, end).
 template <class Sum>
 void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
   const int64_t inner = task.inner, slice = task.length * inner, step = kChunk / slice;
-  if (inner < 8 && task.type == kFloat32 && task.out_type == kFloat32) {
+  if (inner < 8 && is_float32<Sum>(task)) {
     return scan_narrow<double>(task, static_cast<const float*>(task.in) + begin * slice,
                                static_cast<float*>(task.out) + begin * slice, end - begin);
   }
@@ -92,7 +117,7 @@ void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
     if (inner < 8) scan_narrow<Sum>(task, items, items, count);
     for (int64_t i = 0; i < count && inner >= 8; ++i) {
       std::fill_n(sums, inner, 0);
-      scan_lines(items + i * slice, sums, task.length, inner, task.exclusive);
+      scan_lines(items + i * slice, items + i * slice, sums, task.length, inner, task.exclusive);
     }
     narrow(items, count * slice, task.out, task.out_type, outer * slice);
   }
@@ -107,8 +132,13 @@ void scan_strip(const ColumnScanTask& task, int64_t outer, int64_t first, int64_
   for (int64_t line = 0; line < task.length; line += step) {
     const int64_t lines = min(step, task.length - line);
     const int64_t at = (outer * task.length + line) * task.inner + first;
+    if (is_float32<Sum>(task)) {
+      scan_lines(static_cast<const float*>(task.in) + at, static_cast<float*>(task.out) + at, carry,
+                 lines, width, task.exclusive);
+      continue;
+    }
     widen(task.in, task.type, at, lines * width, items);
-    scan_lines(items, carry, lines, width, task.exclusive);
+    scan_lines(items, items, carry, lines, width, task.exclusive);
     narrow(items, lines * width, task.out, task.out_type, at);
   }
 }
