@@ -41,7 +41,7 @@ UNSLICED = {"slice_max_length": 0}
 PARTITION = UNSLICED | {
     "byte_radix_min_length": 1 << 60,
     "half_radix_min_length": 1 << 60,
-    "bucket_preferred_samples": 1 << 60,
+    "bucket_sample_percent": 1 << 20,
     "own_splitters_blocks_per_sm": 0,
 }
 OWN_SPLITTERS = PARTITION | {"own_splitters_blocks_per_sm": 100}

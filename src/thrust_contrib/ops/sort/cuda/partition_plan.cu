@@ -48,8 +48,9 @@ bool size_buckets(PartitionPlan& plan, const Context& context, const SortTask& t
   plan.mean_bucket = mean;
   plan.buckets = ceil_div(rows.length, mean);
   plan.oversample = oversample_for(capacity, mean);
+  const int64_t most_samples = capacity * tuning::bucket_sample_percent / 100;
   return plan.buckets > tuning::bucket_preferred_count ||
-         (is_one_wave && plan.samples_for(rows.length) > tuning::bucket_preferred_samples);
+         (is_one_wave && plan.samples_for(rows.length) > most_samples);
 }
 
 template <class Key>

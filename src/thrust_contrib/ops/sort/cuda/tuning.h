@@ -35,8 +35,8 @@ TC_TUNABLE(bucket_min_capacity, 4096);
 /// More buckets than this cost more in the partition than larger buckets cost in the sort.
 TC_TUNABLE(bucket_preferred_count, 256);
 /// Where all buckets are sorted at once, larger ones cost less than sorting a sample of more than
-/// this.
-TC_TUNABLE(bucket_preferred_samples, 4096);
+/// this share of their capacity.
+TC_TUNABLE(bucket_sample_percent, 50);
 /// Blocks pick their own splitters if there are at most this many for each multiprocessor.
 TC_TUNABLE(own_splitters_blocks_per_sm, 1);
 /// Past this, a bucket's share of a tile is under one memory sector.
