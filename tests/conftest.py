@@ -95,6 +95,16 @@ def cuda():
 
 
 @pytest.fixture
+def is_hopper(request):
+    """Whether the GPU has clusters and 227 KiB for a block. Without those, answers are the same,
+    but a large k takes other tiers and more scratch."""
+    if "cuda" not in chosen_devices(request.config) or request.config.getoption("--shared-kib"):
+        return False
+    shared_bytes_opt_in = 97
+    return CUDA.attribute(shared_bytes_opt_in) >= 227 * 1024
+
+
+@pytest.fixture
 def blas(device):
     if device is CPU and importlib.util.find_spec("scipy_openblas32") is None:
         pytest.skip("needs scipy-openblas32")

@@ -151,10 +151,8 @@ class Gpu(Device):
         self.call(name, ctypes.byref(handle), *arguments)
         return handle.value
 
-    @functools.cached_property
-    def generation(self):
-        """The major part of the compute capability."""
-        return self.create("cuDeviceGetAttribute", 75, 0)
+    def attribute(self, number):
+        return self.create("cuDeviceGetAttribute", number, 0)
 
     def allocate(self, size):
         return self.create("cuMemAlloc_v2", size)

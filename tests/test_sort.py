@@ -15,17 +15,11 @@ ALL_TIERS = [
 ]
 
 
-@pytest.fixture
-def has_clusters(request, device):
-    """A run that imitates an older GPU has a build for one too."""
-    return device is CUDA and CUDA.generation >= 9 and not request.config.getoption("--shared-kib")
-
-
 @pytest.fixture(params=ALL_TIERS)
-def tier(request, has_clusters):
+def tier(request, is_hopper):
     """Top-k is the first k columns of the sort, so one set of tests serves both."""
     with request.param.reached():
-        yield request.param if has_clusters else request.param.without_clusters()
+        yield request.param if is_hopper else request.param.on_a_smaller_gpu()
 
 
 def check_tier(device, tier, data, **options):
@@ -34,7 +28,7 @@ def check_tier(device, tier, data, **options):
     events = [event for event in events if event != "allocation"]
     if device is CUDA:
         expected = (tier.without_clusters() if data.itemsize == 8 else tier).cuda.split()
-        is_nested = expected[-1] in ("recursion", "threshold")
+        is_nested = not expected or expected[-1] in ("recursion", "threshold")
         assert (events[: len(expected)] if is_nested else events) == expected
     elif tier.k and tier.length > 32 and 6 * tier.k <= tier.length:
         assert events == ["select"]

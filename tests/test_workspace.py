@@ -52,9 +52,11 @@ def allocations(device, call):
     "shape",
     [(9, 2048), (1, 2049), (1, 9000), (70, 17_000), (1, 151_936), (40, 128_256), (1, 1 << 20)],
 )
-def test_ranking_and_scan_allocate_nothing(cuda, shape, dtype):
+def test_ranking_and_scan_allocate_nothing(cuda, is_hopper, shape, dtype):
     data = cuda.put(make("normal", shape, dtype))
-    for k in (None, 1, 50, 1024, 1025, 2048):
+    # A block with less shared memory selects fewer, and from shorter rows.
+    selected = (1, 50, 1024) if is_hopper else (1, 50, 256) if shape[1] < 1 << 20 else ()
+    for k in (None, *selected, 1025, 2048):
         assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
     assert allocations(cuda, scan.cumsum(data, -1, False, "float64")) == 0
     assert allocations(cuda, compaction.nonzero(data, 9)) == 0

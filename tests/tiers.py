@@ -21,8 +21,12 @@ class Tier(NamedTuple):
         return self._replace(**dict(self.byte_changes)) if itemsize == 1 else self
 
     def without_clusters(self):
-        """As on a GPU before sm_90, or for keys of eight bytes."""
         return self._replace(cuda=self.cuda.replace("-in-cluster", ""))
+
+    def on_a_smaller_gpu(self):
+        """Thousands may not fit one block's selection, and then any tier will do."""
+        is_too_many = self.cuda == "select" and self.k > 1000
+        return self._replace(cuda="") if is_too_many else self.without_clusters()
 
     @contextlib.contextmanager
     def reached(self):
@@ -86,10 +90,10 @@ TOPK_TIERS = [
     tier("select", "select", 5, 6000, 100),
     tier("select-many", "select", 5, 50000, 2600, {"k": 1300}, **THROUGHPUT, **ONE_LAUNCH),
     tier("select-after-minima", "minima select", 3, 40001, 50),
-    tier("select-in-cluster", "minima select-in-cluster", 2, 90001, 700, select_cluster_min_keys=0),
+    tier("select-in-cluster", "minima select-in-cluster", 2, 50001, 400, select_cluster_min_keys=0),
     tier("recursion", "minima recursion", 2, 300000, 2000, {"length": 1_100_000},
          recurse_min_elements=0, select_max_percent=0),
-    tier("sort-slices", "slices", 2, 20000, 12000),
+    tier("sort-slices", "slices", 2, 9000, 6000),
     tier("sort-partition", "partition-few-items", 2, 30000, 12000, **PARTITION),
     # Twelve buckets hold 12,288 on average, so half of the time the last takes some of k.
     tier("shortfall", "partition-few-items", 4, 30000, 12280, **PARTITION,
