@@ -219,7 +219,10 @@ def exported(device, function, *arrays):
             return function(*inputs)
 
     program = torch.export.export(Model(), tuple(map(torch.from_numpy, arrays)))
-    return machine_for(compile_for(device, from_exported_program(program)), device)(*arrays)
+    module = from_exported_program(program)
+    if device is not CUDA:
+        compile_for(CUDA, module)
+    return machine_for(compile_for(device, module), device)(*arrays)
 
 
 TORCH_CASES = {
@@ -261,7 +264,7 @@ def test_pytorch_reductions_over_nothing(device, least):
 
     def reductions(x):
         found = (x > least).nonzero()
-        return found.sum(), found.prod(), found.float().mean(), found.any(), found.all(0)
+        return found.sum(), found.prod(), found.float().mean(), found.any(), found.all(0), x.mean()
 
     x = np.float32([[0, 2], [3, 4]])
     results = exported(device, reductions, x)

@@ -20,14 +20,14 @@ def from_onnx(
 ) -> Any:
     """Import an ONNX model as a Relax module that calls the plugin."""
     from ..relax._empty_grids import marked
-    from ._empty_reductions import with_empty_reductions
     from ._onnx.importer import Importer
+    from ._reductions import with_safe_reductions
 
     if opset is None:
         opset = next((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), 1)
     importer = Importer(shape_dict, dtype_dict, keep_params_in_input, sanitize_input_names)
     # ONNX leaves the mean of nothing undefined, and ONNX Runtime gives 0.
-    return marked(with_empty_reductions(importer.from_onnx(model.graph, opset), mean=0))
+    return marked(with_safe_reductions(importer.from_onnx(model.graph, opset), mean=0))
 
 
 def from_exported_program(
@@ -43,7 +43,7 @@ def from_exported_program(
     from tvm.relax.frontend import torch as tvm_importer
 
     from ..relax._empty_grids import marked
-    from ._empty_reductions import with_empty_reductions
+    from ._reductions import with_safe_reductions
     from ._torch import CONVERTERS
 
     module = tvm_importer.from_exported_program(
@@ -54,4 +54,4 @@ def from_exported_program(
         custom_convert_map=CONVERTERS | (custom_convert_map or {}),
         run_ep_decomposition=run_ep_decomposition,
     )
-    return marked(with_empty_reductions(module, mean=math.nan))
+    return marked(with_safe_reductions(module, mean=math.nan))

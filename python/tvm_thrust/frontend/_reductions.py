@@ -1,6 +1,7 @@
-"""Gives a reduction over nothing its right value, as when no box passed a threshold.
+"""Repairs TVM's reductions.
 
-TVM sets a reduction's starting value in its first step. With no steps it writes nothing.
+TVM sets a reduction's starting value in its first step. With no steps, as when no box passed a
+threshold, it writes nothing. It also cannot schedule a mean that gives a scalar for a GPU.
 """
 
 import math
@@ -56,13 +57,15 @@ def _best_index(emit: Emitter, call: Any, shape: list[Any], largest: bool) -> An
 
 
 @relax.expr_functor.mutator
-class _Guarding(relax.PyExprMutator):  # type: ignore[misc]
+class _Repairing(relax.PyExprMutator):  # type: ignore[misc]
     def __init__(self, module: Any, mean: float) -> None:
         super().__init__(module)
         self._values = _OF_NOTHING | {"relax.mean": mean}
 
     def visit_call_(self, call: Any) -> Any:
         name, visited = operator_name(call), self.visit_expr_post_order(call)
+        if name == "relax.mean" and call.ty.ndim == 0:
+            visited = relax.op.reshape(relax.op.mean(visited.args[0], keepdims=True), [])
         is_reduction = name in self._values or name in _NEED_AN_ELEMENT
         if not is_reduction or not (extents := _risky_extents(call)):
             return visited
@@ -78,10 +81,10 @@ class _Guarding(relax.PyExprMutator):  # type: ignore[misc]
         return self.builder_.call_te(unless_empty, result.value, product(extents))
 
 
-def with_empty_reductions(module: Any, mean: float) -> Any:
+def with_safe_reductions(module: Any, mean: float) -> Any:
     """`mean` is that of no elements, on which libraries differ."""
-    guarding = _Guarding(module, mean)
+    repairing = _Repairing(module, mean)
     for name, function in module.functions_items():
         if isinstance(function, relax.Function):
-            guarding.builder_.update_func(name, guarding.visit_expr(function))
-    return guarding.builder_.get()
+            repairing.builder_.update_func(name, repairing.visit_expr(function))
+    return repairing.builder_.get()
