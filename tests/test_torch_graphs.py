@@ -179,9 +179,39 @@ def test_fill_is_a_write_that_autograd_sees(device):
     ],
 )
 def test_unreadable_tensors(make):
-    for call in (tvm_thrust.sort, lambda x: tvm_thrust.concat([x, x]), math.transpose):
+    for call in (
+        tvm_thrust.sort,
+        tvm_thrust.probabilities,
+        lambda x: tvm_thrust.concat([x, x]),
+        math.transpose,
+    ):
         with pytest.raises(TypeError, match="cannot read"):
             call(make())
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"top_k": 2**40},
+        {"top_k": 2**70},
+        {"top_k": -1},
+        {"seed": 2**63},
+        {"temperature": 2},
+        {"temperature": True},
+        {"top_p": lambda x: x},
+        {"top_p": lambda x: x.repeat_interleave(2)[::2]},
+        {"top_p": lambda x: torch.complex(x, -x).conj().imag},
+        {"top_p": lambda x: torch._neg_view(-x)},
+        {"top_k": lambda x: (x * 9).byte()},
+    ],
+)
+def test_sampling_is_the_same_whether_or_not_options_need_adopting(device, option):
+    x, share = torch.randn(50, 99), torch.rand(50)
+    ((name, value),) = option.items()
+    on_host = value(share).tolist() if callable(value) else value
+    given = value(share.to(device.name)) if callable(value) else value
+    tokens = tvm_thrust.sample(x.to(device.name), **{"seed": 1, name: given})
+    assert tokens.tolist() == tvm_thrust.sample(x.numpy(), **{"seed": 1, name: on_host}).tolist()
 
 
 def test_scratch_comes_from_pytorchs_cache(cuda):

@@ -7,13 +7,13 @@ import numpy as np
 from . import _options
 from ._arrays import Adapter, Array, adapter_of, adopt_beside, adopt_integers
 from ._ops import operators
+from ._ops import sample as declared
 
 
-def _adopt_logits(logits: Any) -> tuple[Adapter, Array]:
-    adapter = adapter_of(logits)
+def _adopt_logits(adapter: Adapter, logits: Any) -> Array:
     if isinstance(logits, (list, tuple)):
         logits = np.asarray(logits, np.float32)
-    return adapter, adapter.adopt(logits)
+    return adapter.adopt(logits)
 
 
 def _real(function: str, name: str, value: Any, adapter: Adapter, like: Array) -> Any:
@@ -40,7 +40,7 @@ def _bits(name: str, value: Any, adapter: Adapter, like: Array) -> Any:
 def _filters(
     function: str, given: tuple[Any, ...], adapter: Adapter, like: Array
 ) -> tuple[Any, ...]:
-    temperature, top_k, top_p, min_p, from_probs = given
+    temperature, top_k, top_p, min_p = given
     if type(top_k) is type(like) or _options.is_array(top_k):
         top_k = adopt_integers(function, adapter, top_k, like, saturate=True)
     else:
@@ -50,7 +50,6 @@ def _filters(
         top_k,
         _real(function, "top_p", top_p, adapter, like),
         _real(function, "min_p", min_p, adapter, like),
-        from_probs is not False and _options.flag(function, "from_probs", from_probs),
     )
 
 
@@ -74,16 +73,27 @@ def sample(
     number, or an array with one for each sample. `rows` names each sample's row, to draw several
     from one.
     """
-    adapter, logits = _adopt_logits(logits)
+    adapter, index_dtype = adapter_of(logits), _options.index_dtype("sample", index_dtype)
+    if from_probs is not False:
+        from_probs = _options.flag("sample", "from_probs", from_probs)
+    # A server calls this for every token, and adopting each option takes as long as the kernels.
+    if rows is None and adapter.are_ready(
+        logits, temperature, top_k, top_p, min_p, uniform, seed, offset
+    ):
+        filters = declared.Filters(temperature, top_k, top_p, min_p, from_probs)
+        call = declared.sample(logits, filters, uniform, seed, offset, None, index_dtype)
+        return adapter.run(call, logits)[0]
+    logits = _adopt_logits(adapter, logits)
     return adapter.apply(
         operators.SAMPLE,
         logits,
-        *_filters("sample", (temperature, top_k, top_p, min_p, from_probs), adapter, logits),
+        *_filters("sample", (temperature, top_k, top_p, min_p), adapter, logits),
+        from_probs,
         None if uniform is None else _real("sample", "uniform", uniform, adapter, logits),
         None if seed is None else _bits("seed", seed, adapter, logits),
         _bits("offset", offset, adapter, logits),
         None if rows is None else adopt_integers("sample", adapter, rows, logits, saturate=True),
-        _options.index_dtype("sample", index_dtype),
+        index_dtype,
     )[0]
 
 
@@ -101,7 +111,11 @@ def probabilities(
     They apply in the order of the arguments. Each is a number, or an array with one for each row.
     With `from_probs`, the input holds weights instead of logits.
     """
-    adapter, logits = _adopt_logits(logits)
-    given = temperature, top_k, top_p, min_p, from_probs
+    adapter, given = adapter_of(logits), (temperature, top_k, top_p, min_p)
+    if from_probs is not False:
+        from_probs = _options.flag("probabilities", "from_probs", from_probs)
+    if adapter.are_ready(logits, *given):
+        return adapter.compute(operators.PROBABILITIES, (logits, *given, from_probs))[0]
+    logits = _adopt_logits(adapter, logits)
     filters = _filters("probabilities", given, adapter, logits)
-    return adapter.apply(operators.PROBABILITIES, logits, *filters)[0]
+    return adapter.apply(operators.PROBABILITIES, logits, *filters, from_probs)[0]

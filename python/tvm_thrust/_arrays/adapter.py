@@ -24,6 +24,10 @@ class Adapter:
         """Return `x` in a form that `call` can export."""
         return x
 
+    def are_ready(self, *values: Any) -> bool:
+        """Whether these arrays and numbers need no adopting, and `apply` would only `compute`."""
+        return False
+
     def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
         raise NotImplementedError
 

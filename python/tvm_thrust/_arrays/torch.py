@@ -19,7 +19,9 @@ _UNREADABLE = frozenset(
     for dtype in vars(torch).values()
     if isinstance(dtype, torch.dtype) and is_packed(dtype_name(dtype))
 )
-
+_USUAL_TYPES = frozenset(
+    (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int32, torch.int64)
+)
 
 # Small calls are bound by these checks, so their functions are looked up once.
 _is_compiling = torch.compiler.is_compiling
@@ -100,6 +102,25 @@ class PyTorch(Adapter):
         if x.dtype in _UNREADABLE:
             raise unreadable(x.dtype)
         return x
+
+    def are_ready(self, *values: Any) -> bool:
+        if _is_recording():
+            return False
+        for x in values:
+            if x is None or (kind := type(x)) is float or (kind is int and 0 <= x < 2**63):
+                continue
+            if (
+                kind is not torch.Tensor
+                or x.dtype not in _USUAL_TYPES
+                or x.layout is not torch.strided
+                or x.requires_grad
+                or x.is_nested
+                or x.is_meta
+                or x.is_neg()
+                or not x.is_contiguous()
+            ):
+                return False
+        return True
 
     def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
         # PyTorch refuses negative strides.
