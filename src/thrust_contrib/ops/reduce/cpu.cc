@@ -1,5 +1,6 @@
 // Reductions. The order of operations depends on the shape alone, and not on the threads.
 #include <algorithm>
+#include <functional>
 
 #include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/cpu/context.h"
@@ -87,10 +88,16 @@ struct BoxReducer {
 
   /// For one slice.
   void in_bands(const T* from, Box box, Sum* sums) const {
-    if (box.lines == 0) std::fill_n(sums, box.width, identity);
-    const int64_t band = max(kBandLines, kBandElements / pitch);
-    for (int64_t first = 0; first < box.lines; first += band) {
-      add_band(from + first * pitch, min(band, box.lines - first), box.width, first == 0, sums);
+    // Bands are slow to compile, so only plain sums get them.
+    if constexpr (std::is_same_v<Combine, std::plus<>>) {
+      if (box.lines == 0) std::fill_n(sums, box.width, identity);
+      const int64_t band = max(kBandLines, kBandElements / pitch);
+      for (int64_t first = 0; first < box.lines; first += band) {
+        add_band(from + first * pitch, min(band, box.lines - first), box.width, first == 0, sums);
+      }
+    } else {
+      std::fill_n(sums, box.width, identity);
+      for (int64_t i = 0; i < box.lines; ++i) add_line(sums, from + i * pitch, box.width);
     }
   }
 
@@ -128,25 +135,30 @@ struct BoxReducer {
 template <class Sum>
 void reduce_and_store(const ReduceTask& task, Box box, int64_t to) {
   Sum sums[kTile];
+  const bool is_sum = task.combine == ReduceTask::kSum && task.power == 0;
   // With so few lines, converting the results on the way saves much of the time.
-  const bool is_direct = task.type == kFloat32 && task.out_type == kFloat32 && task.divisor == 1 &&
-                         box.slices == 1 && box.lines > 0 && box.lines <= kBandLines;
+  const bool is_direct = is_sum && task.type == kFloat32 && task.out_type == kFloat32 &&
+                         task.divisor == 1 && box.slices == 1 && box.lines > 0 &&
+                         box.lines <= kBandLines;
   with_source_of<Sum>(task.type, [&]<class T>(T) {
     if constexpr (kIsFloat<T> == kIsFloat<Sum>) {
-      task.with_operations<Sum>([&]<class Combine, class Prepare>(Sum identity, Combine combine,
-                                                                  Prepare prepare) {
-        const BoxReducer<Sum, T, Combine, Prepare> reducer{task.inner, identity, combine, prepare};
-        const T* from = static_cast<const T*>(task.in) + box.first;
+      const T* from = static_cast<const T*>(task.in) + box.first;
+      const BoxReducer<Sum, T, std::plus<>, std::identity> summer{task.inner, 0, {}, {}};
+      if (!is_sum) {
+        task.with_operations<Sum>([&]<class Combine, class Prepare>(Sum identity, Combine combine,
+                                                                    Prepare prepare) {
+          const BoxReducer<Sum, T, Combine, Prepare> other{task.inner, identity, combine, prepare};
+          vectorized([&] { other.run(from, box, sums); });
+        });
+      } else if constexpr (std::is_same_v<T, float>) {
         // Widening to double is what limits float32, and AVX-512 does twice as many at a time.
-        if constexpr (std::is_same_v<T, float>) {
-          with_widest_vectors([&](auto) {
-            if (!is_direct) return reducer.run(from, box, sums);
-            reducer.add_band(from, box.lines, box.width, true, static_cast<float*>(task.out) + to);
-          });
-        } else {
-          vectorized([&] { reducer.run(from, box, sums); });
-        }
-      });
+        with_widest_vectors([&](auto) {
+          if (!is_direct) return summer.run(from, box, sums);
+          summer.add_band(from, box.lines, box.width, true, static_cast<float*>(task.out) + to);
+        });
+      } else {
+        vectorized([&] { summer.run(from, box, sums); });
+      }
     }
   });
   if (is_direct) return;
