@@ -18,19 +18,32 @@ constexpr int kMaxThreads = 256;
 /// A worker polls this long before it sleeps, which bridges the phases of a call and a tight loop.
 constexpr std::chrono::microseconds kPollTime{100};
 
+/// Each worker starts on a share of its own, so that a later pass over the same data finds it in
+/// the same core's cache. Then it helps with the other shares.
 struct Batch {
-  int workers;
-  int64_t count;
-  Job job;
-  const void* state;
-  std::atomic<int64_t> next{0};
-  std::atomic<int> joined{0};
+  Batch(int workers, int64_t count, Job job, const void* state)
+      : workers(workers), job(job), state(state) {
+    for (int i = 0; i < workers; ++i) shares[i] = {count * i / workers, count * (i + 1) / workers};
+  }
 
   void work() {
     const int worker = joined++;
     if (worker >= workers) return;
-    for (int64_t i; (i = next++) < count;) job(state, i, worker);
+    for (int step = 0; step < workers; ++step) {
+      Share& share = shares[(worker + step) % workers];
+      const std::atomic_ref next(share.next);
+      for (int64_t i; next < share.end && (i = next++) < share.end;) job(state, i, worker);
+    }
   }
+
+  struct alignas(64) Share {
+    int64_t next, end;
+  };
+  int workers;
+  Job job;
+  const void* state;
+  std::atomic<int> joined{0};
+  Share shares[kMaxThreads];
 };
 
 /// Never destroyed: its threads are detached, and may outlive static destructors.
@@ -117,7 +130,7 @@ int thread_count() {
 }
 
 void run_on_pool(int workers, int64_t count, Job job, const void* state) {
-  Batch batch{static_cast<int>(min<int64_t>(workers, count)), count, job, state};
+  Batch batch(min<int64_t>(min(workers, kMaxThreads), count), count, job, state);
   Pool* pool = current_pool;
   if (pool == nullptr) {
     // Outputs may be half written by now, so a failed allocation must not throw.
