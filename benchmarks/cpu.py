@@ -25,10 +25,12 @@ SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
 
 
 def _time(op: str, case: str, calls: dict[str, Callable[[], object]]) -> timing.Result:
-    times = {}
-    for name, call in calls.items():
-        time.sleep(0.05)  # Lets the last library's threads stop spinning.
-        times[name] = timing.on_host(call)
+    """The libraries take turns, so that a slow spell of a shared machine does not fall on one."""
+    times = dict.fromkeys(calls, float("inf"))
+    for _ in range(4):
+        for name, call in calls.items():
+            time.sleep(0.05)  # Lets the last library's threads stop spinning.
+            times[name] = min(times[name], timing.on_host(call, timings=3))
     return {"op": op, "case": case, "us": times}
 
 

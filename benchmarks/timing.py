@@ -89,7 +89,10 @@ def warm_and_cold(
 
 
 def on_host(
-    call: Callable[[], object], between: Callable[[], object] = lambda: None, most: int = 2000
+    call: Callable[[], object],
+    between: Callable[[], object] = lambda: None,
+    most: int = 2000,
+    timings: int = TIMINGS,
 ) -> float:
     """By the host's clock. `between` runs untimed before each timing."""
 
@@ -102,4 +105,4 @@ def on_host(
 
     timing(1)
     calls = max(1, min(most, int(10_000 / timing(1))))
-    return statistics.median(timing(calls) for _ in range(TIMINGS))
+    return statistics.median(timing(calls) for _ in range(timings))
