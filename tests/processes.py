@@ -10,6 +10,10 @@ ROOT = Path(__file__).parent.parent
 
 
 def run_command(*command, cwd=None, **environment):
+    # tvm-ffi imports PyTorch wherever it can, which takes most of a short program's time.
+    if not any("torch" in str(part) for part in command[1:]):
+        paths = [str(ROOT / "tests/data/without_torch"), os.environ.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     done = subprocess.run(
         command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=300
     )
