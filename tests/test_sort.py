@@ -312,12 +312,22 @@ def test_values_alone(device, length, dtype):
         check_ranking(device, data, descending=descending, counts=counts, outputs="values")
 
 
+@pytest.mark.parametrize("dtype", KEY_TYPES)
+@pytest.mark.parametrize("length", [1, 3, 16, 33, 64, 65])
+def test_values_alone_of_many_short_rows(device, length, dtype):
+    for rows, pattern in ((7, "special"), (8, "nans"), (2100, "special"), (2100, "bits")):
+        data = make(pattern, (rows, length), dtype)
+        check_ranking(device, data, outputs="values")
+        counts = np.resize(np.int32([length] * 40 + [0, 0, length // 2, length // 2]), rows)
+        check_ranking(device, data, descending=True, counts=counts, outputs="values")
+
+
 @pytest.mark.parametrize("dtype", ["int16", "float32", "int64"])
 @pytest.mark.parametrize(("vector_bytes", "splits"), [(16, 3), (32, 3), (64, 3), (64, 0)])
 def test_values_alone_with_each_width_of_vector(vector_bytes, splits, dtype):
     with tuned(cpu_vector_bytes=vector_bytes, cpu_splits_per_bit=splits):
-        for length in (*range(24, 140, 3), 255, 256, 257, 511, 512, 513):
-            check_ranking(CPU, make("bits", (2, length), dtype), outputs="values")
+        for length in (*range(1, 260), 511, 512, 513):
+            check_ranking(CPU, make("bits", (8, length), dtype), outputs="values")
         for pattern, length in itertools.product(PATTERNS, (250, 30_001)):
             check_ranking(CPU, make(pattern, (1, length), dtype), outputs="values")
         greatest = np.full((1, 30_001), np.iinfo("int32").max, "int32")

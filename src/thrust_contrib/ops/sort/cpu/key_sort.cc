@@ -1,5 +1,6 @@
 #include "thrust_contrib/ops/sort/cpu/key_sort.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "thrust_contrib/cpu/threads.h"
@@ -11,6 +12,9 @@ namespace thrust_contrib::cpu {
 namespace {
 
 constexpr int kMostPieces = 256;
+
+/// A larger network would not fit the registers, and costs more than another split.
+constexpr size_t kMostVectors = 16;
 
 /// Keys that are still to be sorted. Each split moves them to the other of two buffers.
 template <class Key>
@@ -44,16 +48,28 @@ Key pivot_of(const Piece<Key>& piece, uint32_t first = 1) {
   }
 }
 
+// These two are out of line, so that each width of vector does not get a copy.
+
+template <class Key>
+[[gnu::noinline]] Key careful_pivot_of(const Piece<Key>& piece) {
+  return pivot_of<81>(piece);
+}
+
+template <class Key>
+[[gnu::noinline]] void sort_by_library(const Piece<Key>& piece) {
+  std::sort(piece.keys, piece.keys + piece.count);
+  std::memmove(piece.home, piece.keys, piece.count * sizeof(Key));
+}
+
 /// Returns the two pieces that are left. Either may be empty.
 template <class Key, class Width>
 std::array<Piece<Key>, 2> split(const Piece<Key>& piece, Width width) {
   const auto [keys, spare, home, count, splits_left] = piece;
   if (splits_left <= 0) {
-    std::sort(keys, keys + count);
-    std::memmove(home, keys, count * sizeof(Key));
+    sort_by_library(piece);
     return {};
   }
-  const Key pivot = count < kManySamplesMinCount ? pivot_of<9>(piece) : pivot_of<81>(piece);
+  const Key pivot = count < kManySamplesMinCount ? pivot_of<9>(piece) : careful_pivot_of(piece);
   size_t lows = split_keys(keys, spare, count, pivot, width);
   if (lows > 0) return {piece.moved(0, lows), piece.moved(lows, count)};
   // The pivot is the least key, so all that equal it are done.
@@ -66,21 +82,17 @@ std::array<Piece<Key>, 2> split(const Piece<Key>& piece, Width width) {
 template <class Key>
 void finish(Piece<Key> piece) {
   with_widest_vectors([&]<size_t kBytes>(VectorBytes<kBytes> width) {
-    using Wide = KeyNetwork<Key, kBytes>;
-    using Narrow = KeyNetwork<Key, min<size_t>(kBytes, 32)>;
     // The larger piece waits, so one at most does for each halving.
     Piece<Key> waiting[32];
     for (int depth = 0;;) {
-      if (piece.count > Wide::kMostKeys) {
+      if (piece.count > kMostVectors * kBytes / sizeof(Key)) {
         const auto pieces = split(piece, width);
         const bool is_first_larger = pieces[0].count > pieces[1].count;
         piece = pieces[is_first_larger], waiting[depth++] = pieces[!is_first_larger];
         continue;
       }
-      if (piece.count > (kBytes == 64 ? Wide::kLeastKeys / 2 : 0)) {
-        Wide::sort(piece.keys, piece.home, piece.count);
-      } else if (piece.count > 0) {
-        Narrow::sort(piece.keys, piece.home, piece.count);
+      if (piece.count > 0) {
+        sort_by_network<kBytes, 1, 2, 4, 8, 12, kMostVectors>(piece.keys, piece.home, piece.count);
       }
       if (depth == 0) return;
       piece = waiting[--depth];

@@ -53,12 +53,15 @@ struct KeySplit {
     low += lows, high += lows;
   }
 
-  [[gnu::target("avx512f,popcnt")]] void step(const Key* from, VectorBytes<64>) {
+  /// May take only the first `count` keys, if the gap has room for a whole vector besides.
+  [[gnu::target("avx512f,popcnt")]] void step(const Key* from, VectorBytes<64>,
+                                              size_t count = 64 / sizeof(Key)) {
     const __m512i keys = _mm512_loadu_si512(from);
+    const uint32_t taken = (1 << count) - 1;
     const uint32_t mask = sizeof(Key) == 4
-                              ? _mm512_cmplt_epi32_mask(keys, _mm512_set1_epi32(pivot))
-                              : _mm512_cmplt_epi64_mask(keys, _mm512_set1_epi64(pivot));
-    const size_t lows = __builtin_popcount(mask), highs = 64 / sizeof(Key) - lows;
+                              ? _mm512_mask_cmplt_epi32_mask(taken, keys, _mm512_set1_epi32(pivot))
+                              : _mm512_mask_cmplt_epi64_mask(taken, keys, _mm512_set1_epi64(pivot));
+    const size_t lows = __builtin_popcount(mask), highs = count - lows;
     high -= highs;
     // Compressing straight to memory is very slow on AMD's processors.
     if constexpr (sizeof(Key) == 4) {
@@ -79,6 +82,9 @@ size_t split_keys(const Key* from, Key* to, size_t count, Key pivot, VectorBytes
   constexpr size_t kLanes = kBytes / sizeof(Key);
   KeySplit<Key> split{pivot, to, to + count};
   size_t i = 0;
+  if constexpr (kBytes == 64) {
+    if (count >= kLanes) split.step(from, width, i = count % kLanes);
+  }
   for (; i < count % kLanes; ++i) split.add(from[i]);
 #pragma GCC unroll 2
   for (; i < count; i += kLanes) split.step(from + i, width);

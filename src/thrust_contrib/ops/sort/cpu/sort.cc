@@ -110,7 +110,8 @@ template <class Key>
 void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const int64_t rows = task.in.count, length = task.in.length;
   const bool is_values_alone = task.out.indices == nullptr && task.out.keep == length;
-  if (is_values_alone && length >= kKeysMinLength &&
+  const bool has_batches = rows >= kKeysMinRows && task.in.pitch == length;
+  if (is_values_alone && (length >= kKeysMinLength || has_batches) &&
       (has_wide_vectors() || length <= kNarrowKeysMaxLength)) {
     return sort_values<Key>(context, task, valid_count);
   }

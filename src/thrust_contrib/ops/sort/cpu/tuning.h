@@ -30,8 +30,13 @@ inline constexpr uint32_t kRowPerTail = 16;
 /// In shorter rows, looking for runs would cost random data more than a percent.
 inline constexpr uint32_t kRunsMinCount = 1024;
 
-/// From this length, values alone are sorted as bare keys.
+/// From this length, or this many rows, values alone are sorted as bare keys.
 inline constexpr uint32_t kKeysMinLength = 24;
+inline constexpr uint32_t kKeysMinRows = 8;
+
+/// Rows of bare keys up to this long are converted together, in batches of up to this many keys.
+inline constexpr uint32_t kShortRowMaxLength = 64;
+inline constexpr uint32_t kShortRowBatchKeys = 1024;
 
 /// Without wide vectors, keys are split one at a time, and past here the radix passes are faster.
 inline constexpr uint32_t kNarrowKeysMaxLength = 256;

@@ -46,7 +46,9 @@ struct ValueSorter {
     }
   }
 
-  void sort(const Stored* from, Stored* to, size_t count) const {
+  /// Several `rows` must be short, and follow one another.
+  void sort(const Stored* from, Stored* to, size_t rows, size_t length) const {
+    const size_t count = rows * length;
     Signed* keys = sizeof(Stored) == sizeof(Key) ? reinterpret_cast<Signed*>(to) : spare + count;
     const auto in_parts = [&](auto f) {
       // A local copy cannot alias what `f` stores, which lets its loop vectorise.
@@ -59,15 +61,15 @@ struct ValueSorter {
     in_parts([&](const ValueSorter& self, size_t first, size_t size) {
       if (self.encode(from + first, keys + first, size)) is_lossy = true;
     });
-    sort_keys(keys, spare, count, workers);
+    for (size_t i = 0; i < count; i += length) sort_keys(keys + i, spare, length, workers);
     in_parts([&](const ValueSorter& self, size_t first, size_t size) {
       self.decode(keys + first, to + first, size);
     });
-    if (is_lossy) restore(from, to, count);
+    for (size_t i = 0; i < count && is_lossy; i += length) restore(from + i, to + i, length);
   }
 
   KeyOrder<Key> order;
-  Signed* spare;  ///< A row long, or two if the keys are wider than the output.
+  Signed* spare;  ///< Room for all that is sorted at once, twice if keys are wider than values.
   int workers;
 };
 
@@ -78,18 +80,23 @@ void sort_values(Context& context, const SortTask& task, ValidCount valid_count)
   trace("values");
   const Rows& in = task.in;
   const Sharing threads(in.count, in.length * kSortCost / 2);
+  const bool is_short = in.length <= kShortRowMaxLength && in.pitch == in.length;
+  const int64_t batch_rows = is_short ? kShortRowBatchKeys / bit_ceil<uint32_t>(in.length) : 1;
   with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
     // The gap keeps each thread's buffer on cache lines of its own.
     const int64_t pitch = (sizeof(Stored) == sizeof(Key) ? 1 : 2) * in.length + 32;
     auto* buffers = context.take<std::make_signed_t<Key>>(pitch * threads.sorters);
     parallel_ranges(threads.sorters, in.count, [&](int64_t begin, int64_t end, int worker) {
-      const ValueSorter<Key, Stored> sorter{task.order<Key>(), buffers + pitch * worker,
-                                            threads.workers};
-      for (int64_t row = begin; row < end; ++row) {
+      std::make_signed_t<Key> batch[2 * kShortRowBatchKeys];
+      const ValueSorter<Key, Stored> sorter{
+          task.order<Key>(), is_short ? batch : buffers + pitch * worker, threads.workers};
+      for (int64_t row = begin, rows; row < end; row += rows) {
         const uint32_t count = valid_count(row);
+        const int64_t most = count == in.length ? min(batch_rows, end - row) : 1;
+        for (rows = 1; rows < most && valid_count(row + rows) == count;) ++rows;
         const Stored* from = static_cast<const Stored*>(in.data) + row * in.pitch;
         Stored* to = static_cast<Stored*>(task.out.values) + row * in.length;
-        sorter.sort(from, to, count);
+        sorter.sort(from, to, rows, count);
         std::copy(from + count, from + in.length, to + count);
       }
     });
