@@ -20,6 +20,9 @@ constexpr int64_t kFoldedWidth = 32;
 /// cache.
 constexpr int64_t kBandLines = 8, kBandElements = 4096;
 
+/// Long lines are prefetched this far ahead, since the hardware stops at the end of each page.
+constexpr size_t kPrefetchBytes = 512, kCacheLine = 64;
+
 /// A long axis is reduced in parts of this many elements, which threads can share.
 constexpr int64_t kPartSize = 1 << 18;
 
@@ -31,6 +34,9 @@ struct Box {
 /// Each function sets `sums[slice * width + column]` for a box that starts at `from`.
 template <class Sum, class T, class Combine, class Prepare>
 struct BoxReducer {
+  static constexpr bool kIsPlainSum =
+      std::is_same_v<Combine, std::plus<>> && std::is_same_v<Prepare, std::identity>;
+
   void run(const T* from, Box box, Sum* sums) const {
     const int64_t slice = box.lines * pitch;
     if (pitch == 1 && box.lines >= 8 && slice < 2 * kFoldedWidth)
@@ -89,7 +95,7 @@ struct BoxReducer {
   /// For one slice.
   void in_bands(const T* from, Box box, Sum* sums) const {
     // Bands are slow to compile, so only plain sums get them.
-    if constexpr (std::is_same_v<Combine, std::plus<>>) {
+    if constexpr (kIsPlainSum) {
       if (box.lines == 0) std::fill_n(sums, box.width, identity);
       const int64_t band = max(kBandLines, kBandElements / pitch);
       for (int64_t first = 0; first < box.lines; first += band) {
@@ -109,6 +115,13 @@ struct BoxReducer {
     const auto strips = [&]<int kWidth>() {
       for (; column + kWidth <= width; column += kWidth) {
         Sum strip[kWidth];
+        if (kWidth * sizeof(T) >= kCacheLine && pitch * sizeof(T) > kPrefetchBytes) {
+          for (int64_t line = 0; line < lines; ++line) {
+            const char* ahead = reinterpret_cast<const char*>(from + line * pitch + column);
+            for (size_t i = 0; i < kWidth * sizeof(T); i += kCacheLine)
+              __builtin_prefetch(ahead + kPrefetchBytes + i);
+          }
+        }
         for (int i = 0; i < kWidth; ++i) strip[i] = prepare(static_cast<Sum>(from[column + i]));
         for (int64_t line = 1; line < lines; ++line) {
           add_line(strip, from + line * pitch + column, kWidth);
@@ -143,22 +156,19 @@ void reduce_and_store(const ReduceTask& task, Box box, int64_t to) {
   with_source_of<Sum>(task.type, [&]<class T>(T) {
     if constexpr (kIsFloat<T> == kIsFloat<Sum>) {
       const T* from = static_cast<const T*>(task.in) + box.first;
-      const BoxReducer<Sum, T, std::plus<>, std::identity> summer{task.inner, 0, {}, {}};
-      if (!is_sum) {
-        task.with_operations<Sum>([&]<class Combine, class Prepare>(Sum identity, Combine combine,
-                                                                    Prepare prepare) {
-          const BoxReducer<Sum, T, Combine, Prepare> other{task.inner, identity, combine, prepare};
-          vectorized([&] { other.run(from, box, sums); });
-        });
-      } else if constexpr (std::is_same_v<T, float>) {
-        // Widening to double is what limits float32, and AVX-512 does twice as many at a time.
-        with_widest_vectors([&](auto) {
-          if (!is_direct) return summer.run(from, box, sums);
-          summer.add_band(from, box.lines, box.width, true, static_cast<float*>(task.out) + to);
-        });
-      } else {
-        vectorized([&] { summer.run(from, box, sums); });
-      }
+      task.with_operations<Sum>([&]<class Combine, class Prepare>(Sum identity, Combine combine,
+                                                                  Prepare prepare) {
+        const BoxReducer<Sum, T, Combine, Prepare> reducer{task.inner, identity, combine, prepare};
+        if constexpr (reducer.kIsPlainSum && std::is_same_v<T, float>) {
+          // Widening to double is what limits float32, and AVX-512 does twice as many at a time.
+          with_widest_vectors([&](auto) {
+            if (!is_direct) return reducer.run(from, box, sums);
+            reducer.add_band(from, box.lines, box.width, true, static_cast<float*>(task.out) + to);
+          });
+        } else {
+          vectorized([&] { reducer.run(from, box, sums); });
+        }
+      });
     }
   });
   if (is_direct) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 
 #include "thrust_contrib/core/contexts.h"
 #include "thrust_contrib/core/dtype.h"
@@ -34,9 +35,9 @@ struct ReduceTask {
   TC_EITHER
   template <class Sum, class F>
   TC_BOTH void with_operations(F&& f) const {
-    const auto add = [](Sum a, Sum b) { return a + b; };
-    const auto same = [](Sum x) { return x; };
-    if (combine == kProduct) return f(Sum{1}, [](Sum a, Sum b) { return a * b; }, same);
+    const std::plus<> add;
+    const std::identity same;
+    if (combine == kProduct) return f(Sum{1}, std::multiplies<>{}, same);
     if constexpr (std::is_floating_point_v<Sum>) {
       const auto magnitude = [](Sum x) { return std::fabs(x); };
       const auto max_or_nan = [](Sum a, Sum b) { return a > b || a != a ? a : b; };
