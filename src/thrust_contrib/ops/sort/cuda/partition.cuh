@@ -62,7 +62,9 @@ __global__ void __launch_bounds__(1024)
   load_tile(raws, task.in, row, first, size, order.last);
   if constexpr (kPicks) {
     auto* own = reinterpret_cast<Entry<Key>*>(shared_memory() + kOwnSplittersOffset<Key>);
-    sort_sample(task.in, order, row, count, plan, own);
+    // All threads sort, however small the sample. Racecheck loses track of the barriers when some
+    // warps wait at the block's while the others pass a team's.
+    sort_sample(task.in, order, row, count, plan, blockDim.x, own);
     splitters = own;
     __syncthreads();
   } else {

@@ -13,13 +13,13 @@ __device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) 
   return {key == previous_key ? position : 0, key};
 }
 
-/// For a row of more than one bucket. The sort takes the start of the block's shared memory.
+/// For a row of more than one bucket. The block's first `threads` call this, and the sort takes the
+/// start of its shared memory.
 template <class Key>
 __device__ __forceinline__ void sort_sample(const Rows& in, const KeyOrder<Key>& order, int64_t row,
                                             uint32_t count, const PartitionPlan& plan,
-                                            Entry<Key>* splitters) {
-  const uint32_t samples = plan.samples_for(count), threads = team_threads(samples, kFewItems);
-  if (threadIdx.x >= threads) return;
+                                            uint32_t threads, Entry<Key>* splitters) {
+  const uint32_t samples = plan.samples_for(count);
   const Sampler position(count, samples, plan.seed);
   TeamSort<Key, kFewItems> sort(threads, samples, shared_memory(), order);
   in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });

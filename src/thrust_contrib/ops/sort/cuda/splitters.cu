@@ -13,8 +13,10 @@ __global__ void __launch_bounds__(1024)
   begin_kernel();
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row);
-  if (count > plan.capacity)
-    sort_sample(in, order, row, count, plan, splitters + row * plan.buckets);
+  if (count <= plan.capacity) return;
+  const uint32_t threads = team_threads(plan.samples_for(count), kFewItems);
+  if (threadIdx.x < threads)
+    sort_sample(in, order, row, count, plan, threads, splitters + row * plan.buckets);
 }
 
 /// A row that needs no partition has no samples.
