@@ -41,9 +41,11 @@ target_include_directories(tvm_thrust PRIVATE src ${CCCL_INCLUDE_DIR})
 target_link_libraries(tvm_thrust PRIVATE tvm_ffi::header tvm_ffi::shared Threads::Threads
                                          ${CMAKE_DL_LIBS})
 
-# Most of a small file's compile time goes on CCCL's headers. nvcc cannot precompile them, so it
-# takes several files at once, and the private names in CUDA files must differ.
-set_target_properties(tvm_thrust PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+# Most of a small file's compile time goes on headers. So CUDA files, and those that deal with the
+# FFI, are compiled in batches, and their private names must differ. Only `kFunctions` may repeat.
+set_target_properties(tvm_thrust PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11
+                                            UNITY_BUILD_UNIQUE_ID kFunctions)
+list(FILTER host_sources EXCLUDE REGEX "thrust_contrib/ffi/|/functions\\.cc$")
 set_source_files_properties(${host_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set(common_headers ${root}/core/error.h ${root}/core/scratch.h ${root}/core/tunable.h)
 target_precompile_headers(tvm_thrust PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${common_headers}>")

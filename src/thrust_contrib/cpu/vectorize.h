@@ -26,6 +26,12 @@ template <class F>
   return f();
 }
 
+/// Few machines still lack AVX2. A cold function is compiled for size, and so much sooner.
+template <class F>
+[[gnu::cold, gnu::noinline, gnu::flatten]] auto with_sse2(const F& f) {
+  return f();
+}
+
 inline bool has_wide_vectors() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
          __builtin_cpu_supports("fma") && tuning::cpu_vector_bytes >= 32;
@@ -34,13 +40,13 @@ inline bool has_wide_vectors() {
 /// Runs `f`, with all that it calls, compiled for AVX2 if this machine has that.
 template <class F>
 auto vectorized(const F& f) {
-  return has_wide_vectors() ? with_avx2(f) : f();
+  return has_wide_vectors() ? with_avx2(f) : with_sse2(f);
 }
 
 /// Likewise runs `f(VectorBytes)`, for code that is written to gain from AVX-512 too.
 template <class F>
 auto with_widest_vectors(const F& f) {
-  if (!has_wide_vectors()) return f(VectorBytes<16>{});
+  if (!has_wide_vectors()) return with_sse2([&] { return f(VectorBytes<16>{}); });
   if (__builtin_cpu_supports("avx512vl") && tuning::cpu_vector_bytes >= 64) {
     return with_avx512([&] { return f(VectorBytes<64>{}); });
   }
