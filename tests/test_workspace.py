@@ -47,20 +47,34 @@ def allocations(device, call):
     return events.count("allocation")
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
-@pytest.mark.parametrize(
-    "shape",
-    [(9, 2048), (1, 2049), (1, 9000), (70, 17_000), (1, 151_936), (40, 128_256), (1, 1 << 20)],
-)
-def test_ranking_and_scan_allocate_nothing(cuda, is_hopper, shape, dtype):
+DTYPES = ["uint8", "float16", "float32", "float64"]
+SHAPES = [(9, 2048), (1, 2049), (1, 9000), (70, 17_000), (1, 151_936), (40, 128_256), (1, 1 << 20)]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_selecting_allocates_nothing(cuda, is_hopper, shape, dtype):
+    if not is_hopper and shape[1] >= 1 << 20:
+        pytest.skip("with less shared memory, so long a row is sorted")
     data = cuda.put(make("normal", shape, dtype))
-    # A block with less shared memory selects fewer, and from shorter rows. It also leaves the
-    # longest row of the widest keys to the radix tier, which needs more than is planned.
-    is_long = shape[1] >= 1 << 20
-    selected = (1, 50, 1024) if is_hopper else () if is_long else (1, 50, 256)
-    sorted_ = (None, 1025, 2048) if is_hopper or not is_long or dtype != "float64" else ()
-    for k in (*selected, *sorted_):
+    for k in (1, 50, 1024 if is_hopper else 256):
         assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_sorting_allocates_nothing(cuda, is_hopper, shape, dtype):
+    if not is_hopper and shape[1] >= 1 << 20 and dtype == "float64":
+        pytest.skip("with less shared memory this takes the radix tier, which exceeds its plan")
+    data = cuda.put(make("normal", shape, dtype))
+    for k in (None, 1025, 2048):
+        assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_scan_compaction_and_sampler_allocate_nothing(cuda, shape, dtype):
+    data = cuda.put(make("normal", shape, dtype))
     assert allocations(cuda, scan.cumsum(data, -1, False, "float64")) == 0
     assert allocations(cuda, compaction.nonzero(data, 9)) == 0
     if shape[0] == 1:
