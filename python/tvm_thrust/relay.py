@@ -23,6 +23,7 @@ from . import _native, te
 from ._dtypes import INDEX_TYPES
 from ._extern import extern
 from ._ops import ranking
+from ._targets import is_ours
 
 __all__ = ["offload_concatenate"]
 
@@ -99,9 +100,7 @@ def _schedule(_attrs: Any, outputs: Any, target: Any) -> Any:
 def _can_take(name: str, attrs: Any, inputs: Any, target: Any) -> bool:
     return (
         "thrust" in target.libs
-        and target.kind.name in ("cuda", "nvptx", "llvm")
-        # A build without CUDA may compile for another machine, but must not break what runs here.
-        and (target.kind.name == "llvm" or _native.library.cuda_build() or not tvm.cuda().exist)
+        and is_ours(target)
         and (str(inputs[0].dtype) != "bfloat16" or target.kind.name == "cuda")
         and (name not in ("argsort", "topk") or str(attrs.dtype) in INDEX_TYPES)
         and (name != "concatenate" or _concatenate_requests > 0)
