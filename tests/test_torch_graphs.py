@@ -126,6 +126,8 @@ def test_a_compiled_sampler_replays_on_any_stream(device):
         return tvm_thrust.sample(logits * 2, seed=seed, offset=offset, top_k=50, top_p=0.9) + 1
 
     torch.compiler.reset()
+    counters = torch._dynamo.utils.counters
+    counters.clear()  # The reset keeps them, and an earlier graph on the CPU counts as a skip.
     run = torch.compile(next_token, fullgraph=True, mode="reduce-overhead")
     streams = [None, torch.cuda.Stream()] if device.name == "cuda" else [None]
     for stream in streams:
@@ -134,7 +136,7 @@ def test_a_compiled_sampler_replays_on_any_stream(device):
             with torch.cuda.stream(stream):
                 token = run(*(x.to(device.name) for x in given)).cpu()
             np.testing.assert_array_equal(token, next_token(*(x.numpy() for x in given)))
-    assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] or device.name == "cpu"
+    assert not counters["inductor"]["cudagraph_skips"] or device.name == "cpu"
 
 
 @pytest.mark.parametrize(

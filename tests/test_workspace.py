@@ -69,16 +69,16 @@ def test_sorting_allocates_nothing(cuda, is_hopper, shape, dtype):
     data = cuda.put(make("normal", shape, dtype))
     for k in (None, 1025, 2048):
         assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
+    if shape[0] == 1:
+        assert allocations(cuda, compaction.unique(data)) == 0
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_scan_compaction_and_sampler_allocate_nothing(cuda, shape, dtype):
+def test_scan_nonzero_and_sampler_allocate_nothing(cuda, shape, dtype):
     data = cuda.put(make("normal", shape, dtype))
     assert allocations(cuda, scan.cumsum(data, -1, False, "float64")) == 0
     assert allocations(cuda, compaction.nonzero(data, 9)) == 0
-    if shape[0] == 1:
-        assert allocations(cuda, compaction.unique(data)) == 0
     if "16" in dtype or "32" in dtype:
         assert allocations(cuda, sample.probabilities(data, sample.Filters(top_p=0.9))) == 0
 
