@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import tvm_ffi
-from devices import packed
+from devices import CPU, packed, tuned
 from processes import run_python
 from reference import FLOATS, INTEGERS, assert_same_bits, make
 from tvm_thrust import math
@@ -57,6 +57,22 @@ def test_integer_reductions_wrap(device, shape, dtype):
     for name, axis in itertools.product(("sum", "prod"), range(3)):
         expected = getattr(np, name)(x, axis, keepdims=True)
         assert_same_bits(call(device, name, expected.shape, expected.dtype, x, axis), expected)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("vector_bytes", [16, 32, 64])
+@pytest.mark.parametrize("lines", [1, 8, 9, 200])
+def test_float32_adds_in_float64_with_each_width_of_vector(lines, vector_bytes):
+    """Whole numbers this large add exactly in float64, in any order, and not in float32."""
+    rng = np.random.default_rng(0)
+    for width in (7, 8, 31, 32, 63, 64, 105, 128, 129, 512, 513, 1024 + 105):
+        x = rng.integers(-(1 << 30), 1 << 30, (2, lines, width)).astype("float32")
+        x[0, :, 1] = -0.0
+        x[1, -1, 2:4] = np.inf, -np.inf
+        x[1, :, 4] = 1e-45
+        with tuned(cpu_vector_bytes=vector_bytes):
+            actual = call(CPU, "sum", (2, width), "float32", x, 1, skew=1)
+        assert_same_bits(actual, x.sum(1, "float64", initial=0).astype("float32"))
 
 
 def test_halves_accumulate_in_float32(device):

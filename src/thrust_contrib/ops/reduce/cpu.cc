@@ -5,6 +5,7 @@
 #include "thrust_contrib/core/tensor.h"
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
+#include "thrust_contrib/ops/reduce/float_strip.h"
 #include "thrust_contrib/ops/reduce/task.h"
 
 namespace thrust_contrib::cpu {
@@ -23,6 +24,9 @@ constexpr int64_t kBandLines = 8, kBandElements = 4096;
 /// Long lines are prefetched this far ahead, since the hardware stops at the end of each page.
 constexpr size_t kPrefetchBytes = 512, kCacheLine = 64;
 
+/// The AVX-512 sum reads shorter lines as one stream, which it prefetches a whole page ahead.
+constexpr size_t kPageBytes = 4096;
+
 /// A long axis is reduced in parts of this many elements, which threads can share.
 constexpr int64_t kPartSize = 1 << 18;
 
@@ -32,7 +36,8 @@ struct Box {
 };
 
 /// Each function sets `sums[slice * width + column]` for a box that starts at `from`.
-template <class Sum, class T, class Combine, class Prepare>
+/// `kHasFloatStrips` is for plain sums of float32 with AVX-512.
+template <class Sum, class T, class Combine, class Prepare, bool kHasFloatStrips = false>
 struct BoxReducer {
   static constexpr bool kIsPlainSum =
       std::is_same_v<Combine, std::plus<>> && std::is_same_v<Prepare, std::identity>;
@@ -107,6 +112,23 @@ struct BoxReducer {
     }
   }
 
+  bool has_long_lines() const {
+    return kHasFloatStrips ? pitch * kBandLines > kBandElements
+                           : pitch * sizeof(T) > kPrefetchBytes;
+  }
+
+  template <int kWidth>
+  void sum_strip(const T* from, int64_t lines, Sum* __restrict__ strip) const {
+#ifdef TC_X86_VECTORS
+    if constexpr (kHasFloatStrips && kWidth >= 8) {
+      const int64_t ahead = has_long_lines() ? 0 : kPageBytes / sizeof(T);
+      return sum_float_strip<kWidth>(from, lines, pitch, ahead, strip);
+    }
+#endif
+    for (int i = 0; i < kWidth; ++i) strip[i] = prepare(static_cast<Sum>(from[i]));
+    for (int64_t line = 1; line < lines; ++line) add_line(strip, from + line * pitch, kWidth);
+  }
+
   /// The sums of a strip of columns stay in registers while all the `lines` are added.
   template <class Out>
   void add_band(const T* from, int64_t lines, int64_t width, bool is_first,
@@ -115,17 +137,14 @@ struct BoxReducer {
     const auto strips = [&]<int kWidth>() {
       for (; column + kWidth <= width; column += kWidth) {
         Sum strip[kWidth];
-        if (kWidth * sizeof(T) >= kCacheLine && pitch * sizeof(T) > kPrefetchBytes) {
+        if (kWidth * sizeof(T) >= kCacheLine && has_long_lines()) {
           for (int64_t line = 0; line < lines; ++line) {
             const char* ahead = reinterpret_cast<const char*>(from + line * pitch + column);
             for (size_t i = 0; i < kWidth * sizeof(T); i += kCacheLine)
               __builtin_prefetch(ahead + kPrefetchBytes + i);
           }
         }
-        for (int i = 0; i < kWidth; ++i) strip[i] = prepare(static_cast<Sum>(from[column + i]));
-        for (int64_t line = 1; line < lines; ++line) {
-          add_line(strip, from + line * pitch + column, kWidth);
-        }
+        sum_strip<kWidth>(from + column, lines, strip);
         if (is_first) {
           for (int i = 0; i < kWidth; ++i) out[column + i] = combine(identity, strip[i]);
         } else {
@@ -133,6 +152,9 @@ struct BoxReducer {
         }
       }
     };
+    if constexpr (kHasFloatStrips) {
+      if (!has_long_lines()) strips.template operator()<64>();
+    }
     strips.template operator()<32>();
     strips.template operator()<8>();
     strips.template operator()<1>();
@@ -158,14 +180,16 @@ void reduce_and_store(const ReduceTask& task, Box box, int64_t to) {
       const T* from = static_cast<const T*>(task.in) + box.first;
       task.with_operations<Sum>([&]<class Combine, class Prepare>(Sum identity, Combine combine,
                                                                   Prepare prepare) {
-        const BoxReducer<Sum, T, Combine, Prepare> reducer{task.inner, identity, combine, prepare};
-        if constexpr (reducer.kIsPlainSum && std::is_same_v<T, float>) {
-          // Widening to double is what limits float32, and AVX-512 does twice as many at a time.
-          with_widest_vectors([&](auto) {
+        using Reducer = BoxReducer<Sum, T, Combine, Prepare>;
+        if constexpr (Reducer::kIsPlainSum && std::is_same_v<T, float>) {
+          with_widest_vectors([&]<size_t kBytes>(VectorBytes<kBytes>) {
+            const BoxReducer<Sum, T, Combine, Prepare, kBytes == 64> reducer{task.inner, identity,
+                                                                             combine, prepare};
             if (!is_direct) return reducer.run(from, box, sums);
             reducer.add_band(from, box.lines, box.width, true, static_cast<float*>(task.out) + to);
           });
         } else {
+          const Reducer reducer{task.inner, identity, combine, prepare};
           vectorized([&] { reducer.run(from, box, sums); });
         }
       });
