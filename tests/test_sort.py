@@ -352,6 +352,18 @@ def test_rows_of_a_few_runs(device, length, tail, dtype):
         check_ranking(device, data[::-1].copy(), length // 2, counts=np.int32(length - 1))
 
 
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("past", [-1, 0, 1, 2])
+@pytest.mark.parametrize("parts", [(1,), (2,), (3, 4), (2, 5), (6,)])
+def test_runs_that_end_where_threads_divide_the_row(parts, past, way):
+    """The CPU looks for a run's end in parts of 65,536 keys."""
+    data = np.arange((6 << 16) + 3)
+    for part in parts:
+        data[(part << 16) + past :] -= 1000
+    check_ranking(CPU, way * data)
+    check_ranking(CPU, way * data, counts=np.int32((6 << 16) + 1))
+
+
 def test_the_result_does_not_depend_on_the_splitters(device):
     data = make("rounded", (2, 70_000), "float32")
     for seed in (0, 2, 3):

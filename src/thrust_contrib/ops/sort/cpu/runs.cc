@@ -1,5 +1,6 @@
 // Rows that are a few ordered runs, perhaps with a short tail in any order, are merged.
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <ranges>
 #include <utility>
@@ -41,10 +42,30 @@ struct RunMerger {
     });
   }
 
+  /// The same up to the row's end, with the threads sharing the search.
+  template <class Holds>
+  uint32_t long_stretch(size_t begin, Holds holds) const {
+    std::atomic<uint32_t> end = count;
+    const auto scan = [&](int64_t part) {
+      const size_t from = begin + part * kRunScanPart;
+      if (from >= end) return;
+      // The part's last key is compared with the next part's first.
+      const size_t to = min<size_t>(from + kRunScanPart + 1, count);
+      const uint32_t stop = stretch(from, to, holds);
+      if (stop == to) return;
+      for (uint32_t seen = end; stop < seen && !end.compare_exchange_weak(seen, stop);) {
+      }
+    };
+    scan(0);
+    const int64_t others = end == count ? (count - 1 - begin) / kRunScanPart : 0;
+    parallel_for(workers, others, [&](int64_t part, int) { scan(part + 1); });
+    return end;
+  }
+
   Run run_from(uint32_t begin) const {
-    const uint32_t end = stretch(begin, count, std::less_equal{});
+    const uint32_t end = long_stretch(begin, std::less_equal{});
     if (end == count || key(begin) != key(end - 1)) return {begin, end, false};
-    return {begin, stretch(end - 1, count, std::greater_equal{}), true};
+    return {begin, long_stretch(end - 1, std::greater_equal{}), true};
   }
 
   /// Calls `f(rank, size, position, step)` for pieces of the run's stable order. Equal keys in a
@@ -102,14 +123,28 @@ struct RunMerger {
     write(done + count - end, end - done, done, 1);
   }
 
+  /// Merges one worker's piece of `left` with the entries up to `end` that belong among it.
+  void merge_piece(Run left, uint32_t end, int64_t piece, const Entry<Key>* from,
+                   Entry<Key>* to) const {
+    const auto by_key = [](const Entry<Key>& a, const Entry<Key>& b) { return a.key < b.key; };
+    const Entry<Key>*right = from + left.end, *last = from + end;
+    const auto start_of = [&](int64_t i) {
+      const Entry<Key>* in_left = from + left.begin + (left.end - left.begin) * i / workers;
+      if (i == 0 || i == workers) return std::pair(in_left, i == 0 ? right : last);
+      return std::pair(in_left, std::lower_bound(right, last, *in_left, by_key));
+    };
+    const auto [first_left, first_right] = start_of(piece);
+    const auto [last_left, last_right] = start_of(piece + 1);
+    std::merge(first_left, last_left, first_right, last_right,
+               to + (first_left - from) + (first_right - right), by_key);
+  }
+
   void merge(std::span<Run> runs, Entry<Key>* entries, Entry<Key>* spare) const {
     for (size_t found = runs.size(); found > 1;
          found = (found + 1) / 2, std::swap(entries, spare)) {
-      parallel_for(workers, (found + 1) / 2, [&](int64_t pair, int) {
-        const Run &left = runs[2 * pair], &right = runs[min<size_t>(2 * pair + 1, found - 1)];
-        std::merge(entries + left.begin, entries + left.end, entries + left.end,
-                   entries + right.end, spare + left.begin,
-                   [](const Entry<Key>& a, const Entry<Key>& b) { return a.key < b.key; });
+      parallel_for(workers, (found + 1) / 2 * workers, [&](int64_t job, int) {
+        const size_t left = job / workers * 2;
+        merge_piece(runs[left], runs[min(left + 1, found - 1)].end, job % workers, entries, spare);
       });
       for (size_t i = 0; i < found; i += 2)
         runs[i / 2] = {runs[i].begin, runs[min(i + 1, found - 1)].end, false};

@@ -30,6 +30,9 @@ inline constexpr uint32_t kRowPerTail = 16;
 /// In shorter rows, looking for runs would cost random data more than a percent.
 inline constexpr uint32_t kRunsMinCount = 1024;
 
+/// Threads look for the end of a run in parts of this many keys, once it has outlasted the first.
+inline constexpr uint32_t kRunScanPart = 1 << 16;
+
 /// From this length, or this many rows, values alone are sorted as bare keys.
 inline constexpr uint32_t kKeysMinLength = 24;
 inline constexpr uint32_t kKeysMinRows = 8;
