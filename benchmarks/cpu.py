@@ -175,6 +175,7 @@ def run() -> Iterator[timing.Result]:
     for shape in SHAPES:
         yield from _ranking(*shape)
     yield from (_values_only(*shape) for shape in SHAPES if shape[0] * shape[1] > 1e5)
+    yield _values_only(1, 1 << 24)
     yield from _presorted()
     yield from (
         _layout(layouts.Case(op, *axis)) for op in ("cumsum", "sum") for axis in layouts.AXES

@@ -335,6 +335,18 @@ def test_values_alone_with_each_width_of_vector(vector_bytes, splits, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "int64"])
+@pytest.mark.parametrize("vector_bytes", [32, 64])
+def test_values_alone_that_are_split_in_place(vector_bytes, dtype):
+    """That starts past 16 KB of keys, or at any count in a row that threads share."""
+    with tuned(cpu_vector_bytes=vector_bytes):
+        for pattern, length in itertools.product(PATTERNS, (2048, 2049, 4096, 4097, 9001)):
+            check_ranking(CPU, make(pattern, (2, length), dtype), outputs="values")
+        row = make("bits", (30_000,), dtype)
+        for count in range(520):
+            check_ranking(CPU, row, counts=np.int32(count), outputs="values")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "int64"])
 @pytest.mark.parametrize("length", [1023, 1024, 70_000])
 @pytest.mark.parametrize("tail", [0, 1, 16, 17])
 def test_rows_of_a_few_runs(device, length, tail, dtype):

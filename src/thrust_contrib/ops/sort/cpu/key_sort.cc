@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 
 #include "thrust_contrib/cpu/threads.h"
 #include "thrust_contrib/ops/sort/cpu/key_network.h"
@@ -16,13 +17,18 @@ constexpr int kMostPieces = 256;
 /// A larger network would not fit the registers, and costs more than another split.
 constexpr size_t kMostVectors = 16;
 
-/// Keys that are still to be sorted. Each split moves them to the other of two buffers.
+/// Keys that are still to be sorted. A split moves them to the other of two buffers, or leaves
+/// them in place if they are too many for the cache.
 template <class Key>
 struct Piece {
   Key *keys, *spare;
   Key* home;  ///< Whichever of those is to hold the result.
   size_t count;
   int64_t splits_left;
+
+  Piece in_place(size_t first, size_t end) const {
+    return {keys + first, nullptr, home + first, end - first, splits_left - 1};
+  }
 
   Piece moved(size_t first, size_t end) const {
     return {spare + first, keys + first, home + first, end - first, splits_left - 1};
@@ -62,21 +68,32 @@ template <class Key>
 }
 
 /// Returns the two pieces that are left. Either may be empty.
-template <class Key, class Width>
+template <bool kInPlace, class Key, class Width>
 std::array<Piece<Key>, 2> split(const Piece<Key>& piece, Width width) {
-  const auto [keys, spare, home, count, splits_left] = piece;
-  if (splits_left <= 0) {
+  if (piece.splits_left <= 0) {
     sort_by_library(piece);
     return {};
   }
+  const size_t count = piece.count;
+  const auto split_at = [&](Key pivot) {
+    if constexpr (kInPlace) return split_keys_in_place(piece.keys, count, pivot, width);
+    return split_keys(piece.keys, piece.spare, count, pivot, width);
+  };
+  const auto part = [&](size_t first, size_t end) {
+    return kInPlace ? piece.in_place(first, end) : piece.moved(first, end);
+  };
   const Key pivot = count < kManySamplesMinCount ? pivot_of<9>(piece) : careful_pivot_of(piece);
-  size_t lows = split_keys(keys, spare, count, pivot, width);
-  if (lows > 0) return {piece.moved(0, lows), piece.moved(lows, count)};
+  size_t lows = split_at(pivot);
+  if (lows > 0) return {part(0, lows), part(lows, count)};
   // The pivot is the least key, so all that equal it are done.
-  const bool is_last = pivot == std::numeric_limits<Key>::max();
-  lows = is_last ? count : split_keys(keys, spare, count, Key(pivot + 1), width);
-  std::fill_n(home, lows, pivot);
-  return {Piece<Key>{}, piece.moved(lows, count)};
+  lows = pivot == std::numeric_limits<Key>::max() ? count : split_at(pivot + 1);
+  std::fill_n(piece.home, lows, pivot);
+  return {Piece<Key>{}, part(lows, count)};
+}
+
+template <class Key>
+[[gnu::noinline]] std::array<Piece<Key>, 2> split_in_place(const Piece<Key>& piece) {
+  return with_widest_vectors([&](auto width) { return split<true>(piece, width); });
 }
 
 template <class Key>
@@ -86,7 +103,7 @@ void finish(Piece<Key> piece) {
     Piece<Key> waiting[32];
     for (int depth = 0;;) {
       if (piece.count > kMostVectors * kBytes / sizeof(Key)) {
-        const auto pieces = split(piece, width);
+        const auto pieces = split<false>(piece, width);
         const bool is_first_larger = pieces[0].count > pieces[1].count;
         piece = pieces[is_first_larger], waiting[depth++] = pieces[!is_first_larger];
         continue;
@@ -100,12 +117,26 @@ void finish(Piece<Key> piece) {
   });
 }
 
+/// Splits in place until the pieces fit `spare`, which they all reuse and so find in the cache.
+template <class Key>
+void sort_piece(Piece<Key> piece, std::span<Key> spare) {
+  while (piece.count > spare.size()) {
+    const auto pieces = split_in_place(piece);
+    const bool is_first_larger = pieces[0].count > pieces[1].count;
+    sort_piece(pieces[is_first_larger], spare);
+    piece = pieces[!is_first_larger];
+  }
+  piece.spare = spare.data();
+  finish(piece);
+}
+
 }  // namespace
 
 template <class Key>
 void sort_keys(Key* keys, Key* spare, size_t count, int workers) {
   const Piece<Key> whole{keys, spare, keys, count, tuning::cpu_splits_per_bit * bit_width(count)};
-  if (workers == 1) return finish(whole);
+  const size_t most_moved = kMovedKeysMaxBytes / sizeof(Key);
+  if (workers == 1) return sort_piece(whole, {spare, min(most_moved, count)});
   // Each round splits all the pieces, until there are enough to share out evenly. They are on the
   // stack, since the output is already written to and no allocation may fail.
   Piece<Key> pieces[kMostPieces] = {whole};
@@ -113,12 +144,15 @@ void sort_keys(Key* keys, Key* spare, size_t count, int workers) {
   for (; size < min(4 * workers, kMostPieces); size *= 2) {
     parallel_for(workers, size, [&](int64_t i, int) {
       if (pieces[i].count == 0) return;
-      const auto halves = with_widest_vectors([&](auto width) { return split(pieces[i], width); });
+      const auto halves = split_in_place(pieces[i]);
       pieces[i] = halves[0], pieces[size + i] = halves[1];
     });
   }
   std::ranges::sort(pieces, pieces + size, std::greater{}, &Piece<Key>::count);
-  parallel_for(workers, size, [&](int64_t i, int) { finish(pieces[i]); });
+  const size_t room = min(most_moved, count / workers);
+  parallel_for(workers, size, [&](int64_t i, int worker) {
+    sort_piece(pieces[i], {spare + worker * room, room});
+  });
 }
 
 template void sort_keys(int32_t*, int32_t*, size_t, int);

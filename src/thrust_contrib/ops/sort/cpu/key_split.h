@@ -1,9 +1,11 @@
 // Splits signed keys at a pivot, a vector at a time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "thrust_contrib/cpu/vectorize.h"
+#include "thrust_contrib/ops/sort/cpu/tuning.h"
 
 #ifdef TC_X86_VECTORS
 #include <immintrin.h>
@@ -12,7 +14,8 @@
 namespace thrust_contrib::cpu {
 
 /// Keys under the pivot fill a buffer from its start, and the others from its end. A step takes
-/// the keys of one vector. It may scribble on the gap, which must be whole vectors.
+/// the keys of one vector. It reads them first, and may then scribble on a vector at each end of
+/// the gap, which must be whole vectors.
 template <class Key>
 struct KeySplit {
   Key pivot;
@@ -25,7 +28,9 @@ struct KeySplit {
   }
 
   void step(const Key* from, VectorBytes<16>) {
-    for (size_t i = 0; i < 16 / sizeof(Key); ++i) add(from[i]);
+    Key keys[16 / sizeof(Key)];
+    std::copy_n(from, std::size(keys), keys);
+    for (const Key key : keys) add(key);
   }
 
 #ifdef TC_X86_VECTORS
@@ -89,6 +94,36 @@ size_t split_keys(const Key* from, Key* to, size_t count, Key pivot, VectorBytes
 #pragma GCC unroll 2
   for (; i < count; i += kLanes) split.step(from + i, width);
   return split.low - to;
+}
+
+/// The same without a second buffer. A block from each end is set aside, which leaves two blocks of
+/// room between the keys written and those unread. The end with less room is read next, so the
+/// other has enough for all of that block.
+template <class Key, size_t kBytes>
+size_t split_keys_in_place(Key* keys, size_t count, Key pivot, VectorBytes<kBytes> width) {
+  constexpr ptrdiff_t kLanes = kBytes / sizeof(Key), kBlock = kSplitBlockBytes / sizeof(Key);
+  constexpr ptrdiff_t kAhead = kSplitPrefetchBytes / kBytes;
+  KeySplit<Key> split{pivot, keys, keys + count};
+  Key aside[3 * kBlock];
+  Key *aside_end = aside, *first = keys, *last = keys + count;
+  const bool has_room = count >= 2 * kBlock;
+  if (has_room) {
+    first += kBlock, last -= kBlock;
+    aside_end = std::copy_n(last, kBlock, std::copy_n(keys, kBlock, aside));
+  }
+  while (has_room && last - first >= kBlock) {
+    const bool is_low_end = first - split.low <= split.high - last;
+    const Key* from = is_low_end ? first : last - kLanes;
+    const ptrdiff_t step = is_low_end ? kLanes : -kLanes;
+    is_low_end ? first += kBlock : last -= kBlock;
+#pragma GCC unroll 2
+    for (ptrdiff_t i = 0; i < kBlock / kLanes; ++i) {
+      __builtin_prefetch(from + (i + kAhead) * step);
+      split.step(from + i * step, width);
+    }
+  }
+  aside_end = std::copy(first, last, aside_end);
+  return split.low - keys + split_keys(aside, split.low, aside_end - aside, pivot, width);
 }
 
 }  // namespace thrust_contrib::cpu

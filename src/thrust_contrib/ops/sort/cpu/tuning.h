@@ -44,6 +44,12 @@ inline constexpr uint32_t kShortRowBatchKeys = 1024;
 /// Without wide vectors, keys are split one at a time, and past here the radix passes are faster.
 inline constexpr uint32_t kNarrowKeysMaxLength = 256;
 
+/// Up to here, keys and their spare buffer both fit the first-level cache. More are split in place.
+inline constexpr uint32_t kMovedKeysMaxBytes = 1 << 14;
+
+/// A split in place reads a block from either end in turn, and prefetches this far ahead of it.
+inline constexpr uint32_t kSplitBlockBytes = 512, kSplitPrefetchBytes = 2048;
+
 /// From here a better pivot saves more than its sample costs.
 inline constexpr uint32_t kManySamplesMinCount = 1 << 12;
 
