@@ -177,9 +177,9 @@ def run() -> Iterator[timing.Result]:
     yield from (_values_only(*shape) for shape in SHAPES if shape[0] * shape[1] > 1e5)
     yield _values_only(1, 1 << 24)
     yield from _presorted()
-    yield from (
-        _layout(layouts.Case(op, *axis)) for op in ("cumsum", "sum") for axis in layouts.AXES
-    )
+    for op in ("cumsum", "sum"):
+        for dtype in ("float32", "float64"):
+            yield from (_layout(layouts.Case(op, *axis, dtype=dtype)) for axis in layouts.AXES)
     yield from map(_concat, CASES["concat"])
     yield from map(_nms, CASES["nms"])
     yield from map(_unlimited_nms, (10_000, 100_000, 1_000_000))

@@ -117,13 +117,21 @@ def test_columns(device, length, inner):
 
 
 @pytest.mark.parametrize("exclusive", [False, True])
-@pytest.mark.parametrize(
-    "shape", [(999, 2), (999, 3), (999, 4), (999, 5), (2, 300, 7), (2, 3, 900)]
-)
-def test_float32_across_a_short_or_leading_axis(device, shape, exclusive):
-    data = np.float32(make("normal", shape, "int16"))
-    sums = np.cumsum(data, 1) - exclusive * data
-    np.testing.assert_array_equal(scan_along(device, data, 1, exclusive=exclusive), sums)
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "uint64"])
+def test_across_a_short_or_leading_axis(device, dtype, exclusive):
+    rows = [(999, length) for length in (2, 3, 4, 5, 7, 8, 9, 128, 129)]
+    for shape in (*rows, (99, 8, 3), (99, 5, 9), (2, 300, 7), (2, 3, 900)):
+        data = make("normal", shape, "int16").astype(dtype)
+        sums = np.cumsum(data, 1, dtype) - exclusive * data
+        np.testing.assert_array_equal(scan_along(device, data, 1, exclusive=exclusive), sums)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_rows_with_gaps_between_them(device, dtype):
+    data = make("normal", (5, 40), "int16").astype(dtype)
+    out = device.poisoned((5, 19), dtype)
+    packed("sum_scan")(device.put(data).view((5, 19), (40, 1)), out)
+    np.testing.assert_array_equal(out.numpy(), np.cumsum(data[:, :19], 1))
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])

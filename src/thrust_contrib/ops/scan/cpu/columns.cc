@@ -1,39 +1,14 @@
-// Prefix sums. One thread adds up each row or column from its start, so the order never changes. A
-// serial float32 sum drifts far more than CUDA's tree does, so floats add up in double.
-#include <thrust/execution_policy.h>
-#include <thrust/scan.h>
-
+// Prefix sums down columns, and along rows too short for a loop of their own.
 #include <algorithm>
 #include <utility>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
+#include "thrust_contrib/ops/scan/cpu/buffering.h"
 #include "thrust_contrib/ops/scan/task.h"
 
 namespace thrust_contrib::cpu {
 namespace {
-
-/// Elements that are converted at a time.
-constexpr int64_t kChunk = 1024;
-
-/// The commonest type is converted on the way, and skips the buffer.
-template <class Sum>
-bool is_float32(const ColumnScanTask& task) {
-  return std::is_same_v<Sum, double> && task.type == kFloat32 && task.out_type == kFloat32;
-}
-
-template <class Sum>
-void scan_row(const ScanTask& task, int64_t row) {
-  Sum sums[kChunk + 1];
-  sums[0] = 0;
-  for (int64_t first = 0; first < task.in.length; first += kChunk) {
-    const int64_t size = min(kChunk, task.in.length - first);
-    widen(task.in.data, task.in.type, row * task.in.pitch + first, size, sums + 1);
-    thrust::inclusive_scan(thrust::seq, sums, sums + size + 1, sums);
-    narrow(sums + !task.exclusive, size, task.out, task.out_type, row * task.in.length + first);
-    sums[0] = sums[size];
-  }
-}
 
 /// Scans `lines` of `width`, from the sums in `carry`, which it updates. `to` may be `from`.
 template <class Sum, class T>
@@ -74,10 +49,14 @@ using Fixed = std::integral_constant<int64_t, kValue>;
 /// Scans `count` slices, one narrow column at a time. Their chains of additions overlap.
 template <class Sum, class T>
 void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count) {
+  const bool is_bound_by_memory = task.type.bytes == 8;
   const auto run = [&](auto length, auto inner) {
     const int64_t slice = length * inner;
     const auto scan = [&](auto exclusive) {
       for (int64_t first = 0; first < count * slice; first += slice) {
+        if (sizeof(T) == 8 && is_bound_by_memory) {
+          for (int64_t i = first; i < first + slice; i += 8) prefetch_next_page(from + i, to + i);
+        }
         for (int64_t column = 0; column < inner; ++column) {
           Sum sum = 0;
           for (int64_t line = 0, i = first + column; line < length; ++line, i += inner) {
@@ -106,19 +85,25 @@ void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count
 template <class Sum>
 void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
   const int64_t inner = task.inner, slice = task.length * inner, step = kChunk / slice;
-  if (inner < 8 && is_float32<Sum>(task)) {
-    return scan_narrow<double>(task, static_cast<const float*>(task.in) + begin * slice,
-                               static_cast<float*>(task.out) + begin * slice, end - begin);
+  const auto scan = [&]<class T>(const T* from, T* to, int64_t count) {
+    if (inner < 8) return scan_narrow<Sum>(task, from, to, count);
+    Sum sums[kChunk];
+    for (int64_t i = 0; i < count * slice; i += slice) {
+      std::fill_n(sums, inner, 0);
+      scan_lines(from + i, to + i, sums, task.length, inner, task.exclusive);
+    }
+  };
+  if (skips_buffer(task.type, task.out_type)) {
+    return with_unbuffered_type<Sum>(task.type, [&]<class T>(T) {
+      scan(static_cast<const T*>(task.in) + begin * slice,
+           static_cast<T*>(task.out) + begin * slice, end - begin);
+    });
   }
-  Sum items[kChunk], sums[kChunk];
+  Sum items[kChunk];
   for (int64_t outer = begin; outer < end; outer += step) {
     const int64_t count = min(step, end - outer);
     widen(task.in, task.type, outer * slice, count * slice, items);
-    if (inner < 8) scan_narrow<Sum>(task, items, items, count);
-    for (int64_t i = 0; i < count && inner >= 8; ++i) {
-      std::fill_n(sums, inner, 0);
-      scan_lines(items + i * slice, items + i * slice, sums, task.length, inner, task.exclusive);
-    }
+    scan(items, items, count);
     narrow(items, count * slice, task.out, task.out_type, outer * slice);
   }
 }
@@ -132,9 +117,11 @@ void scan_strip(const ColumnScanTask& task, int64_t outer, int64_t first, int64_
   for (int64_t line = 0; line < task.length; line += step) {
     const int64_t lines = min(step, task.length - line);
     const int64_t at = (outer * task.length + line) * task.inner + first;
-    if (is_float32<Sum>(task)) {
-      scan_lines(static_cast<const float*>(task.in) + at, static_cast<float*>(task.out) + at, carry,
-                 lines, width, task.exclusive);
+    if (skips_buffer(task.type, task.out_type)) {
+      with_unbuffered_type<Sum>(task.type, [&]<class T>(T) {
+        scan_lines(static_cast<const T*>(task.in) + at, static_cast<T*>(task.out) + at, carry,
+                   lines, width, task.exclusive);
+      });
       continue;
     }
     widen(task.in, task.type, at, lines * width, items);
@@ -166,17 +153,10 @@ void scan_columns(const ColumnScanTask& task) {
 
 }  // namespace
 
-void scan(Context&, const ScanTask& task) {
-  trace("rows");
-  const auto scan_one = task.out_type.is_float() ? scan_row<double> : scan_row<uint64_t>;
-  const int workers = workers_for(task.in.count * task.in.length * 2 * kPassCost);
-  parallel_ranges(workers, task.in.count, [&](int64_t begin, int64_t end, int) {
-    for (int64_t row = begin; row < end; ++row) scan_one(task, row);
-  });
-}
-
 bool suits_columns(const Context&, const ColumnScanTask& task) {
-  return task.inner > 1 || task.length <= kChunk / 8;
+  // Short rows that need the buffer share it.
+  const int64_t longest = skips_buffer(task.type, task.out_type) ? 7 : kChunk / 8;
+  return task.inner > 1 || task.length <= longest;
 }
 
 void scan(Context&, const ColumnScanTask& task) {

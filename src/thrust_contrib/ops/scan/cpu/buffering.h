@@ -1,0 +1,35 @@
+// How a scan's elements reach its sums. One thread adds up each row or column from its start, so
+// the order never changes. A serial float32 sum drifts far more than CUDA's tree does, so floats
+// add up in double.
+#pragma once
+
+#include "thrust_contrib/core/dtype.h"
+
+namespace thrust_contrib::cpu {
+
+/// Most types are converted through a buffer of this many elements.
+inline constexpr int64_t kChunk = 1024;
+
+/// Types as wide as the sums need no conversion, and float32 is common enough for loops of its own.
+inline bool skips_buffer(DType in, DType out) {
+  return in == out && (in.bytes == 8 || in == kFloat32);
+}
+
+/// Calls `f(T)` for a `type` that skips the buffer.
+template <class Sum, class F>
+void with_unbuffered_type(DType type, const F& f) {
+  if constexpr (std::is_same_v<Sum, double>) {
+    if (type == kFloat32) return f(float{});
+  }
+  f(Sum{});
+}
+
+/// A loop that takes one element at a time runs too little ahead of memory by itself.
+template <class T>
+void prefetch_next_page(const T* from, T* to) {
+  constexpr int64_t kPage = 4096 / sizeof(T);
+  __builtin_prefetch(from + kPage);
+  __builtin_prefetch(to + kPage, 1);
+}
+
+}  // namespace thrust_contrib::cpu
