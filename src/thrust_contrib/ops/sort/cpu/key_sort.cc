@@ -136,7 +136,9 @@ template <class Key>
 void sort_keys(Key* keys, Key* spare, size_t count, int workers) {
   const Piece<Key> whole{keys, spare, keys, count, tuning::cpu_splits_per_bit * bit_width(count)};
   const size_t most_moved = kMovedKeysMaxBytes / sizeof(Key);
-  if (workers == 1) return sort_piece(whole, {spare, min(most_moved, count)});
+  // Going through `sort_piece` would cost a row of 16 more than its sort does.
+  if (workers == 1 && count <= most_moved) return finish(whole);
+  if (workers == 1) return sort_piece(whole, {spare, most_moved});
   // Each round splits all the pieces, until there are enough to share out evenly. They are on the
   // stack, since the output is already written to and no allocation may fail.
   Piece<Key> pieces[kMostPieces] = {whole};
