@@ -3,6 +3,7 @@
 Argsort and top-k are timed as packed calls into ready outputs, as TVM's are, and from Python.
 """
 
+import statistics
 import time
 from collections.abc import Callable, Iterator
 
@@ -26,11 +27,12 @@ SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
 
 def _time(op: str, case: str, calls: dict[str, Callable[[], object]]) -> timing.Result:
     """The libraries take turns, so that a slow spell of a shared machine does not fall on one."""
-    times = dict.fromkeys(calls, float("inf"))
-    for _ in range(4):
+    turns = {name: [] for name in calls}
+    for _ in range(11):
         for name, call in calls.items():
             time.sleep(0.05)  # Lets the last library's threads stop spinning.
-            times[name] = min(times[name], timing.on_host(call, timings=3))
+            turns[name].append(timing.on_host(call, timings=1))
+    times = {name: statistics.median(us) for name, us in turns.items()}
     return {"op": op, "case": case, "us": times}
 
 
