@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 import tvm_ffi
 import tvm_thrust  # noqa: F401 (registers the packed functions)
-from tvm_thrust._ops.call import Call
+from tvm_thrust._ops.core.call import Call
 
 from . import timing
 

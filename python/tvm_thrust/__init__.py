@@ -9,13 +9,13 @@ functions, and ``math`` has the tensor math around a sort.
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from . import _tvm_loading
-from ._api import SortResult, argsort, concat, cumsum, sort, topk
-from ._compaction import NonzeroResult, UniqueResult, nonzero, unique
-from ._detection import Detections, NMSResult, detect, nms
-from ._export import export_library
+from ._api.compaction import NonzeroResult, UniqueResult, nonzero, unique
+from ._api.detection import Detections, NMSResult, detect, nms
+from ._api.export import export_library
+from ._api.ranking import SortResult, argsort, concat, cumsum, sort, topk
+from ._api.sampling import probabilities, sample
+from ._hooks import loading as _loading
 from ._native import cuda_available, library_path
-from ._sampling import probabilities, sample
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,7 +40,7 @@ __all__ = [
     "unique",
 ]
 
-_tvm_loading.activate_with_tvm()
+_loading.activate_with_tvm()
 
 
 def __getattr__(name: str) -> _ModuleType:

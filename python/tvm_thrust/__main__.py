@@ -11,8 +11,8 @@ import tvm_ffi
 
 import tvm_thrust
 
+from ._hooks.loading import why_hooks_are_off
 from ._native import function, library
-from ._tvm_loading import why_hooks_are_off
 
 
 def _run(name: str, on_gpu: bool, *arguments: Any) -> None:

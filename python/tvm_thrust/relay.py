@@ -20,10 +20,10 @@ except ImportError as error:
     ) from error
 
 from . import _native, te
-from ._dtypes import INDEX_TYPES
-from ._extern import extern
 from ._ops import ranking
-from ._targets import is_ours
+from ._ops.core.dtypes import INDEX_TYPES
+from ._tvm.extern import extern
+from ._tvm.targets import is_ours
 
 __all__ = ["offload_concatenate"]
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ._api import SortResult
-from ._extern import extern as _extern
+from ._api.ranking import SortResult
 from ._ops import concat as _concat
 from ._ops import ranking as _ranking
+from ._tvm.extern import extern as _extern
 
 __all__ = ["argsort", "concat", "sort", "sort_nms", "topk"]
 

@@ -12,10 +12,12 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 
-from . import _dtypes, _native, _options
-from ._arrays import torch as _tensors
-from ._graphs import torch as _registration  # noqa: F401
+from . import _native
+from ._arrays.torch import adapter as _tensors
+from ._arrays.torch import operators as _registration  # noqa: F401
 from ._ops import operators as _operators
+from ._ops.core import checks
+from ._ops.core import dtypes as _dtypes
 
 __all__ = ["argsort", "batched_nms", "cat", "cumsum", "nms", "sort", "topk"]
 
@@ -106,7 +108,7 @@ def topk(
     _require_ours(input, dim, largest, sorted)
     _require(input.dtype is not torch.bool)
     if type(k) is not int:
-        k = _options.extent("topk", "k", k)
+        k = checks.extent("topk", "k", k)
     results = _apply(_operators.TOPK, input, k, dim, largest, None, "int64", False)
     if out is None:
         return torch.return_types.topk(results)

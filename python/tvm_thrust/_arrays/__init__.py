@@ -11,7 +11,7 @@ import tvm_ffi
 
 from .adapter import Adapter, Array
 from .cupy import CuPy
-from .jax import JAX
+from .jax.adapter import JAX
 from .numpy import NumPy
 from .tvm import TVM
 
@@ -26,7 +26,7 @@ def adapter_of(x: Any) -> Adapter:
         return known
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x, torch.Tensor):
-        from .torch import PYTORCH
+        from .torch.adapter import PYTORCH
 
         adapter: Adapter = PYTORCH
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._native import function
-from .._ops.call import Call
+from .._ops.core.call import Call
 from .._ops.operators import Operator
 
 Array = Any

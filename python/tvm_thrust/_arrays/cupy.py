@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tvm_ffi
 
-from .._dtypes import numpy_dtype
 from .._native import borrowing
+from .._ops.core.dtypes import numpy_dtype
 from .adapter import Adapter, Array
 from .views import CUDA, strided_view
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import numpy_dtype, unreadable
+from .._ops.core.dtypes import numpy_dtype, unreadable
 from .adapter import Adapter, Array
 from .views import CPU, ffi_dtype, strided_view
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import ranking
-from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes
 from .compaction import compaction_bytes
+from .core.call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes
 
 
 class Suppression(NamedTuple):

@@ -1,7 +1,7 @@
 """`nonzero` and `unique`. Their results are padded, so that the host need not read the count."""
 
 from . import ranking
-from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product
+from .core.call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product
 
 
 def compaction_bytes(length: Extent) -> Extent:

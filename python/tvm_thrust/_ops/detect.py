@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from .. import _options
-from .._dtypes import dtype_name
 from . import nms
-from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product
+from .core import checks
+from .core.call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product
+from .core.dtypes import dtype_name
 
 
 class Rules(NamedTuple):
@@ -22,8 +22,8 @@ class Rules(NamedTuple):
 def read_rules(thresholds: tuple[Any, Any], per_class: Any, agnostic: Any, layout: Any) -> Rules:
     if not isinstance(layout, str) or layout not in ("corners", "center"):
         raise ValueError(f"detect: box_format is {layout!r}, expected 'corners' or 'center'")
-    per_class = _options.limit("detect", "max_per_class", per_class)
-    agnostic = _options.flag("detect", "class_agnostic", agnostic)
+    per_class = checks.limit("detect", "max_per_class", per_class)
+    agnostic = checks.flag("detect", "class_agnostic", agnostic)
     return Rules(*thresholds, -1 if per_class is None else per_class, agnostic, layout == "center")
 
 

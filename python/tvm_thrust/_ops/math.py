@@ -3,27 +3,27 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from .. import _options
-from .._dtypes import dtype_name
-from .call import Call, Tensor
+from .core import checks
+from .core.call import Call, Tensor
+from .core.dtypes import dtype_name
 
 
 def reduce(name: str, x: Tensor, axis: int, keepdims: bool) -> Call:
     shape, dtype = list(x.shape), dtype_name(x.dtype)
-    axis = _options.axis(name, axis, len(shape))
+    axis = checks.axis(name, axis, len(shape))
     shape[axis : axis + 1] = [1] if keepdims else []
     wide = None if "float" in dtype else "uint64" if dtype.startswith("uint") else "int64"
     return Call(f"math.{name}", (x, axis), [(shape, wide)])
 
 
 def renorm(x: Tensor, p: float, axis: int, maxnorm: float) -> Call:
-    axis = _options.axis("renorm", axis, len(x.shape))
+    axis = checks.axis("renorm", axis, len(x.shape))
     return Call("math.renorm", (x, p, axis, maxnorm), [(x.shape, None)])
 
 
 def transpose(x: Tensor, axes: Sequence[int]) -> Call:
     shape = list(x.shape)
-    order = [_options.axis("transpose", axis, len(shape)) for axis in axes]
+    order = [checks.axis("transpose", axis, len(shape)) for axis in axes]
     return Call("math.transpose", (x, *order), [([shape[axis] for axis in order], None)])
 
 

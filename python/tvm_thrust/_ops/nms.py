@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._dtypes import dtype_name
 from . import ranking
-from .call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product, smaller, static
+from .core.call import ALIGNMENT, Call, Extent, Output, Tensor, item_bytes, product, smaller, static
+from .core.dtypes import dtype_name
 
 # The thresholds of the CUDA tiers, from their tiers.h.
 _MANY_ROWS, _FEW_KEPT, _MANY_KEPT, _TREE_LENGTH = 12, 128, 2048, 12288

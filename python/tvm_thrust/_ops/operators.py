@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import compaction, concat, detect, math, nms, ranking, sample, scan
-from .call import Call, Extent, Tensor
+from .core.call import Call, Extent, Tensor
 
 
 class Operator:

@@ -1,7 +1,7 @@
 """Sort and top-k."""
 
-from .. import _options
-from .call import (
+from .core import checks
+from .core.call import (
     Call,
     Extent,
     Output,
@@ -47,7 +47,7 @@ def rank(
 ) -> Call:
     """Sort, or with `k` take the top k. Without an `index_dtype` there are no indices."""
     shape = list(data.shape)
-    axis = _options.axis(name, axis, len(shape))
+    axis = checks.axis(name, axis, len(shape))
     length = shape[axis]
     if k is not None:
         most = length if type(length) is int else static(length)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .call import ALIGNMENT, Call, Extent, Tensor, rows_along, static
+from .core.call import ALIGNMENT, Call, Extent, Tensor, rows_along, static
 
 LOGIT_TYPES = ("float16", "bfloat16", "float32")
 

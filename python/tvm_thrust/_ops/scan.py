@@ -1,8 +1,8 @@
 """Prefix sums."""
 
-from .. import _options
-from .._dtypes import FLOATS, NUMBERS, bytes_of, dtype_name
-from .call import ALIGNMENT, Call, Extent, Tensor, rows_along, staging_bytes, static
+from .core import checks
+from .core.call import ALIGNMENT, Call, Extent, Tensor, rows_along, staging_bytes, static
+from .core.dtypes import FLOATS, NUMBERS, bytes_of, dtype_name
 
 # CUDA's shortest tile. Each tile of a longer row has a node of up to 16 bytes in a tree.
 _TILE = 2048
@@ -19,7 +19,7 @@ def can_sum_into(dtype: str, out_dtype: str) -> bool:
 
 def cumsum(data: Tensor, axis: int, exclusive: bool, dtype: str | None) -> Call:
     """`dtype` defaults to the input's, or to int64 for bool."""
-    axis = _options.axis("cumsum", axis, len(data.shape))
+    axis = checks.axis("cumsum", axis, len(data.shape))
     if dtype is None and dtype_name(data.dtype) == "bool":
         dtype = "int64"
     outputs = [(data.shape, dtype)]

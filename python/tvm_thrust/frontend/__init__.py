@@ -19,9 +19,9 @@ def from_onnx(
     sanitize_input_names: bool = True,
 ) -> Any:
     """Import an ONNX model as a Relax module that calls the plugin."""
-    from ..relax._empty_grids import marked
+    from .._tvm.empty_grids import marked
+    from .._tvm.reductions import with_safe_reductions
     from ._onnx.importer import Importer
-    from ._reductions import with_safe_reductions
 
     if opset is None:
         opset = next((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), 1)
@@ -42,9 +42,9 @@ def from_exported_program(
     """Import the result of ``torch.export.export`` as a Relax module that calls the plugin."""
     from tvm.relax.frontend import torch as tvm_importer
 
-    from ..relax._empty_grids import marked
-    from ._reductions import with_safe_reductions
-    from ._torch import CONVERTERS
+    from .._tvm.empty_grids import marked
+    from .._tvm.reductions import with_safe_reductions
+    from ._torch.ours import CONVERTERS
 
     module = tvm_importer.from_exported_program(
         exported_program,

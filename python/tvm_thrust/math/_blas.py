@@ -1,8 +1,8 @@
 """Matrix products, through cuBLAS or OpenBLAS."""
 
-from .. import _options
 from .._arrays import Array, adopt_all
 from .._ops import operators
+from .._ops.core import checks
 
 
 def _product(
@@ -10,8 +10,8 @@ def _product(
 ) -> Array:
     """One transpose means that `b` and `c` are vectors."""
     adapter, (a, b, *addend) = adopt_all(name, a, b, *([] if c is None else [c]))
-    flags = [_options.flag(name, "transpose", flag) for flag in transposes]
-    alpha, beta = _options.number(name, "alpha", alpha), _options.number(name, "beta", beta)
+    flags = [checks.flag(name, "transpose", flag) for flag in transposes]
+    alpha, beta = checks.number(name, "alpha", alpha), checks.number(name, "beta", beta)
     if c is None and beta != 0:
         raise ValueError(f"{name}: beta is {beta}, expected 0 when there is nothing to add")
     operator = operators.GEMM if len(flags) == 2 else operators.GEMV

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import _options
 from .._arrays import Adapter, Array, adapter_of, adopt_all
-from .._dtypes import bytes_of, dtype_name
 from .._ops import operators
+from .._ops.core import checks
+from .._ops.core.dtypes import bytes_of, dtype_name
 
 
 def _dense(name: str, *arrays: Array) -> tuple[Adapter, list[Array]]:
@@ -18,8 +18,8 @@ def _dense(name: str, *arrays: Array) -> tuple[Adapter, list[Array]]:
 
 def _reduce(name: str, x: Array, axis: int, keepdims: bool) -> Array:
     adapter, (x,) = adopt_all(name, x)
-    keepdims = _options.flag(name, "keepdims", keepdims)
-    axis = _options.integer(name, "axis", axis)
+    keepdims = checks.flag(name, "keepdims", keepdims)
+    axis = checks.integer(name, "axis", axis)
     return adapter.apply(operators.OPERATORS[f"math_{name}"], x, axis, keepdims)[0]
 
 
@@ -41,28 +41,26 @@ def mean(x: Array, axis: int, keepdims: bool = False) -> Array:
 def renorm(x: Array, p: float, axis: int, maxnorm: float) -> Array:
     """Scale each slice along `axis` whose `p`-norm exceeds `maxnorm` down to that norm."""
     adapter, (x,) = _dense("renorm", x)
-    p, maxnorm = _options.number("renorm", "p", p), _options.number("renorm", "maxnorm", maxnorm)
-    return adapter.apply(operators.RENORM, x, p, _options.integer("renorm", "axis", axis), maxnorm)[
-        0
-    ]
+    p, maxnorm = checks.number("renorm", "p", p), checks.number("renorm", "maxnorm", maxnorm)
+    return adapter.apply(operators.RENORM, x, p, checks.integer("renorm", "axis", axis), maxnorm)[0]
 
 
 def transpose(x: Array, axes: Sequence[int] | None = None) -> Array:
     """Return a contiguous copy with the axes permuted, by default reversed."""
     adapter, (x,) = adopt_all("transpose", x)
     given = range(len(x.shape) - 1, -1, -1) if axes is None else axes
-    order = [_options.integer("transpose", "axis", axis) for axis in given]
+    order = [checks.integer("transpose", "axis", axis) for axis in given]
     return adapter.apply(operators.TRANSPOSE, x, order)[0]
 
 
 def _scalar_for(name: str, argument: str, value: Any, x: Array) -> int | float:
     dtype = dtype_name(x.dtype)
     if "int" not in dtype:
-        check = _options.flag if dtype == "bool" else _options.number
+        check = checks.flag if dtype == "bool" else checks.number
         return check(name, argument, value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    value, count = _options.integer(name, argument, value), 256 ** bytes_of(dtype)
+    value, count = checks.integer(name, argument, value), 256 ** bytes_of(dtype)
     if not 0 <= value + (0 if dtype.startswith("u") else count // 2) < count:
         raise ValueError(f"{name}: {argument} is {value}, expected one that {dtype} holds")
     return int(value - (value >> 63 > 0) * (1 << 64))  # The FFI carries the bits as an int64.

@@ -3,8 +3,8 @@
 Relax's own operators need nothing from here, only a target with ``libs=["thrust"]``.
 """
 
-from ._mlc import ReplaceMLCSampler
+from .._tvm.lowering import DispatchThrust, pipeline
+from .._tvm.mlc import ReplaceMLCSampler
 from ._operators import detect, probabilities, sample
-from ._pass import DispatchThrust, pipeline
 
 __all__ = ["DispatchThrust", "ReplaceMLCSampler", "detect", "pipeline", "probabilities", "sample"]

@@ -6,12 +6,12 @@ from typing import Any
 from tvm import relax
 from tvm.relax.frontend import nn
 
-from .. import _options
-from .._detection import Detections
-from .._dtypes import FLOATS
+from .._api.detection import Detections
 from .._ops import detect as _detect
 from .._ops import sample as declared
-from ._emitter import Emitter, dtype_of
+from .._ops.core import checks
+from .._ops.core.dtypes import FLOATS
+from .._tvm.emitter import Emitter, dtype_of
 
 
 class _Site:
@@ -61,11 +61,11 @@ def _is_symbolic(value: Any) -> bool:
 def _filters(site: _Site, given: tuple[Any, ...]) -> declared.Filters:
     temperature, top_k, top_p, min_p, from_probs = given
     return declared.Filters(
-        site.option("temperature", temperature, _options.number),
-        site.option("top_k", top_k, _options.integer),
-        site.option("top_p", top_p, _options.number),
-        site.option("min_p", min_p, _options.number),
-        _options.flag(site.function, "from_probs", from_probs),
+        site.option("temperature", temperature, checks.number),
+        site.option("top_k", top_k, checks.integer),
+        site.option("top_p", top_p, checks.number),
+        site.option("min_p", min_p, checks.number),
+        checks.flag(site.function, "from_probs", from_probs),
     )
 
 
@@ -90,11 +90,11 @@ def sample(
     call = declared.sample(
         site.tensor("logits", logits, declared.LOGIT_TYPES),
         _filters(site, (temperature, top_k, top_p, min_p, from_probs)),
-        None if uniform is None else site.option("uniform", uniform, _options.number),
-        None if seed is None else site.option("seed", seed, _options.bits),
-        site.option("offset", offset, _options.bits),
+        None if uniform is None else site.option("uniform", uniform, checks.number),
+        None if seed is None else site.option("seed", seed, checks.bits),
+        site.option("offset", offset, checks.bits),
         None if rows is None else site.tensor("rows", rows),
-        _options.index_dtype("sample", index_dtype),
+        checks.index_dtype("sample", index_dtype),
     )
     return site.run(call)[0]
 
@@ -130,14 +130,14 @@ def detect(
     """Emit `tvm_thrust.detect`. A threshold may be a tensor of one element."""
     site = _Site("detect", boxes)
     thresholds = (
-        site.option("iou_threshold", iou_threshold, _options.number),
-        site.option("score_threshold", score_threshold, _options.number),
+        site.option("iou_threshold", iou_threshold, checks.number),
+        site.option("score_threshold", score_threshold, checks.number),
     )
     call = _detect.detect(
         site.tensor("boxes", boxes, FLOATS),
         site.tensor("scores", scores, FLOATS),
         _detect.read_rules(thresholds, max_per_class, class_agnostic, box_format),
-        _options.limit("detect", "max_output", max_output),
-        _options.index_dtype("detect", index_dtype),
+        checks.limit("detect", "max_output", max_output),
+        checks.index_dtype("detect", index_dtype),
     )
     return Detections(*site.run(call))

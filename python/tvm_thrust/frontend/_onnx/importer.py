@@ -13,8 +13,8 @@ import tvm
 from tvm import relax
 from tvm.relax.frontend.onnx import onnx_frontend
 
-from ...relax._emitter import Emitter
-from ...relax._nms_rules import constant_of
+from ..._tvm.emitter import Emitter
+from ..._tvm.nms_rules import constant_of
 from . import ours, shapes, sizes
 from .node import Array, Node, Value, is_constant, is_on_host
 

@@ -6,8 +6,8 @@ import numpy as np
 from tvm import relax
 
 from ..._ops import nms
-from ..._ops.call import smaller, static
-from ...relax._emitter import Emitter
+from ..._ops.core.call import smaller, static
+from ..._tvm.emitter import Emitter
 
 MOST_PLANNED = 1 << 16
 """Memory planning allocates for the bound in ``min(bound, size)``, so none is greater than this."""

@@ -12,8 +12,8 @@ import numpy as np
 import tvm
 from tvm import relax
 
-from ..._ops.call import product, static
-from ...relax._emitter import Emitter
+from ..._ops.core.call import product, static
+from ..._tvm.emitter import Emitter
 
 _Analyzer = (getattr(tvm, "sym", None) or tvm.arith).Analyzer  # 0.27, 0.26
 

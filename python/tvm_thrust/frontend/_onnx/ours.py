@@ -5,7 +5,7 @@ from typing import Any
 from tvm import relax
 
 from ..._ops import ranking, scan
-from ...relax import _compaction
+from ..._tvm import compaction
 from .kept_boxes import kept_boxes
 from .node import Converter, Node, is_constant
 
@@ -65,19 +65,19 @@ def _nms(node: Node) -> Any:
 
 def _nonzero(node: Node) -> Any:
     data = node.tensor(0) if node.shape(0) else relax.op.reshape(node.tensor(0), [1])
-    return relax.op.permute_dims(_compaction.nonzero(node.emit, data))
+    return relax.op.permute_dims(compaction.nonzero(node.emit, data))
 
 
 def _unique(node: Node) -> Any:
     axis = node.attributes.get("axis")
     axis = None if axis is None else axis % len(node.shape(0))
     is_sorted = bool(node.attributes.get("sorted", 1))
-    return list(_compaction.unique(node.emit, node.tensor(0), axis, is_sorted))
+    return list(compaction.unique(node.emit, node.tensor(0), axis, is_sorted))
 
 
 def _compress(node: Node) -> Any:
     data, axis = node.tensor(0), node.attributes.get("axis")
-    chosen = relax.op.squeeze(_compaction.nonzero(node.emit, node.tensor(1)), [1])
+    chosen = relax.op.squeeze(compaction.nonzero(node.emit, node.tensor(1)), [1])
     return relax.op.take(relax.op.flatten(data) if axis is None else data, chosen, axis or 0)
 
 

@@ -8,7 +8,7 @@ import onnx
 import tvm
 from tvm import relax
 
-from ..._ops.call import product
+from ..._ops.core.call import product
 from .kept_boxes import MOST_PLANNED
 from .node import Converter, Node, are_equal, is_on_host, simplified, symbolic
 

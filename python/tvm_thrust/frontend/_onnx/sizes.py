@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import tvm
 
-from ..._ops.call import product
+from ..._ops.core.call import product
 from .node import Array, Converter, Node, is_constant, pack, symbolic
 
 # These only move elements, so they can be run on the elements' numbers.

@@ -1,0 +1,1 @@
+"""The public functions of the array API, with their docstrings."""

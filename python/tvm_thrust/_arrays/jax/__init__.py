@@ -1,0 +1,1 @@
+"""All that is about JAX. Only a program that has imported it gets here."""

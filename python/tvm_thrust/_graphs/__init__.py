@@ -1,1 +1,0 @@
-"""The operators inside PyTorch's and JAX's graphs: their shapes, batching and gradients."""

@@ -1,0 +1,1 @@
+"""What the records of all operations are made of."""

@@ -1,0 +1,1 @@
+"""What the TVM bindings share. Only `extern` and `targets` may be imported in a Relay-era TVM."""

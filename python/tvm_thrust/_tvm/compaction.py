@@ -1,0 +1,117 @@
+"""`nonzero` and `unique` with their real lengths, and the rules for Relax's operators."""
+
+from typing import Any, NamedTuple
+
+import tvm
+from tvm import relax
+
+from .._ops import compaction, ranking
+from .._ops.core.call import product, static
+from .._ops.core.dtypes import FLOATS, NUMBERS
+from .emitter import Emitter, dtype_of
+from .rules import Rule
+
+
+class Unique(NamedTuple):
+    values: Any
+    indices: Any
+    inverse: Any
+    counts: Any
+
+
+def nonzero(emit: Emitter, data: Any) -> Any:
+    """One row of coordinates for each element that is not zero."""
+    padded, count = emit.run(compaction.nonzero(emit.operand(data), None, (1,)))
+    return emit.trim(padded, *emit.read(count))
+
+
+def _number_slices(emit: Emitter, data: Any, axis: int) -> Any:
+    """Number the slices along `axis` so that equal ones agree, in lexicographic order.
+
+    Each round numbers the distinct values, and joins neighbouring columns of those numbers.
+    """
+    shape = emit.operand(data).shape
+    others = [i for i in range(len(shape)) if i != axis]
+    rows, columns = shape[axis], static(product(shape[i] for i in others))
+    if not columns:
+        raise NotImplementedError("unique along an axis needs slices of a known size, not empty")
+    table = relax.op.reshape(relax.op.permute_dims(data, [axis, *others]), [rows, columns])
+    while columns > 1:
+        numbers = emit.run(compaction.unique(emit.operand(table)))[2]
+
+        def join(numbers: Any, last: int = columns - 1) -> Any:
+            return tvm.te.compute(
+                (numbers.shape[0], last // 2 + 1),
+                lambda i, j: numbers[i, 2 * j] << 32 | numbers[i, tvm.tirx.min(2 * j + 1, last)],
+            )
+
+        table, columns = emit.builder.emit_te(join, numbers), (columns + 1) // 2
+    return table
+
+
+def _with_distinct_nans(emit: Emitter, data: Any) -> Any:
+    """Number the values in order, with a number of its own for each NaN."""
+
+    def renumber(data: Any, numbers: Any) -> Any:
+        def element(*index: Any) -> Any:
+            flat = 0
+            for i, extent in zip(index, data.shape, strict=True):
+                flat = flat * extent + i
+            is_nan = tvm.tirx.isnan(data(*index).astype("float32"))
+            return numbers(*index) + is_nan.astype("int64") * flat
+
+        return tvm.te.compute(data.shape, element)
+
+    numbers = emit.run(compaction.unique(emit.operand(data)))[2]
+    return emit.builder.emit_te(renumber, data, numbers)
+
+
+def unique(
+    emit: Emitter, data: Any, axis: int | None, is_sorted: bool, equal_nan: bool = True
+) -> Unique:
+    """Of the flattened `data`, or of its slices along `axis`. The inverse is flat."""
+    parts_nans = not equal_nan and dtype_of(data) in FLOATS
+    keys = _with_distinct_nans(emit, data) if parts_nans else data
+    keys = emit.operand(keys if axis is None else _number_slices(emit, keys, axis))
+    keys = emit.operand(relax.op.reshape(keys.value, [product(keys.shape)]))
+    *padded, count = emit.run(compaction.unique(keys, (1,)))
+    (length,), inverse = emit.read(count), padded.pop(2)
+    values, indices, counts = (emit.trim(tensor, length) for tensor in padded)
+    if not is_sorted:
+
+        def argsort(x: Any) -> Any:
+            return emit.run(
+                ranking.rank("unique", emit.operand(x), 0, False, None, False, "int64")
+            )[0]
+
+        order = argsort(indices)
+        values, indices, counts = (relax.op.take(x, order, 0) for x in (values, indices, counts))
+        inverse = relax.op.take(argsort(order), inverse, 0)
+    if axis is not None or parts_nans:
+        values = relax.op.take(relax.op.flatten(data) if axis is None else data, indices, axis or 0)
+    return Unique(*map(emit.builder.normalize, (values, indices, inverse, counts)))
+
+
+def _nonzero(emit: Emitter, call: Any) -> Any:
+    (data,) = call.args
+    if dtype_of(data) not in NUMBERS or data.ty.ndim == 0:
+        return None
+    return relax.op.permute_dims(nonzero(emit, data))
+
+
+def _unique(emit: Emitter, call: Any) -> Any:
+    data, *options = call.args
+    known = [static(getattr(option, "value", option)) for option in options]
+    if dtype_of(data) not in NUMBERS or None in known:
+        return None
+    is_sorted, *wanted = map(bool, known[:4])
+    axis = int(known[4] or 0) % data.ty.ndim if len(known) > 4 else None
+    values, *others = unique(emit, data, axis, is_sorted)
+    results = [
+        values,
+        *(other for other, is_wanted in zip(others, wanted, strict=True) if is_wanted),
+    ]
+    return relax.Tuple(results) if any(wanted) else values
+
+
+RULES: dict[str, Rule] = {"relax.nonzero": _nonzero, "relax.unique": _unique}

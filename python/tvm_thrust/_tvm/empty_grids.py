@@ -1,0 +1,60 @@
+"""Keeps TVM's GPU kernels from running on empty tensors, as after an NMS that kept nothing.
+
+TVM launches a grid of no blocks as one block. It also drops a kernel's bounds check where the size
+is a multiple of the block, which zero is. So such a kernel would write outside its tensor. Where an
+extent is the constant zero, TVM's scheduling divides by it.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tvm
+
+from .._ops.core.call import static
+from .targets import MAY_BE_EMPTY
+
+
+def marked(module: Any) -> Any:
+    return module.with_attr(MAY_BE_EMPTY, True)
+
+
+def _loops(nest: Any) -> Iterator[Any]:
+    while isinstance(nest, tvm.tirx.For):
+        yield nest
+        nest = nest.body
+
+
+def _unless_empty(nest: Any) -> Any:
+    return None if any(static(loop.extent) == 0 for loop in _loops(nest)) else nest
+
+
+def _guarded(nest: Any) -> Any:
+    grid = [loop.extent for loop in _loops(nest) if loop.thread_binding is not None]
+    if 0 in map(static, grid):  # Scheduling has proved that it is always empty.
+        return None
+    conditions = [extent > 0 for extent in grid if static(extent) is None]
+    if not conditions:
+        return nest
+    return tvm.tirx.IfThenElse(functools.reduce(tvm.tirx.And, conditions), nest, None)
+
+
+def _map_nests(module: Any, change: Callable[[Any], Any]) -> Any:
+    """Change each outermost nest of loops in each kernel. None drops it."""
+    for name, function in module.functions_items():
+        root = getattr(getattr(function, "body", None), "block", None)
+        if not isinstance(function, tvm.tirx.PrimFunc) or root is None or root.iter_vars:
+            continue
+        nests = root.body.seq if isinstance(root.body, tvm.tirx.SeqStmt) else [root.body]
+        kept = [nest for nest in map(change, nests) if nest is not None]
+        if not kept:
+            function, kept = function.with_attr("tirx.is_scheduled", True), [tvm.tirx.Evaluate(0)]
+        body = kept[0] if len(kept) == 1 else tvm.tirx.SeqStmt(kept)
+        rest = root.init, root.alloc_buffers, root.match_buffers, root.annotations
+        block = type(root)([], root.reads, root.writes, root.name_hint, body, *rest)
+        module[name] = function.with_body(type(function.body)([], True, block))
+    return module
+
+
+def schedule_safely(module: Any, schedule: Callable[[Any], Any]) -> Any:
+    return _map_nests(schedule(_map_nests(module, _unless_empty)), _guarded)

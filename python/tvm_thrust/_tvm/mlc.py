@@ -1,0 +1,109 @@
+"""Replaces the two steps of MLC-LLM's sampler that it writes in TIR."""
+
+import os
+import warnings
+from typing import Any
+
+import tvm
+import tvm_ffi
+from tvm import relax
+
+from .._ops import sample
+from .._ops.core import checks
+from .._ops.core.call import static
+from .emitter import Emitter, dtype_of, extents_of
+
+_RENORMALIZE, _SOFTMAX = "renormalize_by_top_p", "softmax_with_temperature"
+
+# The ranks of each function's float32 parameters. Its result is like the first.
+_RANKS = {_RENORMALIZE: [2, 1, 2], _SOFTMAX: [3, 1]}
+
+
+def _surprise(name: str, function: Any) -> str:
+    """How `function` differs from MLC's, if it does."""
+    if not isinstance(function, relax.Function):
+        return "it is not a Relax function"
+    shapes = [extents_of(parameter) for parameter in function.params]
+    dtypes = {dtype_of(parameter) for parameter in function.params}
+    if list(map(len, shapes)) != _RANKS[name] or dtypes != {"float32"}:
+        return f"its parameters are not float32 tensors of ranks {_RANKS[name]}"
+    if str(shapes[1][0]) != str(shapes[0][0]) or (name == _SOFTMAX and static(shapes[0][1]) != 1):
+        return "it does not have one option for each row"
+    if not tvm_ffi.structural_equal(function.ret_ty, function.params[0].ty):
+        return "its result is not like its first parameter"
+    return ""
+
+
+def _masked_from(module: Any) -> set[int]:
+    """The constants that MLC's softmax compares a column with, which are all its active size."""
+    found = set()
+
+    def visit(node: Any) -> None:
+        if isinstance(node.condition, tvm.tirx.LT):
+            found.add(static(node.condition.b))
+
+    if "chunk_lse" in module:
+        tvm_ffi.structural_walk(module["chunk_lse"].body, (tvm.tirx.Select, visit))
+    return {size for size in found if size is not None}
+
+
+def _replacement(name: str, function: Any, active_size: int) -> Any:
+    builder = relax.BlockBuilder()
+    emit, parameters = Emitter(builder), list(function.params)
+    if name == _SOFTMAX:
+        filters = sample.Filters(temperature=parameters[1], active_size=active_size)
+    else:
+        filters = sample.Filters(top_p=parameters[1], from_probs=True)
+    with builder.function(name, parameters):
+        with builder.dataflow():
+            (result,) = emit.run(sample.probabilities(emit.operand(parameters[0]), filters))
+            result = builder.emit_output(result)
+        builder.emit_func_output(result)
+    body = builder.get()[name].body
+    return relax.Function(parameters, body, function.ret_ty, function.is_pure, function.attrs)
+
+
+def _replace(module: Any, active_vocab_size: int | None) -> Any:
+    module = module.clone()
+    for name in [_RENORMALIZE] if active_vocab_size is None else [_RENORMALIZE, _SOFTMAX]:
+        surprise = _surprise(name, module[name]) if name in module else "there is none"
+        if name == _SOFTMAX and (others := _masked_from(module) - {active_vocab_size}):
+            surprise = f"its active vocabulary size is {min(others)}, not {active_vocab_size}"
+        if surprise:
+            warnings.warn(f"tvm_thrust did not replace {name}: {surprise}", stacklevel=2)
+        else:
+            module[module.get_global_var(name)] = _replacement(
+                name, module[name], active_vocab_size or -1
+            )
+    return module
+
+
+def ReplaceMLCSampler(active_vocab_size: int | None = None) -> Any:
+    """Return a pass that makes MLC-LLM's ``renormalize_by_top_p`` a call of the plugin.
+
+    Given the model's `active_vocab_size`, it does the same for ``softmax_with_temperature``. A
+    function that is not what it expects is left alone, with a warning.
+    """
+    if active_vocab_size is not None:
+        active_vocab_size = checks.integer(
+            "ReplaceMLCSampler", "active_vocab_size", active_vocab_size
+        )
+        if active_vocab_size < 1:
+            raise ValueError(
+                f"ReplaceMLCSampler: active_vocab_size is {active_vocab_size}, expected 1 or more"
+            )
+
+    def transform(module: Any, _context: Any) -> Any:
+        return _replace(module, active_vocab_size)
+
+    return tvm.transform.module_pass(transform, opt_level=0, name="ReplaceMLCSampler")
+
+
+def replace_if_asked(module: Any) -> Any:
+    """Obey ``TVM_THRUST_MLC``, on a module that has one of MLC's functions."""
+    setting = os.environ.get("TVM_THRUST_MLC", "")
+    if setting in ("", "0") or not any(name in module for name in _RANKS):
+        return module
+    if not setting.isdecimal():
+        raise ValueError(f"TVM_THRUST_MLC is {setting!r}, expected 1 or the active vocabulary size")
+    return _replace(module, int(setting) if int(setting) > 1 else None)

@@ -1,0 +1,90 @@
+"""Repairs TVM's reductions.
+
+TVM sets a reduction's starting value in its first step. With no steps, as when no box passed a
+threshold, it writes nothing. It also cannot schedule a mean that gives a scalar for a GPU.
+"""
+
+import math
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from .._ops import ranking
+from .._ops.core.call import product, static
+from .emitter import Emitter, extents_of
+from .rules import operator_name
+
+_OF_NOTHING = {
+    "relax.sum": 0.0,
+    "relax.matmul": 0.0,
+    "relax.einsum": 0.0,
+    "relax.prod": 1.0,
+    "relax.max": -math.inf,
+    "relax.min": math.inf,
+    "relax.variance": math.nan,
+    "relax.std": math.nan,
+}
+_NEED_AN_ELEMENT = {"relax.argmax", "relax.argmin"}
+
+
+def _risky_extents(call: Any) -> list[Any]:
+    """The inputs' extents that may be zero while the result has elements."""
+    inputs = call.args[0].fields if isinstance(call.args[0], relax.Tuple) else call.args
+    return [
+        extent
+        for x in inputs
+        for extent in extents_of(x)
+        if not static(extent) and not any(extent.same_as(kept) for kept in extents_of(call))
+    ]
+
+
+def _constant(number: float, dtype: str) -> Any:
+    if "float" in dtype:
+        return tvm.tirx.const(number, dtype)
+    if math.isinf(number):
+        return tvm.tirx.max_value(dtype) if number > 0 else tvm.tirx.min_value(dtype)
+    return tvm.tirx.const(int(number == 1), dtype)
+
+
+def _best_index(emit: Emitter, call: Any, shape: list[Any], largest: bool) -> Any:
+    """As a top-1, which raises on an empty axis."""
+    x, axis = emit.operand(call.args[0]), call.attrs.axis
+    if axis is None:
+        x, axis = emit.operand(emit.builder.emit(relax.op.reshape(x.value, [product(x.shape)]))), 0
+    indices = emit.run(ranking.rank("topk", x, int(axis), largest, 1, True, "int64"))[1]
+    return relax.op.reshape(indices, shape)
+
+
+@relax.expr_functor.mutator
+class _Repairing(relax.PyExprMutator):  # type: ignore[misc]
+    def __init__(self, module: Any, mean: float) -> None:
+        super().__init__(module)
+        self._values = _OF_NOTHING | {"relax.mean": mean}
+
+    def visit_call_(self, call: Any) -> Any:
+        name, visited = operator_name(call), self.visit_expr_post_order(call)
+        if name == "relax.mean" and call.ty.ndim == 0:
+            visited = relax.op.reshape(relax.op.mean(visited.args[0], keepdims=True), [])
+        is_reduction = name in self._values or name in _NEED_AN_ELEMENT
+        if not is_reduction or not (extents := _risky_extents(call)):
+            return visited
+        emit = Emitter(self.builder_)
+        if name in _NEED_AN_ELEMENT:
+            return _best_index(emit, visited, extents_of(call), name == "relax.argmax")
+        result = emit.operand(self.builder_.emit(visited))
+        value = _constant(self._values[name], result.dtype)
+
+        def unless_empty(x: Any, count: Any) -> Any:
+            return tvm.te.compute(x.shape, lambda *i: tvm.tirx.if_then_else(count > 0, x[i], value))
+
+        return self.builder_.call_te(unless_empty, result.value, product(extents))
+
+
+def with_safe_reductions(module: Any, mean: float) -> Any:
+    """`mean` is that of no elements, on which libraries differ."""
+    repairing = _Repairing(module, mean)
+    for name, function in module.functions_items():
+        if isinstance(function, relax.Function):
+            repairing.builder_.update_func(name, repairing.visit_expr(function))
+    return repairing.builder_.get()

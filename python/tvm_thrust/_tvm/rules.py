@@ -1,0 +1,195 @@
+"""Rules for all but detection. Each returns None for a call that it cannot take."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tvm
+from tvm import relax
+
+from .._ops import concat, ranking, sample, scan
+from .._ops.core.call import product, static
+from .._ops.core.dtypes import INDEX_TYPES, NUMBERS
+from .emitter import Emitter, dtype_name, dtype_of
+
+Rule = Callable[[Emitter, Any], Any]
+
+# TVM's concat kernel tests for each input in turn, so it falls behind as they multiply.
+_MANY_INPUTS = 16
+
+
+def operator_name(value: Any) -> str:
+    is_operator = isinstance(value, relax.Call) and isinstance(value.op, tvm.ir.Op)
+    return str(value.op.name) if is_operator else ""
+
+
+def _rank(emit: Emitter, call: Any, descending: bool, wanted: str, k: int = 0) -> Any:
+    """Return the list of the `wanted` outputs: "values", "indices" or "both"."""
+    dtype = dtype_of(call.args[0])
+    index_dtype = "" if wanted == "values" else dtype_name(call.attrs.dtype) or dtype
+    if dtype not in NUMBERS or call.args[0].ty.ndim == 0:
+        return None
+    if wanted != "values" and index_dtype not in NUMBERS:
+        return None
+    data = emit.operand(call.args[0])
+    axis = int(call.attrs.axis) % len(data.shape)
+    length = static(data.shape[axis])
+    # Relax takes a k under one, or past the row's end, to mean the whole row.
+    kept = None if k < 1 else k if length is None else min(k, length)
+    is_too_narrow = index_dtype == "float32" and (length or 0) > 1 << 24
+    is_native = index_dtype in INDEX_TYPES and not is_too_narrow
+    written = None if wanted == "values" else index_dtype if is_native else "int32"
+    results = emit.run(
+        ranking.rank(
+            operator_name(call), data, axis, descending, kept, wanted != "indices", written
+        )
+    )
+    if wanted != "values" and not is_native:
+        results[-1] = emit.builder.emit(relax.op.astype(results[-1], index_dtype))
+    return results
+
+
+def _sort(emit: Emitter, call: Any) -> Any:
+    wanted = "values" if operator_name(call) == "relax.sort" else "indices"
+    results = _rank(emit, call, bool(call.attrs.descending), wanted)
+    return results and results[0]
+
+
+def sort_for_gather(emit: Emitter, argsort: Any) -> Any:
+    return _rank(emit, argsort, bool(argsort.attrs.descending), "both")
+
+
+def _may_write(value: Any) -> bool:
+    """Whether evaluating this could change a tensor that exists already."""
+    if name := operator_name(value):
+        return "inplace" in name or not value.op.get_attr("FPurity")
+    return isinstance(value, relax.Call | relax.If | relax.SeqExpr)
+
+
+def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
+    """Map each gather that only puts a tensor in its own sorted order to that argsort."""
+    unchanged: dict[Any, Any] = {}
+    found = {}
+    for binding in block.bindings:
+        if _may_write(gather := binding.value):
+            unchanged.clear()
+        unchanged[binding.var] = binding.value
+        if operator_name(gather) != "relax.gather_elements":
+            continue
+        data, indices = gather.args
+        argsort = unchanged.get(indices)
+        if (
+            argsort is not None
+            and operator_name(argsort) == "relax.argsort"
+            and argsort.args[0].same_as(data)
+            and dtype_name(argsort.attrs.dtype) in ("int32", "int64")
+            and (int(argsort.attrs.axis) - int(gather.attrs.axis)) % max(data.ty.ndim, 1) == 0
+        ):
+            # A second gather needs a tensor of its own, since either may be written to later.
+            found[gather] = unchanged.pop(indices)
+    return found
+
+
+def _topk(emit: Emitter, call: Any) -> Any:
+    wanted = str(call.attrs.ret_type)
+    results = _rank(emit, call, bool(call.attrs.largest), wanted, int(call.attrs.k))
+    return results and (relax.Tuple(results) if wanted == "both" else results[0])
+
+
+def _median(emit: Emitter, call: Any) -> Any:
+    """The lower of two middle values, and along an axis its index too."""
+    axes = None if call.attrs.axis is None else list(map(int, call.attrs.axis))
+    if dtype_of(call.args[0]) not in NUMBERS or (axes is not None and len(axes) != 1):
+        return None
+    data = emit.operand(call.args[0])
+    rows = data if axes else emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
+    axis = axes[0] % len(data.shape) if axes else 0
+    middle = (rows.shape[axis] - 1) // 2
+    ordered = emit.run(
+        ranking.rank("median", rows, axis, False, None, True, "int64" if axes else None)
+    )
+    results = [
+        relax.op.strided_slice(x, [axis], [middle], [middle + 1], assume_inbound=True)
+        for x in ordered
+    ]
+    if not axes:
+        return relax.op.reshape(results[0], [1] * len(data.shape) if call.attrs.keepdims else [])
+    return relax.Tuple([x if call.attrs.keepdims else relax.op.squeeze(x, [axis]) for x in results])
+
+
+def _cumsum(emit: Emitter, call: Any) -> Any:
+    dtype = dtype_of(call.args[0])
+    out_dtype = dtype_name(call.attrs.dtype) or dtype
+    if not scan.can_sum_into(dtype, out_dtype):
+        return None
+    data = emit.operand(call.args[0])
+    if call.attrs.axis is None or not data.shape:
+        data = emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
+    axis = 0 if call.attrs.axis is None else int(call.attrs.axis) % len(data.shape)
+    return emit.run(scan.cumsum(data, axis, bool(call.attrs.exclusive), out_dtype))[0]
+
+
+def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
+    """A call would stop TVM from fusing the inputs' operators, or from folding constants."""
+
+    def could_fuse(tensor: Any) -> bool:
+        value = emit.builder.lookup_binding(tensor) if isinstance(tensor, relax.Var) else None
+        return operator_name(value) not in ("", "relax.call_dps_packed", "relax.call_pure_packed")
+
+    shapes = (getattr(emit.builder.normalize(tensor).ty, "shape", None) for tensor in inputs)
+    if not all(isinstance(shape, relax.ShapeExpr) for shape in shapes):
+        return True  # TVM cannot compile it.
+    has_variables = any(isinstance(tensor, relax.Var | relax.TupleGetItem) for tensor in inputs)
+    return len(inputs) >= _MANY_INPUTS and has_variables and not any(map(could_fuse, inputs))
+
+
+def _concat(emit: Emitter, call: Any) -> Any:
+    (group,) = call.args
+    if isinstance(group, relax.Var):
+        bound = emit.builder.lookup_binding(group)
+        group = bound if isinstance(bound, relax.Tuple) else group
+    if isinstance(group, relax.Tuple):
+        inputs = list(group.fields)
+    else:
+        inputs = [relax.TupleGetItem(group, i) for i in range(len(group.ty.fields))]
+    if not (_concat_pays(emit, inputs) if emit.concat is None else emit.concat):
+        return None
+    inputs = [emit.builder.normalize(tensor) for tensor in inputs]
+    dtype = dtype_of(inputs[0])
+    if not dtype or tvm.DataType(dtype).bits % 8 or call.attrs.axis is None:
+        return None
+    if any(dtype_of(tensor) != dtype for tensor in inputs):
+        return None
+    declared = concat.concat([emit.operand(tensor) for tensor in inputs], int(call.attrs.axis))
+    if isinstance(call.ty.shape, relax.ShapeExpr):
+        # Later operators were typed with Relax's own spelling of the extents.
+        declared.outputs = [(call.ty.shape.values, None)]
+    return emit.run(declared)[0]
+
+
+def _multinomial(emit: Emitter, call: Any) -> Any:
+    probs, uniform, rows = call.args
+    if dtype_of(probs) not in sample.LOGIT_TYPES or not dtype_of(rows):
+        return None
+    wanted = dtype_name(call.attrs.dtype)
+    written = wanted if wanted in ("int32", "int64") else "int32"
+    filters = sample.Filters(from_probs=True)
+    declared = sample.sample(
+        emit.operand(probs), filters, uniform, None, 0, emit.operand(rows), written
+    )
+    if isinstance(call.ty.shape, relax.ShapeExpr):
+        declared.outputs = [(call.ty.shape.values, written)]
+    (tokens,) = emit.run(declared)
+    return tokens if written == wanted else relax.op.astype(tokens, wanted)
+
+
+SAMPLING_RULES: dict[str, Rule] = {"relax.multinomial_from_uniform": _multinomial}
+"""These must run before TVM's ``DispatchSampling``."""
+
+RULES: dict[str, Rule] = SAMPLING_RULES | {
+    "relax.sort": _sort,
+    "relax.argsort": _sort,
+    "relax.topk": _topk,
+    "relax.median": _median,
+    "relax.cumsum": _cumsum,
+    "relax.concat": _concat,
+}
