@@ -30,8 +30,8 @@ struct StoreCounts {
   CountOf count_of;
   int64_t* counts;
 
-  TC_EITHER
-  TC_BOTH void operator()(int64_t row) const { counts[row] = count_of(row); }
+  TC_NO_EXEC_CHECK
+  TC_HOST_DEVICE void operator()(int64_t row) const { counts[row] = count_of(row); }
 };
 
 /// The same for any other lambda that the context's device can call. Its counts are stored first,

@@ -14,9 +14,9 @@ struct DType {
   Kind kind;
   int bytes;
 
-  TC_BOTH constexpr bool is_float() const { return kind == kFloat || kind == kBrainFloat; }
-  TC_BOTH constexpr bool is_integer() const { return kind == kSigned || kind == kUnsigned; }
-  TC_BOTH constexpr bool operator==(const DType& other) const {
+  TC_HOST_DEVICE constexpr bool is_float() const { return kind == kFloat || kind == kBrainFloat; }
+  TC_HOST_DEVICE constexpr bool is_integer() const { return kind == kSigned || kind == kUnsigned; }
+  TC_HOST_DEVICE constexpr bool operator==(const DType& other) const {
     return kind == other.kind && bytes == other.bytes;
   }
 };
@@ -29,32 +29,32 @@ inline constexpr DType kFloat64{DType::kFloat, 8};
 /// A stored bool. Any non-zero byte is true, which C++'s own `bool` does not promise.
 struct Bool {
   uint8_t byte;
-  TC_BOTH operator int() const { return byte != 0; }
+  TC_HOST_DEVICE operator int() const { return byte != 0; }
 };
 
 // Each switch calls `f` with a zero of the chosen type. They run on the device too, where the
 // branch is uniform and sits outside the loops, so that one kernel serves every type.
 
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_float(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_float(DType type, F&& f) {
   if (type.bytes == 4) return f(float{});
   if (type.bytes == 8) return f(double{});
   return type.kind == DType::kFloat ? f(Half{}) : f(BrainFloat{});
 }
 
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_unsigned(int bytes, F&& f) {
+TC_HOST_DEVICE inline auto with_unsigned(int bytes, F&& f) {
   if (bytes == 4) return f(uint32_t{});
   if (bytes == 8) return f(uint64_t{});
   return bytes == 2 ? f(uint16_t{}) : f(uint8_t{});
 }
 
 /// Bool counts as an integer here.
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_integer(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_integer(DType type, F&& f) {
   if (type.kind == DType::kBool) return f(Bool{});
   if (type.kind == DType::kUnsigned) return with_unsigned(type.bytes, f);
   if (type.bytes == 4) return f(int32_t{});
@@ -62,15 +62,15 @@ TC_BOTH inline auto with_integer(DType type, F&& f) {
   return type.bytes == 2 ? f(int16_t{}) : f(int8_t{});
 }
 
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_number(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_number(DType type, F&& f) {
   return type.is_float() ? with_float(type, f) : with_integer(type, f);
 }
 
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_index(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_index(DType type, F&& f) {
   if (type.kind == DType::kSigned) return type.bytes == 4 ? f(int32_t{}) : f(int64_t{});
   return type.bytes == 4 ? f(float{}) : f(double{});
 }
@@ -92,9 +92,9 @@ auto with_accumulator(DType type, F&& f) {
 }
 
 /// The stored types that convert to `Accumulator`.
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class Accumulator, class F>
-TC_BOTH inline auto with_source_of(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_source_of(DType type, F&& f) {
   if constexpr (std::is_floating_point_v<Accumulator>) {
     return with_number(type, f);
   } else {
@@ -103,9 +103,9 @@ TC_BOTH inline auto with_source_of(DType type, F&& f) {
 }
 
 /// The stored types that `Accumulator` converts to.
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class Accumulator, class F>
-TC_BOTH inline auto with_result_of(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_result_of(DType type, F&& f) {
   if constexpr (std::is_floating_point_v<Accumulator>) {
     return with_float(type, f);
   } else {
@@ -125,27 +125,27 @@ struct alignas(min<size_t>(sizeof(T) * kCount, 16)) Pack {
 };
 
 /// A type that moves `bytes` (a power of two, at most 16) at once.
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_unit(int bytes, F&& f) {
+TC_HOST_DEVICE inline auto with_unit(int bytes, F&& f) {
   return bytes == 16 ? f(Chunk{}) : with_unsigned(bytes, f);
 }
 
 /// The widest unit that divides every size and address that was or-ed into `mixed`.
-TC_BOTH inline int widest_unit(uint64_t mixed) { return 1 << countr_zero(mixed | 16); }
+TC_HOST_DEVICE inline int widest_unit(uint64_t mixed) { return 1 << countr_zero(mixed | 16); }
 
 /// An array of any index type, for results too small to deserve a switch outside their loop.
 struct IndexArray {
   void* data;
   DType type;
 
-  TC_BOTH int64_t get(int64_t i) const {
+  TC_HOST_DEVICE int64_t get(int64_t i) const {
     return with_index(type, [&](auto zero) {
       return static_cast<int64_t>(static_cast<const decltype(zero)*>(data)[i]);
     });
   }
 
-  TC_BOTH void set(int64_t i, int64_t value) const {
+  TC_HOST_DEVICE void set(int64_t i, int64_t value) const {
     with_index(type, [&](auto zero) {
       static_cast<decltype(zero)*>(data)[i] = static_cast<decltype(zero)>(value);
     });
@@ -158,7 +158,7 @@ struct Scalar {
   const void* data = nullptr;
   DType type{};
 
-  TC_BOTH double get() const {
+  TC_HOST_DEVICE double get() const {
     if (data == nullptr) return value;
     return with_number(
         type, [&](auto zero) { return double(*static_cast<const decltype(zero)*>(data)); });

@@ -10,7 +10,7 @@ struct Half {
 
   Half() = default;
 
-  TC_BOTH explicit Half(float value) {
+  TC_HOST_DEVICE explicit Half(float value) {
 #ifdef __CUDA_ARCH__
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #else
@@ -29,7 +29,7 @@ struct Half {
 #endif
   }
 
-  TC_BOTH operator float() const {
+  TC_HOST_DEVICE operator float() const {
 #ifdef __CUDA_ARCH__
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -49,13 +49,13 @@ struct BrainFloat {
 
   BrainFloat() = default;
 
-  TC_BOTH explicit BrainFloat(float value) {
+  TC_HOST_DEVICE explicit BrainFloat(float value) {
     const uint32_t word = bit_cast<uint32_t>(value);
     const uint32_t rounded = (word + 0x7fff + (word >> 16 & 1)) >> 16;
     bits = static_cast<uint16_t>(value != value ? 0x7fff : rounded);
   }
 
-  TC_BOTH operator float() const { return bit_cast<float>(uint32_t{bits} << 16); }
+  TC_HOST_DEVICE operator float() const { return bit_cast<float>(uint32_t{bits} << 16); }
 };
 
 }  // namespace thrust_contrib

@@ -36,12 +36,12 @@ struct KeyOrder {
   }
 
   /// Raw bits to a key. The low `padding` bits of both are zero.
-  TC_BOTH Key operator()(Key raw) const {
+  TC_HOST_DEVICE Key operator()(Key raw) const {
     const Key magnitude = min<Key>(raw & magnitude_mask, largest);
     return (static_cast<Signed>(raw) < negative_below ? Key{0} - magnitude : magnitude) ^ flip;
   }
 
-  TC_BOTH bool is_float32() const { return sizeof(Key) == 4 && largest == 0x7f800001; }
+  TC_HOST_DEVICE bool is_float32() const { return sizeof(Key) == 4 && largest == 0x7f800001; }
 
   int padding;
   OpaqueOne one;  ///< Travels here because every sorting kernel takes an order.
@@ -58,7 +58,7 @@ struct alignas(2 * sizeof(Key)) Entry {
   uint32_t position;
   Key key;
 
-  TC_BOTH bool operator<(const Entry& other) const {
+  TC_HOST_DEVICE bool operator<(const Entry& other) const {
     if constexpr (sizeof(Key) == 4) {
       return (uint64_t{key} << 32 | position) < (uint64_t{other.key} << 32 | other.position);
     } else {
@@ -67,7 +67,7 @@ struct alignas(2 * sizeof(Key)) Entry {
   }
 
   /// Comes after every real entry, since no position reaches 2^32 - 1.
-  TC_BOTH static constexpr Entry last() { return {~0u, ~Key{0}}; }
+  TC_HOST_DEVICE static constexpr Entry last() { return {~0u, ~Key{0}}; }
 };
 
 template <class F>
@@ -76,9 +76,9 @@ auto with_key(DType type, F&& f) {
 }
 
 /// Calls `f` with a zero of the unsigned type that elements of `bytes` are stored as.
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class Key, class F>
-TC_BOTH inline auto with_storage(int bytes, F&& f) {
+TC_HOST_DEVICE inline auto with_storage(int bytes, F&& f) {
   if constexpr (sizeof(Key) == 8) {
     return f(uint64_t{});
   } else {
@@ -88,12 +88,12 @@ TC_BOTH inline auto with_storage(int bytes, F&& f) {
 }
 
 template <class Key, class Stored>
-TC_BOTH inline Key to_raw(Stored stored) {
+TC_HOST_DEVICE inline Key to_raw(Stored stored) {
   return Key{stored} << (kKeyBits<Key> - kKeyBits<Stored>);
 }
 
 template <class Stored, class Key>
-TC_BOTH inline Stored to_stored(Key raw) {
+TC_HOST_DEVICE inline Stored to_stored(Key raw) {
   return static_cast<Stored>(raw >> (kKeyBits<Key> - kKeyBits<Stored>));
 }
 

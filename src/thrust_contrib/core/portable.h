@@ -13,12 +13,12 @@
 #include <type_traits>
 
 #ifdef __CUDACC__
-#define TC_BOTH __host__ __device__
-// Precedes a TC_BOTH template that is given functions which exist on one side only.
-#define TC_EITHER _Pragma("nv_exec_check_disable")
+#define TC_HOST_DEVICE __host__ __device__
+// Precedes a TC_HOST_DEVICE template that is given functions which exist on one side only.
+#define TC_NO_EXEC_CHECK _Pragma("nv_exec_check_disable")
 #else
-#define TC_BOTH
-#define TC_EITHER
+#define TC_HOST_DEVICE
+#define TC_NO_EXEC_CHECK
 #endif
 
 namespace thrust_contrib {
@@ -33,14 +33,14 @@ using ::cuda::std::max;
 using ::cuda::std::min;
 
 template <class T>
-TC_BOTH constexpr int ceil_log2(T x) {
+TC_HOST_DEVICE constexpr int ceil_log2(T x) {
   return x <= 1 ? 0 : bit_width(static_cast<std::make_unsigned_t<T>>(x - 1));
 }
 
 /// `data + offset`, for global memory. The device compiler would otherwise redo this 64-bit sum for
 /// every element that is reached from it.
 template <class T>
-TC_BOTH inline T* advanced(T* data, int64_t offset) {
+TC_HOST_DEVICE inline T* advanced(T* data, int64_t offset) {
   data += offset;
 #ifdef __CUDA_ARCH__
   asm("" : "+l"(data));

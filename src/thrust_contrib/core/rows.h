@@ -18,9 +18,9 @@ struct Rows {
   int64_t size() const { return count * length; }
 
   /// Calls `f(at)`, where `at(i)` is the raw element `i` of `row`.
-  TC_EITHER
+  TC_NO_EXEC_CHECK
   template <class Key, class F>
-  TC_BOTH auto read(int64_t row, F&& f) const {
+  TC_HOST_DEVICE auto read(int64_t row, F&& f) const {
     return with_storage<Key>(type.bytes, [&](auto zero) {
       const auto* first = advanced(static_cast<const decltype(zero)*>(data), row * pitch);
       return f([first](auto i) { return to_raw<Key>(first[i]); });
@@ -28,7 +28,7 @@ struct Rows {
   }
 
   template <class Key>
-  TC_BOTH Key raw(int64_t row, uint32_t i) const {
+  TC_HOST_DEVICE Key raw(int64_t row, uint32_t i) const {
     return read<Key>(row, [i](auto at) { return at(i); });
   }
 };

@@ -7,7 +7,7 @@
 namespace thrust_contrib::cuda {
 
 /// The whole warps that hold `count` elements at `items` each.
-TC_BOTH inline uint32_t team_threads(uint32_t count, uint32_t items) {
+TC_HOST_DEVICE inline uint32_t team_threads(uint32_t count, uint32_t items) {
   return 32 * ceil_div(max(count, 1u), 32 * items);
 }
 

@@ -25,7 +25,7 @@ struct ConcatTask {
 
 /// The index of the piece that holds byte `column` of a row.
 template <class Pieces>
-TC_BOTH inline int find_piece(const Pieces& pieces, int count, int64_t column) {
+TC_HOST_DEVICE inline int find_piece(const Pieces& pieces, int count, int64_t column) {
   int found = 0;
   while (count > 1) {
     const int half = count / 2;

@@ -10,11 +10,11 @@ template <class Key>
 struct IsCandidate {
   using Real = std::conditional_t<sizeof(Key) == 8, double, float>;
 
-  TC_BOTH explicit IsCandidate(const NmsTask& task)
+  TC_HOST_DEVICE explicit IsCandidate(const NmsTask& task)
       : is_half(task.scores.type == DType{DType::kFloat, 2}),
         threshold(static_cast<Real>(task.score_threshold.get())) {}
 
-  TC_BOTH bool operator()(Key raw, uint32_t /*position*/) const {
+  TC_HOST_DEVICE bool operator()(Key raw, uint32_t /*position*/) const {
     // A bfloat16 in the top bits of a word is already a float32.
     return (is_half ? Real(bit_cast<Half>(to_stored<uint16_t>(raw))) : bit_cast<Real>(raw)) >
            threshold;

@@ -10,12 +10,12 @@
 namespace thrust_contrib {
 
 /// Twelve bits of a label's hash. Nodes know the range of their groups, not their labels.
-TC_BOTH inline uint32_t group_of(int64_t label) {
+TC_HOST_DEVICE inline uint32_t group_of(int64_t label) {
   return static_cast<uint64_t>(label) * 0x9e3779b97f4a7c15 >> 52;  // 2^64 over the golden ratio.
 }
 
 /// The top 24 bits of a coordinate in ascending order, with a zero put before each.
-TC_BOTH inline uint64_t spaced_bits(float coordinate) {
+TC_HOST_DEVICE inline uint64_t spaced_bits(float coordinate) {
   const uint32_t raw = bit_cast<uint32_t>(coordinate);
   uint64_t bits = (raw >> 31 ? ~raw : raw | 1u << 31) >> 8;
   bits = (bits | bits << 16) & 0x0000ffff0000ffff;
@@ -29,7 +29,7 @@ TC_BOTH inline uint64_t spaced_bits(float coordinate) {
 /// then along a Z-shaped curve through the centres. Float bits need no knowledge of the scene's
 /// size.
 template <class Real>
-TC_BOTH uint64_t spatial_key(const Box<Real>& box, int64_t label) {
+TC_HOST_DEVICE uint64_t spatial_key(const Box<Real>& box, int64_t label) {
   const float side = max(box.x1 - box.x0, box.y1 - box.y0);
   const uint64_t size = bit_cast<uint32_t>(side) >> 24 & 15;
   return uint64_t{group_of(label)} << 52 | size << 48 | spaced_bits(box.x0 + box.x1) << 1 |
@@ -41,9 +41,9 @@ struct Bounds {
   Box<Real> box;
   uint32_t first_group, last_group;
 
-  TC_BOTH static Bounds nothing() { return {Box<Real>::nothing(), ~0u, 0}; }
+  TC_HOST_DEVICE static Bounds nothing() { return {Box<Real>::nothing(), ~0u, 0}; }
 
-  TC_BOTH Bounds joined(const Bounds& other) const {
+  TC_HOST_DEVICE Bounds joined(const Bounds& other) const {
     return {box.joined(other.box), min(first_group, other.first_group),
             max(last_group, other.last_group)};
   }

@@ -31,7 +31,7 @@ struct NmsTask {
   uint32_t label_period = 0;  ///< If set, a position's label is its remainder by this.
 
   template <class Real>
-  TC_BOTH Box<Real> box(int64_t row, uint32_t position) const {
+  TC_HOST_DEVICE Box<Real> box(int64_t row, uint32_t position) const {
     return with_float(box_type, [&](auto zero) {
       using T = decltype(zero);
       if constexpr (sizeof(T) > sizeof(Real)) {
@@ -47,25 +47,25 @@ struct NmsTask {
     });
   }
 
-  TC_BOTH bool has_labels() const { return labels.data != nullptr || label_period > 1; }
+  TC_HOST_DEVICE bool has_labels() const { return labels.data != nullptr || label_period > 1; }
 
-  TC_BOTH int64_t label(int64_t row, uint32_t position) const {
+  TC_HOST_DEVICE int64_t label(int64_t row, uint32_t position) const {
     if (label_period > 1) return position % label_period;
     return labels.data ? labels.get(box_index(row, position)) : 0;
   }
 
-  TC_BOTH int64_t box_index(int64_t row, uint32_t position) const {
+  TC_HOST_DEVICE int64_t box_index(int64_t row, uint32_t position) const {
     const int64_t image = classes == 1 ? row : row / classes;
     if (per_box == 1) return image * scores.length + position;
     return image * (scores.length / per_box) + position / per_box;
   }
 
   /// Where a row's padding ends.
-  TC_BOTH int64_t padded_slots() const { return pads ? max_output : 0; }
+  TC_HOST_DEVICE int64_t padded_slots() const { return pads ? max_output : 0; }
 
   /// The most boxes that a row keeps.
-  TC_BOTH uint32_t capacity() const { return min<int64_t>(max_output, scores.length); }
-  TC_BOTH uint32_t quota() const { return max(min<double>(capacity(), limit.get()), 0.0); }
+  TC_HOST_DEVICE uint32_t capacity() const { return min<int64_t>(max_output, scores.length); }
+  TC_HOST_DEVICE uint32_t quota() const { return max(min<double>(capacity(), limit.get()), 0.0); }
 };
 
 TC_ON_EACH_DEVICE(void nms(Context& context, const NmsTask& task))
@@ -82,7 +82,7 @@ struct Candidates {
   bool takes_all = false;
 
   /// `kNone` for a NaN or -inf that no filter took out.
-  TC_BOTH uint32_t position(int64_t row, uint32_t rank) const {
+  TC_HOST_DEVICE uint32_t position(int64_t row, uint32_t rank) const {
     const uint32_t index = ranking[row * scores.length + rank];
     if (positions != nullptr) return positions[row * scores.length + index];
     if (takes_all) return index;

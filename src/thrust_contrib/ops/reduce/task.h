@@ -32,9 +32,9 @@ struct ReduceTask {
   Strides dense_strides() const { return {length * inner, inner, 1}; }
 
   /// Calls `f(identity, combine, prepare)` with the operations as functions on `Sum`.
-  TC_EITHER
+  TC_NO_EXEC_CHECK
   template <class Sum, class F>
-  TC_BOTH void with_operations(F&& f) const {
+  TC_HOST_DEVICE void with_operations(F&& f) const {
     const std::plus<> add;
     const std::identity same;
     if (combine == kProduct) return f(Sum{1}, std::multiplies<>{}, same);
@@ -50,7 +50,7 @@ struct ReduceTask {
   }
 
   template <class Sum>
-  TC_BOTH void store(int64_t i, Sum sum) const {
+  TC_HOST_DEVICE void store(int64_t i, Sum sum) const {
     if (divisor != 1) sum /= static_cast<Sum>(divisor);
     with_result_of<Sum>(out_type, [&](auto zero) {
       static_cast<decltype(zero)*>(out)[i] = static_cast<decltype(zero)>(sum);
@@ -60,7 +60,7 @@ struct ReduceTask {
  private:
   /// Out of line, since unrolled loops would each copy its long body.
   template <class Sum>
-  [[gnu::noinline]] TC_BOTH static Sum raise(Sum x, Sum p) {
+  [[gnu::noinline]] TC_HOST_DEVICE static Sum raise(Sum x, Sum p) {
     return std::pow(std::fabs(x), p);
   }
 };

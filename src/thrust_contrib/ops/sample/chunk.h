@@ -18,12 +18,14 @@ struct alignas(16) ChunkSummary {
   float greatest_weight;  ///< and of its greatest, on the chunk's own scale.
 
   /// On the row's scale. If this is not zero, nor is the integer weight of the chunk's greatest.
-  TC_BOTH uint64_t weight_in(const Weigher& row) const {
+  TC_HOST_DEVICE uint64_t weight_in(const Weigher& row) const {
     const float top = row(greatest);
     return top > Weigher::kLeastWhole ? whole(weight * (top / greatest_weight)) : 0;
   }
 };
 
-TC_BOTH inline float sum_of_four(float a, float b, float c, float d) { return (a + b) + (c + d); }
+TC_HOST_DEVICE inline float sum_of_four(float a, float b, float c, float d) {
+  return (a + b) + (c + d);
+}
 
 }  // namespace thrust_contrib

@@ -18,7 +18,7 @@ struct Tally {
   uint64_t weight = 0;  ///< Of the values over the cut's.
   uint32_t ties = 0;    ///< How many equal it.
 
-  TC_BOTH Tally operator+(const Tally& other) const {
+  TC_HOST_DEVICE Tally operator+(const Tally& other) const {
     return {weight + other.weight, ties + other.ties};
   }
 };
@@ -26,15 +26,16 @@ struct Tally {
 /// The tokens that a row keeps.
 struct Kept {
   Kept() = default;
-  TC_BOTH Kept(const Weigher& weigher, Cut cut) : cut(cut), tie_weight(whole(weigher(cut.value))) {}
+  TC_HOST_DEVICE Kept(const Weigher& weigher, Cut cut)
+      : cut(cut), tie_weight(whole(weigher(cut.value))) {}
 
-  TC_BOTH void add(Tally& tally, float value, float weight) const {
+  TC_HOST_DEVICE void add(Tally& tally, float value, float weight) const {
     tally.weight += whole(value > cut.value ? weight : 0);
     tally.ties += value == cut.value;
   }
 
   /// The kept weight in a stretch that starts where the row does.
-  TC_BOTH uint64_t weight(const Tally& tally) const {
+  TC_HOST_DEVICE uint64_t weight(const Tally& tally) const {
     return tally.weight + min(tally.ties, cut.ties) * tie_weight;
   }
 
@@ -43,13 +44,13 @@ struct Kept {
 };
 
 /// The least weight that holds `top_p` of `total`, and at least 1.
-TC_BOTH inline uint64_t nucleus(uint64_t total, float top_p) {
+TC_HOST_DEVICE inline uint64_t nucleus(uint64_t total, float top_p) {
   const uint64_t fraction = fraction_of(top_p);
   return max<uint64_t>(part_of(total, fraction) + (total * fraction != 0), 1);
 }
 
 /// The cut among equal values of `each` apiece, when `missing` is still to be reached.
-TC_BOTH inline Cut cut_among_ties(float value, uint64_t missing, uint64_t each) {
+TC_HOST_DEVICE inline Cut cut_among_ties(float value, uint64_t missing, uint64_t each) {
   return {value, missing <= each ? 1 : static_cast<uint32_t>((missing - 1) / each + 1)};
 }
 

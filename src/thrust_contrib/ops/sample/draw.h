@@ -6,7 +6,7 @@
 namespace thrust_contrib {
 
 /// The first 64 bits of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), with their constants.
-TC_BOTH inline uint64_t philox(uint64_t key, uint64_t offset, uint64_t stream) {
+TC_HOST_DEVICE inline uint64_t philox(uint64_t key, uint64_t offset, uint64_t stream) {
   uint32_t a = offset, b = offset >> 32, c = stream, d = stream >> 32;
   uint32_t key_low = key, key_high = key >> 32;
   for (int round = 0; round < 10; ++round) {
@@ -22,17 +22,17 @@ TC_BOTH inline uint64_t philox(uint64_t key, uint64_t offset, uint64_t stream) {
 }
 
 /// Clamps to [0, 1). NaN becomes 0.
-TC_BOTH inline uint64_t fraction_of(double share) {
+TC_HOST_DEVICE inline uint64_t fraction_of(double share) {
   return share >= 1 ? ~uint64_t{0} : share > 0 ? static_cast<uint64_t>(share * 0x1p64) : 0;
 }
 
 /// Rounded down, so it is less than a `total` that is not zero.
-TC_BOTH inline uint64_t part_of(uint64_t total, uint64_t fraction) {
+TC_HOST_DEVICE inline uint64_t part_of(uint64_t total, uint64_t fraction) {
   return static_cast<unsigned __int128>(total) * fraction >> 64;
 }
 
 /// Samples that share a seed take a stream each. One with its own takes stream 0, wherever it is.
-TC_BOTH inline uint64_t draw(const Draws& draws, int64_t sample) {
+TC_HOST_DEVICE inline uint64_t draw(const Draws& draws, int64_t sample) {
   if (!draws.is_seeded) return fraction_of(draws.uniform[sample]);
   return philox(draws.seed[sample], draws.offset[sample], draws.seed.is_shared ? sample : 0);
 }

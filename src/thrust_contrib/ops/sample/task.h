@@ -17,7 +17,7 @@ struct Option {
   DType type{};
   bool is_shared = true;  ///< One value serves every row or sample.
 
-  TC_BOTH T operator[](int64_t i) const {
+  TC_HOST_DEVICE T operator[](int64_t i) const {
     if (data == nullptr) return number;
     return with_source_of<T>(type, [&](auto zero) {
       return static_cast<T>(static_cast<const decltype(zero)*>(data)[is_shared ? 0 : i]);
@@ -48,16 +48,16 @@ struct SampleTask {
   Option<double> rows{};
   IndexArray tokens{};
 
-  TC_BOTH int64_t row_of(int64_t sample) const {
+  TC_HOST_DEVICE int64_t row_of(int64_t sample) const {
     if (rows.data == nullptr) return sample;
     return static_cast<int64_t>(min(max(rows[sample], 0.0), static_cast<double>(in.count - 1)));
   }
 };
 
 /// Calls `f` with a zero of the type that logits are stored as.
-TC_EITHER
+TC_NO_EXEC_CHECK
 template <class F>
-TC_BOTH inline auto with_logit(DType type, F&& f) {
+TC_HOST_DEVICE inline auto with_logit(DType type, F&& f) {
   if (type.bytes == 4) return f(float{});
   return type.kind == DType::kFloat ? f(Half{}) : f(BrainFloat{});
 }

@@ -13,17 +13,17 @@
 namespace thrust_contrib {
 
 /// Numbers the floats in order, so that neighbours differ by one. Both zeros are rung 0.
-TC_BOTH inline int32_t rung_of(float value) {
+TC_HOST_DEVICE inline int32_t rung_of(float value) {
   const int32_t bits = bit_cast<int32_t>(value);
   return bits < 0 ? -(bits & 0x7fffffff) : bits;
 }
 
-TC_BOTH inline float value_at(int32_t rung) {
+TC_HOST_DEVICE inline float value_at(int32_t rung) {
   return bit_cast<float>(rung < 0 ? 0x80000000u | -rung : rung);
 }
 
 /// The nearest integer, ties to even.
-TC_BOTH inline uint64_t whole(float weight) {
+TC_HOST_DEVICE inline uint64_t whole(float weight) {
 #ifdef __CUDA_ARCH__
   return __float2ull_rn(weight);
 #else
@@ -35,7 +35,7 @@ TC_BOTH inline uint64_t whole(float weight) {
 /// One row's options, clamped. They are rounded to float32, so that a number and an array agree.
 struct RowOptions {
   RowOptions() = default;
-  TC_BOTH RowOptions(const double (&given)[kRowOptions], uint32_t length)
+  TC_HOST_DEVICE RowOptions(const double (&given)[kRowOptions], uint32_t length)
       : temperature(given[kTemperature]),
         top_p(given[kTopP] < 1 ? given[kTopP] : 1),
         min_p(given[kMinP] > 0 ? min(given[kMinP], 1.0) : 0),
@@ -43,7 +43,7 @@ struct RowOptions {
     if (!(given[kTemperature] > 0) || top_p <= 0) temperature = 1, top_k = 1;
   }
 
-  TC_BOTH bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
+  TC_HOST_DEVICE bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
 
   float temperature, top_p, min_p;
   uint32_t top_k;  ///< Zero keeps all. Greedy rows have 1.
@@ -61,7 +61,7 @@ class Weigher {
   Weigher() = default;
 
   /// `greatest` is that of the row's values, or minus infinity if all are NaN.
-  TC_BOTH Weigher(float greatest, float temperature, bool from_probs, uint32_t length)
+  TC_HOST_DEVICE Weigher(float greatest, float temperature, bool from_probs, uint32_t length)
       : is_exponential_(false), greatest_(greatest) {
     if (greatest == INFINITY || greatest <= (from_probs ? 0 : -INFINITY)) {
       // Only infinities have weight, if anything has.
@@ -84,11 +84,11 @@ class Weigher {
     }
   }
 
-  TC_BOTH bool is_exponential() const { return is_exponential_; }
-  TC_BOTH bool has_weight() const { return is_exponential_ || greatest_ >= least_; }
+  TC_HOST_DEVICE bool is_exponential() const { return is_exponential_; }
+  TC_HOST_DEVICE bool has_weight() const { return is_exponential_ || greatest_ >= least_; }
 
   /// Takes the weight from all that have less than `share` of the greatest.
-  TC_BOTH void drop_under(float share) {
+  TC_HOST_DEVICE void drop_under(float share) {
     if (is_exponential_) {
       least_ = max(least_, share * kGreatest);
     } else if (least_ != INFINITY) {
@@ -98,21 +98,21 @@ class Weigher {
     }
   }
 
-  TC_BOTH float operator()(float value) const {
+  TC_HOST_DEVICE float operator()(float value) const {
     return is_exponential_ ? exponential(value) : linear(value);
   }
 
   /// Calls `f(weigh)`, with the choice of function made outside of any loop in `f`.
-  TC_EITHER
+  TC_NO_EXEC_CHECK
   template <class F>
-  TC_BOTH auto with_function(F&& f) const {
+  TC_HOST_DEVICE auto with_function(F&& f) const {
     if (is_exponential_) return f([*this](float value) { return exponential(value); });
     return f([*this](float value) { return linear(value); });
   }
 
   /// A value under which all have less than `weight`, or none. It errs low, by up to a factor of
   /// four in weight, and serves only to skip work.
-  TC_BOTH float bound(float weight) const {
+  TC_HOST_DEVICE float bound(float weight) const {
     if (!is_exponential_) return max(least_, 0.99f * weight / second_ / first_);
     const float octaves = 40.1f - exponent_of(max(weight, least_));
     const float value = max(greatest_ - 2 * octaves / second_, -FLT_MAX);
@@ -120,30 +120,30 @@ class Weigher {
   }
 
   /// About the value that has `weight`.
-  TC_BOTH float value_near(float weight) const {
+  TC_HOST_DEVICE float value_near(float weight) const {
     if (!is_exponential_) return max(least_, weight / second_ / first_);
     return greatest_ - 2 * (40 - log2f(weight)) / second_;
   }
 
  private:
   /// Of a positive number, subnormal or not.
-  TC_BOTH static int exponent_of(float value) {
+  TC_HOST_DEVICE static int exponent_of(float value) {
     const uint32_t bits = bit_cast<uint32_t>(value);
     return bits >> 23 != 0 ? int(bits >> 23) - 127 : bit_width(bits) - 150;
   }
 
-  TC_BOTH static float power_of_two(int exponent) {
+  TC_HOST_DEVICE static float power_of_two(int exponent) {
     return bit_cast<float>((exponent + 127) << 23);
   }
 
-  TC_BOTH float linear(float value) const {
+  TC_HOST_DEVICE float linear(float value) const {
     const float weight = value * first_ * second_;
     return value >= least_ ? (weight < 0x1p40f ? weight : kGreatest) : 0;
   }
 
-  TC_BOTH float octaves(float value) const { return fmaf(value, 0.5f, first_) * second_; }
+  TC_HOST_DEVICE float octaves(float value) const { return fmaf(value, 0.5f, first_) * second_; }
 
-  TC_BOTH float exponential(float value) const {
+  TC_HOST_DEVICE float exponential(float value) const {
     const float power = octaves(value);
 #ifdef __CUDA_ARCH__
     const float weight = scaled_power(fmaxf(power, -150));
@@ -156,7 +156,7 @@ class Weigher {
 
   /// `kGreatest` times 2^`power`, from operations that IEEE 754 defines to the bit, as no library's
   /// exp is.
-  TC_BOTH static float scaled_power(float power) {
+  TC_HOST_DEVICE static float scaled_power(float power) {
     // Floats near this are one apart, so adding it rounds to an integer, found in the low bits.
     constexpr float kRounder = 0x1.8p23f;
     const float rounded = power + kRounder, rest = power - (rounded - kRounder);
@@ -179,10 +179,10 @@ class Weigher {
 /// Divides by a row's total. One step of correction makes a lone token's probability exactly 1.
 class Normaliser {
  public:
-  TC_BOTH explicit Normaliser(uint64_t total)
+  TC_HOST_DEVICE explicit Normaliser(uint64_t total)
       : total_(static_cast<float>(max<uint64_t>(total, 1))), inverse_(1 / total_) {}
 
-  TC_BOTH float operator()(float weight) const {
+  TC_HOST_DEVICE float operator()(float weight) const {
     const float near = weight * inverse_;
     return fmaf(fmaf(-near, total_, weight), inverse_, near);
   }

@@ -21,9 +21,9 @@ struct SortedRows {
   uint32_t keep;
 
   /// Calls `store(array, value_at)` for each output that is wanted, with both in its own type.
-  TC_EITHER
+  TC_NO_EXEC_CHECK
   template <class Key, class Store, class RawAt, class PositionAt>
-  TC_BOTH void scatter(Store store, RawAt raw_at, PositionAt position_at) const {
+  TC_HOST_DEVICE void scatter(Store store, RawAt raw_at, PositionAt position_at) const {
     if (values != nullptr) {
       with_storage<Key>(value_bytes, [&](auto zero) {
         using Stored = decltype(zero);
@@ -54,7 +54,7 @@ struct SortedRows {
   }
 
   template <class Key>
-  TC_BOTH void write_one(int64_t row, uint32_t column, Key raw, int32_t position) const {
+  TC_HOST_DEVICE void write_one(int64_t row, uint32_t column, Key raw, int32_t position) const {
     if (column >= keep) return;
     scatter<Key>([&](auto* to, auto value_at) { to[row * keep + column] = value_at(0); },
                  [&](int) { return raw; }, [&](int) { return position; });
@@ -75,7 +75,7 @@ struct SortTask {
   bool descending;
   Tail tail = Tail::kInPlace;
 
-  TC_BOTH int32_t tail_index(uint32_t column) const {
+  TC_HOST_DEVICE int32_t tail_index(uint32_t column) const {
     return tail == Tail::kPadded ? -1 : int32_t(column);
   }
 
@@ -86,14 +86,14 @@ struct SortTask {
 
   /// Puts the input's element `position` in `column` of a row that has `count` valid ones.
   template <class Key>
-  TC_BOTH void place(int64_t row, uint32_t column, uint32_t position, uint32_t count) const {
+  TC_HOST_DEVICE void place(int64_t row, uint32_t column, uint32_t position, uint32_t count) const {
     out.write_one(row, column, out.values ? in.raw<Key>(row, position) : 0,
                   column < count ? position : tail_index(position));
   }
 
   /// Columns past the valid count keep their values.
   template <class Key>
-  TC_BOTH void copy_tail(int64_t row, Span span) const {
+  TC_HOST_DEVICE void copy_tail(int64_t row, Span span) const {
     span.end = min(span.end, out.keep);
     if (span.begin >= span.end || tail == Tail::kUnused) return;
 #ifdef __CUDA_ARCH__

@@ -54,7 +54,7 @@ struct KeysInGroups {
 /// In shared memory, in the row's order.
 class Peak {
  public:
-  TC_BOTH static uint32_t bytes(PeakPlan plan, uint32_t groups) {
+  TC_HOST_DEVICE static uint32_t bytes(PeakPlan plan, uint32_t groups) {
     if (plan.group_room == 0) return 0;
     return Histogram::bytes(kSampleThreads) + 4 * (plan.group_room + 2 * plan.room) +
            round_up(max(groups, plan.group_room * kSampleGroup) / 4, 16);

@@ -56,7 +56,7 @@ struct Node {
   uint64_t flagged[kWords];
 };
 
-TC_BOTH constexpr uint32_t level_start(uint32_t tiles, int level) {
+TC_HOST_DEVICE constexpr uint32_t level_start(uint32_t tiles, int level) {
   uint32_t start = 0;
   for (int lower = 0; lower < level; ++lower) start += tiles >> 5 * lower;
   return start;

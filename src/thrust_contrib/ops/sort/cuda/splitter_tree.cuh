@@ -11,7 +11,7 @@ namespace thrust_contrib::cuda {
 template <class Key>
 class SplitterTree {
  public:
-  TC_BOTH static constexpr uint32_t bytes(int levels) {
+  TC_HOST_DEVICE static constexpr uint32_t bytes(int levels) {
     return round_up((sizeof(Entry<Key>) + sizeof(Key)) << levels, 16);
   }
 

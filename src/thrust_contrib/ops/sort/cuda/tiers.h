@@ -44,16 +44,16 @@ struct PartitionPlan {
   bool tiles_pick_splitters;  ///< Each tile's block sorts the same sample, which saves a launch.
 
   /// The buckets of a row with `count` valid elements. One means that it needs no partition.
-  TC_BOTH uint32_t buckets_for(uint32_t count) const {
+  TC_HOST_DEVICE uint32_t buckets_for(uint32_t count) const {
     return count <= capacity ? 1 : min(ceil_div(count, mean_bucket), buckets);
   }
 
-  TC_BOTH uint32_t samples_for(uint32_t count) const {
+  TC_HOST_DEVICE uint32_t samples_for(uint32_t count) const {
     return count <= capacity ? 0 : ceil_div(count, mean_bucket) * oversample;
   }
 
   /// Whether `bucket` is among a row's, and the row is not empty. Saves the division.
-  TC_BOTH bool has_bucket(uint32_t count, uint32_t bucket) const {
+  TC_HOST_DEVICE bool has_bucket(uint32_t count, uint32_t bucket) const {
     return bucket * mean_bucket < count && (bucket == 0 || count > capacity);
   }
 };

@@ -21,7 +21,7 @@ __device__ __forceinline__ void load_tile(Key (&raws)[kItems], const Rows& in, i
   });
 }
 
-TC_BOTH constexpr uint32_t tile_rank_bytes(uint32_t threads, int bin_bits) {
+TC_HOST_DEVICE constexpr uint32_t tile_rank_bytes(uint32_t threads, int bin_bits) {
   return round_up((threads / 32 << bin_bits) * sizeof(uint16_t), 16);
 }
 

@@ -22,7 +22,9 @@ inline constexpr uint32_t kSelectMaxKeys = 0xfffc;
 struct Histogram {
   uint32_t* bins;
 
-  TC_BOTH static constexpr uint32_t bytes(uint32_t threads) { return threads * sizeof(uint4); }
+  TC_HOST_DEVICE static constexpr uint32_t bytes(uint32_t threads) {
+    return threads * sizeof(uint4);
+  }
 
   __device__ Vec4<uint32_t>& own() const {
     return reinterpret_cast<Vec4<uint32_t>*>(bins)[threadIdx.x];

@@ -65,10 +65,10 @@ struct Team {
 
 /// Where word `i` is stored. Shared memory has 32 banks; four unused words after every 32 avoid
 /// conflicts both when lanes read neighbouring words and when each reads a run of its own.
-TC_BOTH constexpr uint32_t padded(uint32_t i) { return i + i / 32 * 4; }
+TC_HOST_DEVICE constexpr uint32_t padded(uint32_t i) { return i + i / 32 * 4; }
 
 /// One unused element after every 32 lets threads read runs of slots without bank conflicts.
-TC_BOTH constexpr uint32_t staggered(uint32_t slot) { return slot + slot / 32; }
+TC_HOST_DEVICE constexpr uint32_t staggered(uint32_t slot) { return slot + slot / 32; }
 
 /// The team's elements by slot. Only a team of whole warps staggers them.
 template <class Key, bool kInWarp>

@@ -33,7 +33,7 @@ struct TeamMemory {
 
 /// The size of that, for a team of `threads`.
 template <class Key>
-TC_BOTH constexpr uint32_t team_sort_bytes(uint32_t threads, uint32_t items) {
+TC_HOST_DEVICE constexpr uint32_t team_sort_bytes(uint32_t threads, uint32_t items) {
   const uint32_t capacity = threads * items;
   // Teams that share a warp do not stagger their raws. A gap shifts the next team's banks instead.
   const uint32_t raws = threads < 32 ? capacity + threads : staggered(capacity);
