@@ -44,14 +44,14 @@ def from_exported_program(
 
     from .._tvm.empty_grids import marked
     from .._tvm.reductions import with_safe_reductions
-    from ._torch.ours import CONVERTERS
+    from ._torch import ours, plugin
 
     module = tvm_importer.from_exported_program(
         exported_program,
         keep_params_as_input=keep_params_as_input,
         unwrap_unit_return_tuple=unwrap_unit_return_tuple,
         no_bind_return_tuple=no_bind_return_tuple,
-        custom_convert_map=CONVERTERS | (custom_convert_map or {}),
+        custom_convert_map=ours.CONVERTERS | plugin.CONVERTERS | (custom_convert_map or {}),
         run_ep_decomposition=run_ep_decomposition,
     )
     return marked(with_safe_reductions(module, mean=math.nan))

@@ -3,34 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from torch.fx.node import map_arg
 from tvm import relax
 
-from ..._arrays.torch.operators import from_schema
 from ..._ops import nms, ranking, scan
 from ..._ops.core.call import product
 from ..._ops.core.dtypes import FLOATS, dtype_name
-from ..._ops.operators import OPERATORS, Operator
 from ..._tvm import compaction as _compaction
 from ..._tvm.emitter import Emitter
-
-
-def _converter(convert: Callable[..., Any]) -> Callable[[Any, Any], Any]:
-    """Call `convert(emit, node, ...)` with all the arguments of the operator's schema, by name."""
-
-    def run(node: Any, importer: Any) -> Any:
-        schema = node.target._schema.arguments
-        given = {a.name: a.default_value for a in schema if a.has_default_value()}
-        given |= {a.name: value for a, value in zip(schema, node.args, strict=False)} | node.kwargs
-        named = {
-            "x" if a.name == "self" else a.name: map_arg(given[a.name], importer.env.__getitem__)
-            for a in schema
-        }
-        emit = Emitter(importer.block_builder)
-        result = convert(emit, node, **named)
-        return emit.builder.emit(relax.Tuple(result) if isinstance(result, list) else result)
-
-    return run
+from .node import converter
 
 
 def _along(emit: Emitter, x: Any, run: Callable[[Any], list[Any]]) -> list[Any]:
@@ -119,27 +99,8 @@ def _torchvision_nms(emit: Emitter, node: Any, dets: Any, scores: Any, iou_thres
     return _nms(emit, node, dets, scores, None, iou_threshold)
 
 
-def _own(operator: Operator) -> Callable[[Any, Any], Any]:
-    """One of ``torch.ops.tvm_thrust``, which a program records when it calls the array API."""
-
-    def convert(emit: Emitter, _: Any, **named: Any) -> Any:
-        def operand(value: Any) -> Any:
-            if isinstance(value, list):
-                return [operand(item) for item in value]
-            is_tensor = isinstance(getattr(value, "ty", None), relax.TensorType)
-            return emit.operand(value) if is_tensor else value
-
-        call = operator.declare(*from_schema(operator, [operand(v) for v in named.values()]))
-        if call.starts_as is not None:
-            raise NotImplementedError(f"{operator.name} cannot be imported with an addend")
-        results = emit.run(call)
-        return results[0] if operator.results == 1 else results
-
-    return _converter(convert)
-
-
 CONVERTERS = {
-    name: _converter(convert)
+    name: converter(convert)
     for convert, names in (
         (_sort, ["sort.default", "sort.stable"]),
         (_argsort, ["argsort.default", "argsort.stable"]),
@@ -153,4 +114,4 @@ CONVERTERS = {
         (_nms, ["torchvision_nms.v1"]),
     )
     for name in names
-} | {f"{name}.v1": _own(operator) for name, operator in OPERATORS.items()}
+}
