@@ -36,7 +36,9 @@ def _guarded(nest: Any) -> Any:
     conditions = [extent > 0 for extent in grid if static(extent) is None]
     if not conditions:
         return nest
-    return tvm.tirx.IfThenElse(functools.reduce(tvm.tirx.And, conditions), nest, None)
+    # TVM allows a kernel's barriers under a condition only if told that all threads agree on it.
+    has_blocks = tvm.tirx.op.tvm_thread_invariant(functools.reduce(tvm.tirx.And, conditions))
+    return tvm.tirx.IfThenElse(has_blocks, nest, None)
 
 
 def _map_nests(module: Any, change: Callable[[Any], Any]) -> Any:
