@@ -1,9 +1,9 @@
 """Indices that a program computes: negative ones wrap, and one out of bounds raises.
 
-TVM's gathers and scatters trust their indices. So each index is clamped to its axis first, in a
-kernel that fuses with the gather, and the device notes which check failed. The host reads that note
-once, before the function returns. A wait at each gather would be slow and would cut CUDA graphs
-into pieces, and an assertion on the device would end the process's use of the GPU.
+TVM's gathers and scatters trust their indices. So each index is clamped to its axis first, and the
+device notes which check failed. The host reads that note once, before the function returns. A wait
+at each gather would be slow and would cut CUDA graphs into pieces, and an assertion on the device
+would end the process's use of the GPU.
 """
 
 import functools
@@ -135,7 +135,9 @@ class Indexing:
         """NumPy's ``take``."""
         data = self._emit.operand(x)
         indices = self.checked(indices, data.shape[axis], name, wrap)
-        return self._emit.builder.emit(relax.op.take(data.value, indices, axis % len(data.shape)))
+        # TVM's default mode prints a warning at each build.
+        taken = relax.op.take(data.value, indices, axis % len(data.shape), mode="clip")
+        return self._emit.builder.emit(taken)
 
     def require(self, condition: Size, message: str, error: type[Exception] = ValueError) -> None:
         """Raise unless a condition on sizes holds: now if that is known, or else when it runs."""
@@ -182,5 +184,6 @@ class Indexing:
             tirx.PrimFunc([given], body, tvm.ir.PrimType("int64")),
         )
         call = relax.Call(builder.add_func(function, "require"), [relax.prim_value(number)])
-        # TVM drops a call whose result is unused, but never a cast.
-        builder.match_cast(builder.emit(call), tvm.ir.PrimType("int64"))
+        # TVM drops a call whose result is unused, but keeps a cast that names a size.
+        shape = relax.call_pure_packed("ffi.Shape", call, ty_args=relax.ShapeType(ndim=1))
+        builder.match_cast(builder.emit(shape), relax.ShapeType([tirx.Var("passed", "int64")]))
