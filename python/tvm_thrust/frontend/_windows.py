@@ -1,0 +1,77 @@
+"""Kernels in which each element is the sum or maximum of a window that it works out for itself.
+
+A reduction in TE has one length for all elements, and TVM's GPU schedules fail on one that gathers.
+So the loop goes inside the element, where they do not look, and each element gets a thread.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import tvm
+from tvm import tirx
+
+from .._tvm.emitter import Emitter
+from ._indexing import Size, Tensor, symbolic
+
+Scalar: TypeAlias = Any
+"""An expression inside a kernel."""
+Statement: TypeAlias = Any
+
+_NEVER_FUSED = 8  # TVM's kOpaque
+
+
+def larger(a: Scalar, b: Scalar) -> Scalar:
+    """NaN if either is. TVM's own maximum drops it, on one side or both."""
+    return tirx.Select(tirx.any(a > b, tirx.isnan(a)), a, b)
+
+
+def let(values: Sequence[Scalar], body: Callable[..., Scalar]) -> Scalar:
+    """``body(*values)``, with each value named. TVM is slow to compile one that is repeated."""
+    names = [tirx.Var("value", value.ty) for value in values]
+    result = body(*names)
+    for name, value in zip(names, values, strict=True):
+        result = tirx.Let(name, value, result)
+    return result
+
+
+def over_windows(
+    emit: Emitter,
+    shape: Sequence[Size],
+    window: Callable[..., tuple[Scalar, Scalar]],
+    *arguments: Tensor,
+    combine: Callable[[Scalar, Scalar], Scalar] = tirx.Add,
+) -> Tensor:
+    """``window(index, step, *arguments)`` gives the number of steps, and the term of one step.
+
+    An element with no steps is 0. Terms are float32, float64 or integers.
+    """
+    step = tirx.Var("step", "int64")
+
+    def kernel(extents: list[Size], *passed: Tensor) -> Tensor:
+        def marked(*index: Scalar) -> Scalar:
+            count, term = window(list(index), step, *passed)
+            return tirx.call_pure_extern(term.ty, "window", symbolic(count), term)
+
+        return tvm.te.compute(extents, marked)
+
+    def with_loop(nest: Statement) -> Statement:
+        """The same loops and blocks, with a loop in place of the marked value."""
+        if isinstance(nest, tirx.For):
+            return tirx.For(nest.loop_var, nest.min, nest.extent, nest.kind, with_loop(nest.body))
+        if isinstance(nest, tirx.BufferStore):
+            (_, count, term), result, index = nest.value.args, nest.buffer, list(nest.indices)
+            so_far = tirx.BufferLoad(result, index)
+            value = let([term], lambda new: tirx.Select(step > 0, combine(so_far, new), new))
+            body = tirx.BufferStore(result, value, index)
+            loop = tirx.For(step, symbolic(0), count, tirx.ForKind.SERIAL, body)
+            return tirx.SeqStmt([tirx.BufferStore(result, tirx.const(0, term.ty), index), loop])
+        old = nest.block
+        block = type(old)(old.iter_vars, [], old.writes, old.name_hint, with_loop(old.body))
+        return type(nest)(nest.iter_values, nest.predicate, block)
+
+    builder = emit.builder
+    call = builder.call_te(kernel, list(map(symbolic, shape)), *arguments)
+    function = builder.get()[call.args[0]]
+    function = function.with_body(with_loop(function.body)).with_attr("op_pattern", _NEVER_FUSED)
+    builder.update_func(call.args[0], function)
+    return builder.emit(call)
