@@ -1,4 +1,4 @@
-"""RoiAlign, with a thread for each bin. TVM's own misplaces aligned boxes, and has no GPU kernel."""
+"""RoiAlign, with a thread for each bin. TVM's misplaces aligned boxes, and has no GPU kernel."""
 
 import functools
 import itertools
