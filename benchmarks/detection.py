@@ -46,7 +46,7 @@ def measure_nms(case: Case) -> Measured:
     iou, limit = case["iou_threshold"], case["max_output"]
     ids = torch.randint(case["ids"], boxes.shape[:2], device="cuda") if "ids" in case else None
     ours, (indices, count) = prepared(
-        nms.nms(boxes, scores, ids, (iou, -torch.inf), limit, "int32")
+        nms.NMS(boxes, scores, ids, iou, -torch.inf, limit, "int32").call()
     )
 
     def theirs(boxes: torch.Tensor, scores: torch.Tensor) -> list[torch.Tensor]:
@@ -73,8 +73,10 @@ def measure_detect(case: Case) -> Measured:
     classes, iou, floor = case["classes"], case["iou_threshold"], case["score_threshold"]
     scores = 0.01 * torch.rand(*boxes.shape[:2], classes, device="cuda") ** 256
     scores.scatter_(2, which % classes, torch.rand(which.shape, device="cuda") ** 32)
-    rules = detect.Rules(iou, floor, -1, False, False)
-    ours, found = prepared(detect.detect(boxes, scores.mT, rules, case["max_output"], "int32"))
+    record = detect.Detect(
+        boxes, scores.mT, iou, floor, max_output=case["max_output"], index_dtype="int32"
+    )
+    ours, found = prepared(record.call())
 
     def theirs(boxes: torch.Tensor, scores: torch.Tensor, nms=ops.batched_nms) -> list:
         results = []

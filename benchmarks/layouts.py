@@ -29,27 +29,27 @@ class Operation(NamedTuple):
 
 OPERATIONS = {
     "cumsum": Operation(
-        lambda axis, x: scan.cumsum(x, axis, False, None),
+        lambda axis, x: scan.Cumsum(x, axis).call(),
         lambda axis, x: x.cumsum(axis, dtype=x.dtype),
         lambda axis, x: x.cumsum(axis, x.dtype),
     ),
     "sum": Operation(
-        lambda axis, x: math.reduce("sum", x, axis, False),
+        lambda axis, x: math.Sum(x, axis).call(),
         lambda axis, x: x.sum(axis),
         lambda axis, x: x.sum(axis),
     ),
     "concat": Operation(
-        lambda axis, *xs: concat.concat(xs, axis),
+        lambda axis, *xs: concat.Concat(xs, axis).call(),
         lambda axis, *xs: torch.cat(xs, axis),
         lambda axis, *xs: np.concatenate(xs, axis),
     ),
     "sort": Operation(
-        lambda axis, x: ranking.rank("sort", x, axis, False, None, True, "int64"),
+        lambda axis, x: ranking.Sort(x, axis).call(),
         lambda axis, x: x.sort(dim=axis, stable=True).values,
         lambda axis, x: x.argsort(axis, "stable"),
     ),
     "top-2": Operation(
-        lambda axis, x: ranking.rank("topk", x, axis, True, 2, True, "int64"),
+        lambda axis, x: ranking.TopK(x, 2, axis).call(),
         lambda axis, x: x.topk(2, axis).values,
         lambda axis, x: x.argpartition(-2, axis),
     ),

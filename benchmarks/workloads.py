@@ -77,7 +77,7 @@ def _unique(case: Case) -> Measured:
     torch.manual_seed(0)
     x = torch.rand(case["length"], dtype=torch.float64, device="cuda") ** case["skew"]
     x = (x * case["values"]).to(getattr(torch, case["dtype"]))
-    ours, found = prepared(compaction.unique(x))
+    ours, found = prepared(compaction.Unique(x).call())
 
     def theirs(x: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return torch.unique(x, return_inverse=True, return_counts=True)
@@ -94,7 +94,7 @@ def _nonzero(case: Case) -> Measured:
     torch.manual_seed(0)
     x = torch.rand(case["shape"], device="cuda") < case["density"]
     size = int(x.sum())
-    ours, (indices, _) = prepared(compaction.nonzero(x, size))
+    ours, (indices, _) = prepared(compaction.Nonzero(x, size).call())
     calls = {"ours": ours, "PyTorch": lambda x: torch.nonzero_static(x, size=size)}
     ours(x)
     assert torch.equal(indices, x.nonzero()) and torch.equal(indices, calls["PyTorch"](x))

@@ -9,6 +9,7 @@ import tvm_thrust
 from devices import CPU, CUDA, tuned
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take most of the GPU.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For meshes.
 
 collect_ignore = ["relay"]  # It needs an environment of its own.
 

@@ -9,11 +9,13 @@ functions, and ``math`` has the tensor math around a sort.
 import importlib as _importlib
 from types import ModuleType as _ModuleType
 
-from ._api.compaction import NonzeroResult, UniqueResult, nonzero, unique
-from ._api.detection import Detections, NMSResult, detect, nms
+from ._api.compaction import nonzero, unique
+from ._api.concat_and_scan import concat, cumsum
+from ._api.detection import detect, nms
 from ._api.export import export_library
-from ._api.ranking import SortResult, argsort, concat, cumsum, sort, topk
+from ._api.ranking import argsort, sort, topk
 from ._api.sampling import probabilities, sample
+from ._api.types import Detections, NMSResult, NonzeroResult, SortResult, UniqueResult
 from ._hooks import loading as _loading
 from ._native import cuda_available, library_path
 

@@ -8,7 +8,7 @@ call the plugin.
 import contextlib
 import importlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 try:
     import tvm
@@ -53,7 +53,7 @@ def _replace_attribute(operator: Any, name: str, value: Any) -> None:
 
 def _sort(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
     axis, descending = int(attrs.axis), not attrs.is_ascend
-    return extern(ranking.rank("sort", inputs[0], axis, descending, None, True, None))
+    return extern(ranking.Sort(inputs[0], axis, descending).call("values"))
 
 
 def _argsort(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
@@ -62,11 +62,10 @@ def _argsort(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
 
 
 def _topk(attrs: Any, inputs: Any, _type: Any) -> list[Any]:
-    wanted, k = str(attrs.ret_type), max(int(attrs.k), 0) or None
-    outputs = wanted != "indices", None if wanted == "values" else str(attrs.dtype)
-    return extern(
-        ranking.rank("topk", inputs[0], int(attrs.axis), not attrs.is_ascend, k, *outputs)
-    )
+    x, axis, wanted = inputs[0], int(attrs.axis), cast(ranking.Wanted, str(attrs.ret_type))
+    k = int(attrs.k) if int(attrs.k) > 0 else x.shape[axis]
+    record = ranking.TopK(x, k, axis, not attrs.is_ascend, index_dtype=str(attrs.dtype))
+    return extern(record.call(wanted))
 
 
 def _concatenate(attrs: Any, inputs: Any, _type: Any) -> list[Any]:

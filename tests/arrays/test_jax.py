@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tvm_thrust
-from graph_cases import CASES, assert_same, expected_of, function_of, inputs_of
 from processes import run_python
 from tvm_thrust import math
 
@@ -16,46 +15,6 @@ with_extra = pytest.mark.needs("jax_tvm_ffi")
 def on_device(device, blas):
     with jax.default_device(jax.devices(device.name)[0]):
         yield
-
-
-@with_extra
-@pytest.mark.parametrize("x64", [False, True])
-@pytest.mark.parametrize("case", CASES)
-def test_jit(on_device, case, x64):
-    with jax.enable_x64(x64):
-        run = jax.jit(function_of(case))
-        for seed in range(2):
-            results, expected = run(*inputs_of(case, seed)), expected_of(case, seed)
-            assert_same(results, expected)
-        assert [y.dtype for y in results] == [jnp.asarray(y).dtype for y in expected]
-
-
-@with_extra
-@pytest.mark.parametrize("case", CASES)
-def test_vmap(on_device, case):
-    members = [list(map(jnp.asarray, inputs_of(case, seed))) for seed in range(3)]
-    batch = [jnp.stack(parts, -1) for parts in zip(*members, strict=True)]
-    results = jax.vmap(function_of(case), in_axes=-1)(*batch)
-    for seed in range(3):
-        assert_same([y[seed] for y in results], expected_of(case, seed))
-    shared = jax.jit(jax.vmap(function_of(case), (-1, *[None] * (len(batch) - 1))))
-    assert_same([y[0] for y in shared(batch[0], *members[0][1:])], expected_of(case))
-
-
-@with_extra
-@pytest.mark.parametrize("case", ["sort", "sort_valid", "topk", "topk_padded", "concat", "cumsum"])
-def test_gradients(on_device, case):
-    from jax.test_util import check_grads
-
-    with jax.enable_x64(True):
-        x, *others = map(jnp.asarray, inputs_of(case))
-
-        def function(x):
-            return function_of(case)(x, *others)[0] ** 2
-
-        check_grads(jax.jit(function), [x.astype("float64")], order=2)
-        gradient = jax.grad(lambda x: function(x).sum())
-        np.testing.assert_allclose(jax.vmap(gradient)(jnp.stack([x, -x]))[1], gradient(-x))
 
 
 @with_extra

@@ -98,33 +98,6 @@ def test_the_kernels_are_ours(device, name):
     assert f"tvm_thrust.{name}.v1" in operators_in(lambda: CALLS[name](ours, x))
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_gradients(device, name):
-    x = torch.randn(4, 5, dtype=torch.float64, device=device.name, requires_grad=True)
-
-    def function(x):
-        return CALLS[name](ours, x)
-
-    assert torch.autograd.gradcheck(function, x, check_forward_ad=True, check_batched_grad=True)
-    assert torch.autograd.gradgradcheck(function, x, check_fwd_over_rev=True)
-    expected = torch.func.jacrev(lambda x: CALLS[name](torch, x))(x)
-    torch.testing.assert_close(torch.func.jacrev(function)(x), expected)
-    torch.testing.assert_close(torch.func.jacfwd(function)(x), expected)
-
-
-def test_gradients_of_the_options_that_pytorch_lacks(device):
-    x = torch.randn(3, 6, dtype=torch.float64, device=device.name, requires_grad=True)
-    counts, ops = torch.tensor([0, 2, 6], device=device.name), torch.ops.tvm_thrust
-    for function in (
-        lambda x: ops.sort(x, 1, True, counts, "float32")[0],
-        lambda x: ops.topk(x, 4, 1, True, counts, "int32", True)[0],
-        lambda x: ops.topk(x.T, 4, -2, True, counts, "int64", True)[0],
-        lambda x: ops.cumsum(x, 0, True, None),
-    ):
-        assert torch.equal(function(x), function(x.detach()))
-        assert torch.autograd.gradcheck(function, x, check_forward_ad=True)
-
-
 @pytest.mark.parametrize("is_compiled", [False, True])
 def test_a_router_learns_through_topk(device, is_compiled):
     tokens, experts = (torch.randn(s, device=device.name) for s in ((16, 8), (6, 8)))

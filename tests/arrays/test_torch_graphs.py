@@ -1,102 +1,11 @@
 """The array API wherever PyTorch records, batches or differentiates."""
 
-import io
-import warnings
-
 import numpy as np
 import pytest
 import tvm_thrust
-from devices import CUDA
-from graph_cases import CASES, assert_same, expected_of, function_of, inputs_of
 from processes import run_python
+from torch_graphs import compiled, made_by_fx, torch
 from tvm_thrust import math
-
-torch = pytest.importorskip("torch", reason="needs torch")
-pytestmark = pytest.mark.usefixtures("blas")
-
-
-def tensors_of(device, case, seed=0):
-    return tuple(torch.from_numpy(x).to(device.name) for x in inputs_of(case, seed))
-
-
-def module_of(function):
-    class Model(torch.nn.Module):
-        def forward(self, *inputs):
-            return function(*inputs)
-
-    return Model()
-
-
-def saved_and_loaded(function, inputs):
-    file = io.BytesIO()
-    torch.export.save(torch.export.export(module_of(function), inputs), file)
-    return torch.export.load(file).module()
-
-
-def made_by_fx(function, inputs):
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    return make_fx(function)(*inputs)
-
-
-def compiled(function, inputs):
-    torch.compiler.reset()
-    return torch.compile(function, fullgraph=True, dynamic=True, backend="aot_eager")
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("record", [torch.jit.trace, made_by_fx, saved_and_loaded, compiled])
-@pytest.mark.parametrize("case", CASES)
-def test_a_recorded_graph_runs_on_new_data(device, case, record):
-    run = record(function_of(case), tensors_of(device, case))
-    assert_same(run(*tensors_of(device, case, seed=1)), expected_of(case, seed=1))
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_vmap(device, case):
-    members = [tensors_of(device, case, seed) for seed in range(3)]
-    batch = [torch.stack(parts, -1) for parts in zip(*members, strict=True)]
-    results = torch.vmap(function_of(case), in_dims=-1)(*batch)
-    for seed in range(3):
-        assert_same([y[seed] for y in results], expected_of(case, seed))
-    shared = torch.vmap(function_of(case), (-1, *[None] * (len(batch) - 1)))
-    assert_same([y[0] for y in shared(batch[0], *members[0][1:])], expected_of(case))
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_opcheck(device, case):
-    from torch.utils._python_dispatch import TorchDispatchMode
-
-    calls = []
-
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
-            if operator.namespace == "tvm_thrust":
-                calls.append((operator, arguments))
-            return operator(*arguments, **(keywords or {}))
-
-    with Watch():
-        function_of(case)(*tensors_of(device, case))
-    assert calls
-    for operator, arguments in calls:
-        if case in ("sort", "topk", "topk_padded", "concat", "cumsum"):
-            first = arguments[0]
-            (first[0] if isinstance(first, list) else first).requires_grad_()
-        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
-
-
-@pytest.mark.needs("tvm")
-@pytest.mark.parametrize("case", [case for case in CASES if case != "gemm"])
-def test_an_exported_program_imports_into_tvm(device, case):
-    from programs import compile_for, machine_for
-    from tvm_thrust.frontend import from_exported_program
-
-    inputs = tuple(map(torch.from_numpy, inputs_of(case)))
-    module = from_exported_program(torch.export.export(module_of(function_of(case)), inputs))
-    if device is not CUDA:
-        compile_for(CUDA, module)
-    run = machine_for(compile_for(device, module), device)
-    assert_same(run(*inputs_of(case, seed=1)), expected_of(case, seed=1))
 
 
 def test_one_compiled_graph_serves_every_size(device):
@@ -137,25 +46,6 @@ def test_a_compiled_sampler_replays_on_any_stream(device):
                 token = run(*(x.to(device.name) for x in given)).cpu()
             np.testing.assert_array_equal(token, next_token(*(x.numpy() for x in given)))
     assert not counters["inductor"]["cudagraph_skips"] or device.name == "cpu"
-
-
-@pytest.mark.parametrize(
-    "wrap", [lambda f: f, torch.vmap, lambda f: compiled(f, None)], ids=["eager", "vmap", "compile"]
-)
-def test_a_dropped_gradient_is_warned_of(device, wrap):
-    x = torch.randn(3, 5, device=device.name, requires_grad=True)
-    with pytest.warns(UserWarning, match=r"topk returns detached .* tvm_thrust\.torch"):
-        values = wrap(lambda x: tvm_thrust.topk(x, 2).values)(x)
-    assert not values.requires_grad and torch.equal(values, x.topk(2).values)
-
-
-def test_no_warning_where_no_gradient_is_lost(device):
-    x = torch.randn(3, 5, device=device.name, requires_grad=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert torch.equal(tvm_thrust.argsort(x), x.argsort())
-        with torch.no_grad():
-            assert torch.equal(tvm_thrust.sort(x).values, x.sort().values)
 
 
 def test_fill_is_a_write_that_autograd_sees(device):

@@ -58,7 +58,7 @@ def test_selecting_allocates_nothing(cuda, is_hopper, shape, dtype):
         pytest.skip("with less shared memory, so long a row is sorted")
     data = cuda.put(make("normal", shape, dtype))
     for k in (1, 50, 1024 if is_hopper else 256):
-        assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
+        assert allocations(cuda, ranking.TopK(data, k).call()) == 0, k
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -68,27 +68,32 @@ def test_sorting_allocates_nothing(cuda, is_hopper, shape, dtype):
         pytest.skip("with less shared memory this takes the radix tier, which exceeds its plan")
     data = cuda.put(make("normal", shape, dtype))
     for k in (None, 1025, 2048):
-        assert allocations(cuda, ranking.rank("", data, -1, True, k, True, "int64")) == 0, k
+        assert (
+            allocations(cuda, (ranking.Sort(data) if k is None else ranking.TopK(data, k)).call())
+            == 0
+        ), k
     if shape[0] == 1:
-        assert allocations(cuda, compaction.unique(data)) == 0
+        assert allocations(cuda, compaction.Unique(data).call()) == 0
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_scan_nonzero_and_sampler_allocate_nothing(cuda, shape, dtype):
     data = cuda.put(make("normal", shape, dtype))
-    assert allocations(cuda, scan.cumsum(data, -1, False, "float64")) == 0
-    assert allocations(cuda, compaction.nonzero(data, 9)) == 0
+    assert allocations(cuda, scan.Cumsum(data, dtype="float64").call()) == 0
+    assert allocations(cuda, compaction.Nonzero(data, 9).call()) == 0
     if "16" in dtype or "32" in dtype:
-        assert allocations(cuda, sample.probabilities(data, sample.Filters(top_p=0.9))) == 0
+        assert allocations(cuda, sample.Probabilities(data, top_p=0.9).call()) == 0
 
 
 def test_other_axes_allocate_nothing(cuda):
     data = cuda.put(make("normal", (3, 20_000, 5), "float32"))
     for axis in (0, 1):
-        assert allocations(cuda, ranking.rank("", data, axis, True, None, True, "int64")) == 0
-        assert allocations(cuda, ranking.rank("", data, axis, True, 2, False, "int32")) == 0
-        assert allocations(cuda, scan.cumsum(data, axis, False, None)) == 0
+        assert allocations(cuda, ranking.Sort(data, axis).call()) == 0
+        assert (
+            allocations(cuda, ranking.TopK(data, 2, axis, index_dtype="int32").call("indices")) == 0
+        )
+        assert allocations(cuda, scan.Cumsum(data, axis).call()) == 0
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float64"])
@@ -101,11 +106,11 @@ def test_detection_allocates_nothing(cuda, length, dtype):
     ids, counts = cuda.put(np.zeros((2, length), "int32")), cuda.put(np.int32([length, 1]))
     options = box_table.Suppression(-1, 9, 0.5, 0.0, 0.0, False, 2, 1, 0)
     for call in (
-        nms.nms(boxes, scores, ids, (0.5, 2.0), length, "int32"),
+        nms.NMS(boxes, scores, ids, 0.5, 2.0, length, "int32").call(),
         nms.listed_nms(boxes, scores, (9, 0.5, 0.0), length, per_image=True),
-        nms.nms(boxes, scores, None, (0.5, 2.0), 9, "int32"),
-        detect.detect(boxes, scores, detect.Rules(0.5, 2.0, -1, False, False), 100, "int64"),
-        detect.detect(boxes, scores, detect.Rules(0.5, 2.0, 3, False, False), 100, "int64"),
+        nms.NMS(boxes, scores, None, 0.5, 2.0, 9, "int32").call(),
+        detect.Detect(boxes, scores, 0.5, 2.0, max_output=100).call(),
+        detect.Detect(boxes, scores, 0.5, 2.0, max_per_class=3, max_output=100).call(),
         box_table.valid_boxes(table, 0.0, 1, 0),
         box_table.table_nms(table, counts, ids, options),
     ):

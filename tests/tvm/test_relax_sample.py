@@ -54,9 +54,9 @@ def test_misused_operators():
     x = np.zeros((2, 5), "float32")
     with pytest.raises(RuntimeError, match="no function is being built"):
         sample(relax.const(x), 0.5)
-    with pytest.raises(ValueError, match="either uniform or seed"):
+    with pytest.raises(ValueError, match="Relax has no generator"):
         program(lambda _, x: sample(x), x)
-    with pytest.raises(TypeError, match="expected a float16 or bfloat16 or float32 tensor"):
+    with pytest.raises(TypeError, match="expected float16 or bfloat16 or float32"):
         program(lambda _, x: probabilities(x), x.astype("int32"))
 
 

@@ -1,44 +1,55 @@
-"""The array API of `nonzero` and `unique`."""
+"""`nonzero` and `unique`. Their results are padded, so that the host need not read the count."""
 
-from typing import NamedTuple
+from typing import SupportsIndex
 
-from .._arrays import Array, adopt_all
-from .._ops import operators
-from .._ops.core import checks
-
-
-class NonzeroResult(NamedTuple):
-    """Coordinates in row-major order, padded with -1, and how many elements are not zero."""
-
-    indices: Array
-    count: Array
+from .._arrays import run
+from .._ops.compaction import Nonzero, Unique
+from .types import Array, NonzeroResult, OnHost, UniqueResult
 
 
-class UniqueResult(NamedTuple):
-    """As NumPy's, padded to the size of the input. The first `count` values are real."""
+def nonzero(x: Array | OnHost, size: SupportsIndex | None = None) -> NonzeroResult[Array]:
+    """Return the coordinates of the elements that are not zero.
 
-    values: Array
-    indices: Array
-    inverse: Array
-    counts: Array
-    count: Array
+    Parameters
+    ----------
+    x
+        Bools, integers or floats, up to 2^31 - 1 of them.
+    size
+        How many coordinates to make room for. The default is one for each element.
 
+    Returns
+    -------
+    NonzeroResult
+        `indices` of shape ``[size, x.ndim]``, in row-major order and then -1. `count` is the true
+        number, even where `size` is smaller.
 
-def nonzero(x: Array, size: int | None = None) -> NonzeroResult:
-    """Return ``[size, x.ndim]`` coordinates of the elements that are not zero.
-
-    `size` defaults to all of `x`. `count` is the true number, even where `size` is smaller.
+    Examples
+    --------
+    >>> indices, count = tvm_thrust.nonzero([[0, 7], [5, 0]], size=3)
+    >>> indices.tolist(), int(count)
+    ([[0, 1], [1, 0], [-1, -1]], 2)
     """
-    adapter, (x,) = adopt_all("nonzero", x)
-    if size is not None and (size := checks.extent("nonzero", "size", size)) < 0:
-        raise ValueError(f"nonzero: size is {size}, expected 0 or more")
-    return NonzeroResult(*adapter.apply(operators.NONZERO, x, size))
+    return NonzeroResult(*run(Nonzero, x=x, size=size))
 
 
-def unique(x: Array) -> UniqueResult:
-    """Return the distinct values of the flattened `x`, in ascending order. All NaNs are one value.
+def unique(x: Array | OnHost) -> UniqueResult[Array]:
+    """Return the distinct values of the flattened array, as NumPy does. All NaNs are one value.
 
-    `indices` has the first position of each, and `inverse` the number of each element's value.
+    Parameters
+    ----------
+    x
+        Bools, integers or floats, up to 2^31 - 1 of them.
+
+    Returns
+    -------
+    UniqueResult
+        The ascending `values`, with the first of their `indices` and their `counts`. After `count`
+        of them come zeros, or -1 for indices. `inverse` has the number of each element's value.
+
+    Examples
+    --------
+    >>> found = tvm_thrust.unique([7, 3, 7])
+    >>> found.values[: found.count], found.inverse
+    (array([3, 7]), array([1, 0, 1]))
     """
-    adapter, (x,) = adopt_all("unique", x)
-    return UniqueResult(*adapter.apply(operators.UNIQUE, x))
+    return UniqueResult(*run(Unique, x=x))

@@ -1,100 +1,136 @@
-"""The array API of detection."""
+"""Non-maximum suppression, and a detector's whole post-processing."""
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import SupportsFloat, SupportsIndex
 
-from .._arrays import Array, adopt_all, adopt_integers
-from .._ops import operators
+from .._arrays import AnyArray, adopt, run, with_leading_axes, without_leading_axes
 from .._ops.core import checks
-from .._ops.detect import read_rules
-
-
-class NMSResult(NamedTuple):
-    """The kept boxes' indices, best first and padded with -1, and how many there are."""
-
-    indices: Array
-    count: Array
-
-
-class Detections(NamedTuple):
-    """Each image's first `count` are real, best first. Then come zeros, or -1 for the integers."""
-
-    boxes: Array
-    scores: Array
-    classes: Array
-    indices: Array
-    count: Array
+from .._ops.detect import Detect
+from .._ops.nms import NMS
+from .types import Array, BoxFormat, Detections, DType, Integers, NMSResult, OnHost
 
 
 def nms(
-    boxes: Array,
-    scores: Array,
-    iou_threshold: float,
-    score_threshold: float = -inf,
-    max_output: int | None = None,
+    boxes: Array | OnHost,
+    scores: Array | OnHost,
+    iou_threshold: SupportsFloat,
+    score_threshold: SupportsFloat | None = -inf,
+    max_output: SupportsIndex | None = None,
     *,
-    class_ids: Array | None = None,
-    index_dtype: Any = "int64",
-) -> NMSResult:
+    class_ids: Integers | None = None,
+    index_dtype: DType = "int64",
+) -> NMSResult[Array]:
     """Run non-maximum suppression by ONNX's rules.
 
-    With `boxes` of ``[B, N, 4]`` and `scores` of ``[B, C, N]``, `indices` is ``[B, C, max_output]``
-    and `count` is ``[B, C]``. With ``[N, 4]`` and ``[N]``, they are ``[max_output]`` and a scalar.
-    `max_output` of None or ``2**63 - 1`` means N. Given `class_ids` (``[B, N]`` or ``[N]``), only
-    boxes with the same id suppress each other.
-    """
-    adapter, arrays = adopt_all("nms", boxes, scores)
-    if class_ids is not None:
-        arrays.append(adopt_integers("nms", adapter, class_ids, arrays[0]))
-    arrays = [adapter.contiguous(array) for array in arrays]
-    shapes = [tuple(array.shape) for array in arrays]
-    is_plain = len(shapes[0]) == 2 and len(shapes[1]) == 1
-    if is_plain:
-        padded = [(1, *shapes[0]), (1, 1, *shapes[1]), (1, *shapes[-1])]
-        arrays = [adapter.reshape(a, shape) for a, shape in zip(arrays, padded, strict=False)]
-    elif len(shapes[0]) != 3 or len(shapes[1]) != 3:
-        raise ValueError(
-            f"nms: boxes and scores have shapes {shapes[0]} and {shapes[1]}, "
-            "expected [B, N, 4] and [B, C, N], or [N, 4] and [N]"
-        )
-    limit = checks.limit("nms", "max_output", max_output)
-    iou = checks.number("nms", "iou_threshold", iou_threshold)
-    score = checks.number("nms", "score_threshold", score_threshold)
+    Parameters
+    ----------
+    boxes
+        Corners, as floats or integers: ``[B, N, 4]``, or ``[N, 4]`` for one image.
+    scores
+        Floats: ``[B, C, N]``, or for one image ``[C, N]`` or ``[N]``. Each class runs by itself.
+    iou_threshold
+        A box is suppressed if its IoU with a kept one is above this.
+    score_threshold
+        A box is a candidate if its score is above this.
+    max_output
+        The most that a class keeps. None and ``2**63 - 1`` mean N.
+    class_ids
+        Integers, ``[B, N]`` or ``[N]``. Only boxes with the same id suppress each other.
+    index_dtype
+        int32, int64, float32 or float64.
 
-    index_dtype = checks.index_dtype("nms", index_dtype)
-    boxes, scores, ids = (*arrays, None)[:3]
-    indices, count = adapter.apply(
-        operators.NMS, boxes, scores, ids, iou, score, limit, index_dtype
+    Returns
+    -------
+    NMSResult
+        For each row of `scores`, `max_output` `indices`, best first and then -1, and their `count`.
+
+    Examples
+    --------
+    >>> tvm_thrust.nms([[0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 8, 8]], [0.8, 0.9, 0.7], 0.5)
+    NMSResult(indices=array([ 1,  2, -1]), count=array(2))
+    """
+    corners, rows = adopt(boxes)[1], adopt(scores)[1]
+    if (len(corners.shape), len(rows.shape)) not in ((3, 3), (2, 2), (2, 1)):
+        raise ValueError(
+            f"nms: boxes and scores have shapes {tuple(corners.shape)} and {tuple(rows.shape)}, "
+            "expected [B, N, 4] and [B, C, N], or [N, 4] and either [C, N] or [N]"
+        )
+    missing = 3 - len(rows.shape)
+    results = run(
+        NMS,
+        boxes=with_leading_axes(corners, min(missing, 1)),
+        scores=with_leading_axes(rows, missing),
+        class_ids=class_ids if class_ids is None else with_leading_axes(class_ids, min(missing, 1)),
+        iou_threshold=iou_threshold,
+        score_threshold=score_threshold,
+        max_output=max_output,
+        index_dtype=index_dtype,
     )
-    if is_plain:
-        return NMSResult(adapter.reshape(indices, indices.shape[2:]), adapter.reshape(count, ()))
-    return NMSResult(indices, count)
+    return NMSResult(*without_leading_axes(results, missing))
 
 
 def detect(
-    boxes: Array,
-    scores: Array,
-    iou_threshold: float,
-    score_threshold: float = -inf,
-    max_output: int | None = 100,
+    boxes: Array | OnHost,
+    scores: Array | OnHost,
+    iou_threshold: SupportsFloat,
+    score_threshold: SupportsFloat | None = -inf,
+    max_output: SupportsIndex | None = 100,
     *,
-    max_per_class: int | None = None,
+    max_per_class: SupportsIndex | None = None,
     class_agnostic: bool = False,
-    box_format: str = "corners",
-    index_dtype: Any = "int64",
-) -> Detections:
-    """Run `nms` on each class, and return each image's best `max_output` of what is kept.
+    box_format: BoxFormat = "corners",
+    index_dtype: DType = "int64",
+) -> Detections[Array]:
+    """Run `nms` on each class, and return each image's best of what is kept.
 
-    `boxes` is ``[B, N, 4]``, or ``[B, N, C, 4]`` for a box per class, and `scores` is
-    ``[B, C, N]``. Ties go to the lower box, and then to the lower class. With `class_agnostic`,
-    classes suppress each other. A `box_format` of "center" means a centre and a size.
+    Ties go to the lower box, and then to the lower class. For one image, leave out the axis B.
+
+    Parameters
+    ----------
+    boxes
+        Floats or integers: ``[B, N, 4]``, or ``[B, N, C, 4]`` for a box for each class.
+    scores
+        Floats, ``[B, C, N]``. A transposed view of ``[B, N, C]`` is fastest, since any other
+        layout is copied into that.
+    iou_threshold, score_threshold, index_dtype
+        As for `nms`.
+    max_output
+        The most that an image keeps. None means all pairs of box and class.
+    max_per_class
+        The most that a class keeps. With it, the search cannot stop at `max_output`.
+    class_agnostic
+        Whether classes suppress each other.
+    box_format
+        ``"corners"``, or ``"center"`` for a centre and a size. Boxes come back as they were given.
+
+    Returns
+    -------
+    Detections
+        `boxes`, `scores`, `classes` and `indices`, best first, with `max_output` for each image.
+        Past an image's `count`, boxes and scores are zero, and classes and indices are -1.
+
+    Examples
+    --------
+    >>> boxes = [[0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 8, 8]]
+    >>> found = tvm_thrust.detect(boxes, [[0.8, 0.9, 0.1], [0.6, 0.2, 0.7]], 0.5, 0.25, 4)
+    >>> found.indices, found.classes
+    (array([ 1,  2,  0, -1]), array([ 0,  1,  1, -1]))
     """
-    adapter, (boxes, scores) = adopt_all("detect", boxes, scores)
-    thresholds = (
-        checks.number("detect", "iou_threshold", iou_threshold),
-        checks.number("detect", "score_threshold", score_threshold),
+    if not isinstance(box_format, str) or box_format not in ("corners", "center"):
+        raise ValueError(f"detect: box_format is {box_format!r}, expected 'corners' or 'center'")
+    per_class = checks.limit("detect", "max_per_class", max_per_class)
+    rows: AnyArray = adopt(scores)[1]
+    missing = int(len(rows.shape) == 2)
+    results = run(
+        Detect,
+        boxes=with_leading_axes(boxes, missing),
+        scores=with_leading_axes(rows, missing),
+        iou_threshold=iou_threshold,
+        score_threshold=score_threshold,
+        max_per_class=-1 if per_class is None else per_class,
+        class_agnostic=class_agnostic,
+        is_centred=box_format == "center",
+        max_output=max_output,
+        index_dtype=index_dtype,
     )
-    rules = read_rules(thresholds, max_per_class, class_agnostic, box_format)
-    limit = checks.limit("detect", "max_output", max_output)
-    index_dtype = checks.index_dtype("detect", index_dtype)
-    return Detections(*adapter.apply(operators.DETECT, boxes, scores, *rules, limit, index_dtype))
+    return Detections(*without_leading_axes(results, missing))

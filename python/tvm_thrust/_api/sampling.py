@@ -1,121 +1,149 @@
-"""The array API of sampling."""
+"""Sampling."""
 
-from typing import Any
+from numbers import Real
 
 import numpy as np
 
-from .._arrays import Adapter, Array, adapter_of, adopt_beside, adopt_integers
-from .._ops import operators
-from .._ops import sample as declared
-from .._ops.core import checks
+from .._arrays import adapter_of, adopt, run
+from .._ops.sample import Probabilities, Sample
+from .types import Array, DType, Integers, OnHost, Reals
 
 
-def _adopt_logits(adapter: Adapter, logits: Any) -> Array:
-    if isinstance(logits, (list, tuple)):
-        logits = np.asarray(logits, np.float32)
-    return adapter.adopt(logits)
-
-
-def _real(function: str, name: str, value: Any, adapter: Adapter, like: Array) -> Any:
-    if type(value) is float:
-        return value
-    if type(value) is type(like) or checks.is_array(value):
-        return adopt_beside(function, adapter, value, like)
-    return checks.number(function, name, value)
-
-
-def _bits(name: str, value: Any, adapter: Adapter, like: Array) -> Any:
-    """A seed or an offset."""
-    if type(value) is int and 0 <= value < 2**63:
-        return value
-    if isinstance(value, list | tuple):
-        # NumPy would make floats of a list with both huge and small integers.
-        items = np.array(value, object)
-        value = np.reshape([checks.bits("sample", name, i) for i in items.flat], items.shape)
-    if checks.is_array(value):
-        return adopt_integers("sample", adapter, value, like)
-    return checks.bits("sample", name, value)
-
-
-def _filters(
-    function: str, given: tuple[Any, ...], adapter: Adapter, like: Array
-) -> tuple[Any, ...]:
-    temperature, top_k, top_p, min_p = given
-    if type(top_k) is type(like) or checks.is_array(top_k):
-        top_k = adopt_integers(function, adapter, top_k, like, saturate=True)
-    else:
-        top_k = max(0, min(checks.integer(function, "top_k", top_k), 2**31))
-    return (
-        _real(function, "temperature", temperature, adapter, like),
-        top_k,
-        _real(function, "top_p", top_p, adapter, like),
-        _real(function, "min_p", min_p, adapter, like),
-    )
+def _own_uniform(logits: object, rows: object, temperature: object, top_k: object) -> object:
+    """What a call with neither `uniform` nor `seed` draws by."""
+    if (isinstance(temperature, Real) and temperature <= 0) or (
+        isinstance(top_k, Real) and top_k == 1
+    ):
+        return 0.0
+    adapter, like = adopt(logits)
+    shape = tuple(like.shape)[:-1] if rows is None else getattr(rows, "shape", None)
+    drawn = adapter.uniform(np.shape(rows) if shape is None else shape, like)  # type: ignore[arg-type]
+    if drawn is None:
+        raise ValueError(
+            f"sample: uniform and seed are both None, expected one of them, since "
+            f"{adapter_of(logits).name} has no generator to draw from"
+        )
+    return drawn
 
 
 def sample(
-    logits: Array,
-    uniform: Any = None,
+    logits: Array | OnHost,
+    uniform: Reals | None = None,
     *,
-    temperature: Any = 1.0,
-    top_k: Any = 0,
-    top_p: Any = 1.0,
-    min_p: Any = 0.0,
-    seed: Any = None,
-    offset: Any = 0,
-    rows: Array | None = None,
+    temperature: Reals | None = 1.0,
+    top_k: Integers | None = 0,
+    top_p: Reals | None = 1.0,
+    min_p: Reals | None = 0.0,
+    seed: Integers | None = None,
+    offset: Integers | None = 0,
+    rows: Integers | None = None,
     from_probs: bool = False,
-    index_dtype: Any = "int64",
+    index_dtype: DType = "int64",
 ) -> Array:
-    """Draw a token from each row's `probabilities`: the same on every device and in every batch.
+    """Draw a token from each row's `probabilities`.
 
-    Give either `uniform` in [0, 1), or a `seed` with an `offset` that counts the draws. Each is a
-    number, or an array with one for each sample. `rows` names each sample's row, to draw several
-    from one.
+    For a given `uniform` or `seed`, a token is the same on every device. With neither, the draw
+    comes from the generator of PyTorch, CuPy or NumPy. JAX and TVM have none, so there only a
+    greedy call may leave both out.
+
+    Parameters
+    ----------
+    logits, temperature, top_k, top_p, min_p, from_probs
+        As for `probabilities`.
+    uniform
+        A number or an array, clamped to [0, 1). The token is the first kept one, in index order,
+        at which the running sum exceeds this share of the total.
+    seed, offset
+        Integers of 64 bits, or arrays of them, that name a Philox4x32-10 draw. Count the steps in
+        `offset`. With one seed for all, each sample takes a stream of its own. With an array, a
+        token does not depend on its place in the batch, and a row's further samples with the
+        same seed and offset take the next streams.
+    rows
+        Each sample's row, to draw several from one. Filters stay with the rows.
+    index_dtype
+        int32, int64, float32 or float64.
+
+    Returns
+    -------
+    Array
+        A token for each row, or for each entry of `rows`. It is -1 where the row has no weight or
+        does not exist.
+
+    Examples
+    --------
+    >>> logits = np.log([[0.5, 0.3, 0.15, 0.05]] * 2)
+    >>> tvm_thrust.sample(logits, 0.9, temperature=[1, 0])
+    array([2, 0])
     """
-    adapter, index_dtype = adapter_of(logits), checks.index_dtype("sample", index_dtype)
-    if from_probs is not False:
-        from_probs = checks.flag("sample", "from_probs", from_probs)
-    # A server calls this for every token, and adopting each option takes as long as the kernels.
-    if rows is None and adapter.are_ready(
-        logits, temperature, top_k, top_p, min_p, uniform, seed, offset
-    ):
-        filters = declared.Filters(temperature, top_k, top_p, min_p, from_probs)
-        call = declared.sample(logits, filters, uniform, seed, offset, None, index_dtype)
-        return adapter.run(call, logits)[0]
-    logits = _adopt_logits(adapter, logits)
-    return adapter.apply(
-        operators.SAMPLE,
-        logits,
-        *_filters("sample", (temperature, top_k, top_p, min_p), adapter, logits),
-        from_probs,
-        None if uniform is None else _real("sample", "uniform", uniform, adapter, logits),
-        None if seed is None else _bits("seed", seed, adapter, logits),
-        _bits("offset", offset, adapter, logits),
-        None if rows is None else adopt_integers("sample", adapter, rows, logits, saturate=True),
-        index_dtype,
-    )[0]
+    if uniform is None and seed is None:
+        uniform = _own_uniform(logits, rows, temperature, top_k)  # type: ignore[assignment]
+    results: list[Array] = run(
+        Sample,
+        logits=logits,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        min_p=min_p,
+        from_probs=from_probs,
+        uniform=uniform,
+        seed=seed,
+        offset=offset,
+        rows=rows,
+        index_dtype=index_dtype,
+    )
+    return results[0]
 
 
 def probabilities(
-    logits: Array,
+    logits: Array | OnHost,
     *,
-    temperature: Any = 1.0,
-    top_k: Any = 0,
-    top_p: Any = 1.0,
-    min_p: Any = 0.0,
+    temperature: Reals | None = 1.0,
+    top_k: Integers | None = 0,
+    top_p: Reals | None = 1.0,
+    min_p: Reals | None = 0.0,
     from_probs: bool = False,
 ) -> Array:
-    """Return the float32 softmax of the last axis, over the tokens that the filters keep.
+    """Return the softmax of the last axis, over the tokens that the filters keep.
 
-    They apply in the order of the arguments. Each is a number, or an array with one for each row.
-    With `from_probs`, the input holds weights instead of logits.
+    The filters apply in the order below, to the row's stable descending order. Each is a number,
+    an array that broadcasts against the rows, or None for off. A number out of range raises, and
+    one in an array is clamped.
+
+    Parameters
+    ----------
+    logits
+        Floats, up to 2^24 in a row. float64 is rounded to float32. NaN has no weight, and logits
+        of +inf share all of it.
+    temperature
+        A token's weight is exp((logit - greatest) / temperature). Zero or less picks the first
+        greatest logit.
+    top_k
+        Keeps the first k. Zero, a negative k, or one past the row's length keeps all.
+    top_p
+        Keeps the shortest prefix of those that holds this share of their weight, and at least one.
+    min_p
+        Keeps those whose weight is at least this share of the greatest.
+    from_probs
+        Whether `logits` holds the weights themselves. They need not sum to one, negative ones
+        count as zero, and there is no temperature.
+
+    Returns
+    -------
+    Array
+        float32 in the shape of `logits`: the kept weights over their sum, and zero elsewhere.
+
+    Examples
+    --------
+    >>> tvm_thrust.probabilities([0.5, 0.3, 0.15, 0.05], top_p=0.7, from_probs=True).round(3)
+    array([0.625, 0.375, 0.   , 0.   ], dtype=float32)
     """
-    adapter, given = adapter_of(logits), (temperature, top_k, top_p, min_p)
-    if from_probs is not False:
-        from_probs = checks.flag("probabilities", "from_probs", from_probs)
-    if adapter.are_ready(logits, *given):
-        return adapter.compute(operators.PROBABILITIES, (logits, *given, from_probs))[0]
-    logits = _adopt_logits(adapter, logits)
-    filters = _filters("probabilities", given, adapter, logits)
-    return adapter.apply(operators.PROBABILITIES, logits, *filters, from_probs)[0]
+    results: list[Array] = run(
+        Probabilities,
+        logits=logits,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        min_p=min_p,
+        from_probs=from_probs,
+    )
+    return results[0]

@@ -1,85 +1,153 @@
-"""Finds the adapter for an array.
+"""Makes a record from a caller's arguments, and hands it to the adapter of their array library.
 
 No array library is imported here: one that the program has not imported has made no arrays.
 """
 
+import importlib
 import sys
 from typing import Any
 
 import numpy as np
 import tvm_ffi
 
-from .adapter import Adapter, Array
-from .cupy import CuPy
-from .jax.adapter import JAX
-from .numpy import NumPy
+from .._ops.core.kinds import Kind
+from .._ops.core.operator import Operator
+from .adapter import Adapter
+from .adapter import AnyArray as AnyArray
+from .numpy import NUMPY, refuse_masks
 from .tvm import TVM
 
-__all__ = ["Adapter", "Array", "adapter_of", "adopt_all", "adopt_beside", "adopt_integers"]
+ADAPTERS: dict[type, Adapter[Any]] = {}
+"""By the class of an array. Relax and TE list theirs here."""
 
-_BY_TYPE: dict[type, Adapter] = {}
+_LISTS = (list, tuple, range)
 
 
-def adapter_of(x: Any) -> Adapter:
-    """Lists and scalars count as NumPy's."""
-    if (known := _BY_TYPE.get(type(x))) is not None:
+def adapter_of(x: object) -> Adapter[Any]:
+    """Lists, scalars and all else that NumPy can read, such as a pandas Series, are NumPy's."""
+    if (known := ADAPTERS.get(type(x))) is not None:
         return known
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x, torch.Tensor):
         from .torch.adapter import PYTORCH
 
-        adapter: Adapter = PYTORCH
+        adapter: Adapter[Any] = PYTORCH
     else:
         adapter = _identify(x)
     # A compiled function that changed the table would be compiled again on its next call.
     if torch is not None and torch.compiler.is_compiling():
         return adapter
-    return _BY_TYPE.setdefault(type(x), adapter)
+    return ADAPTERS.setdefault(type(x), adapter)
 
 
-def _identify(x: Any) -> Adapter:
-    for name, base, kind in (("cupy", "ndarray", CuPy), ("jax", "Array", JAX)):
-        module = sys.modules.get(name)
-        if module is not None and isinstance(x, getattr(module, base)):
-            return kind(module)
+def _identify(x: object) -> Adapter[Any]:
+    for name, base, ours in (("cupy", "ndarray", ".cupy"), ("jax", "Array", ".jax.adapter")):
+        if (module := sys.modules.get(name)) is not None and isinstance(x, getattr(module, base)):
+            adapter: Adapter[Any] = importlib.import_module(ours, __name__).ADAPTER
+            return adapter
     if isinstance(x, tvm_ffi.Tensor):
         return TVM()
-    if isinstance(x, np.ndarray | np.generic | list | tuple | range | int | float):
-        return NumPy()
+    if isinstance(x, (*_LISTS, int, float)) or hasattr(x, "__array__"):
+        return NUMPY
     raise TypeError(
         f"tvm_thrust got a {type(x).__name__}, expected a NumPy, TVM, PyTorch, CuPy or JAX array"
     )
 
 
-def adopt_all(function: str, *arrays: Any) -> tuple[Adapter, list[Array]]:
-    """Adopt arrays that must come from one library."""
-    adapter = adapter_of(arrays[0])
-    for array in arrays:
-        if (other := adapter_of(array)).name != adapter.name:
-            raise TypeError(
-                f"{function}: got {adapter.name} and {other.name} arrays, expected one kind"
-            )
-    return adapter, [adapter.adopt(array) for array in arrays]
+def adopt(x: object) -> tuple[Adapter[Any], AnyArray]:
+    """For a function that has to look at an array before it calls `run`."""
+    adapter = adapter_of(x)
+    return adapter, adapter.adopt(x)
 
 
-def adopt_beside(function: str, adapter: Adapter, x: Any, like: Array) -> Array:
-    """Adopt an option's array, which may also be given on the host."""
-    if type(x) is not type(like):
-        if isinstance(other := adapter_of(x), NumPy):
-            x = adapter.from_host(other.adopt(x), like)
+def flattened(x: object) -> tuple[AnyArray, int]:
+    """The array and the axis that ``axis=None`` stands for."""
+    adapter, array = adopt(x)
+    return adapter.flatten(array), 0
+
+
+def with_leading_axes(x: object, count: int) -> AnyArray:
+    if isinstance(x, _LISTS):  # It may be an option, whose numbers `run` reads.
+        return with_leading_axes([x], count - 1) if count else x
+    adapter, array = adopt(x)
+    return adapter.reshape(array, (*[1] * count, *array.shape)) if count else array
+
+
+def without_leading_axes(arrays: list[AnyArray], count: int) -> list[AnyArray]:
+    return [adapter_of(x).reshape(x, tuple(x.shape)[count:]) for x in arrays] if count else arrays
+
+
+def run(record: type[Operator], /, **given: object) -> list[AnyArray]:
+    """Check and adopt each argument as its kind says, and return the operation's results."""
+    first = given[record.array_names[0]]
+    if record.kinds[record.array_names[0]].schema == "Tensor[]":
+        first = first[0]  # type: ignore[index]
+    adapter = adapter_of(first)
+    if adapter.is_slowed():
+        with adapter.at_full_speed():
+            return run(record, **given)
+    kinds, label, like, read = record.kinds, record.label, None, {}
+    for name, value in given.items():
+        kind = kinds[name]
+        if type(value) in kind.usual:
+            read[name] = value
+        elif kind.check is None:
+            read[name] = _data(label, kind, adapter, value, first)
+            like = read[name] if like is None else like
+        elif value is None and kind.none is not None:
+            read[name] = kind.none
+        elif type(value) is not int and "Tensor" in kind.schema and _is_array(kind, value):
+            read[name] = _option(label, name, kind, adapter, value, like)
+        elif type(value) not in (int, str) and adapter.is_symbolic(kind, value):
+            read[name] = value
         else:
-            adopt_all(function, like, x)  # Raises, unless it is only another class of that library.
-    return adapter.contiguous(adapter.adopt(x))
+            read[name] = kind.check(label, name, value)
+    return adapter.apply(record(**read))
 
 
-def adopt_integers(
-    function: str, adapter: Adapter, x: Any, like: Array, saturate: bool = False
-) -> Array:
-    """Adopt counts or ids, as `adopt_beside` does. Ids wrap, to stay distinct."""
-    if isinstance(adapter_of(x), NumPy):
-        x = NumPy().adopt(x)
-        if saturate and x.dtype == np.uint64:
-            x = np.asarray(np.minimum(x, np.uint64(2**63 - 1)))
-        if x.dtype.kind in "iu" or x.size == 0:
-            x = x.astype(np.int64)
-    return adopt_beside(function, adapter, x, like)
+def _require_same(label: str, adapter: Adapter[Any], x: object) -> None:
+    if (other := adapter_of(x)) is not adapter and other.name != adapter.name:
+        raise TypeError(f"{label}: got {adapter.name} and {other.name} arrays, expected one kind")
+
+
+def _data(label: str, kind: Kind, adapter: Adapter[Any], x: Any, first: object) -> object:
+    if kind.schema == "Tensor[]":
+        for item in x:
+            _require_same(label, adapter, item)
+        return [adapter.adopt(item) for item in x]
+    if x is not first:
+        _require_same(label, adapter, x)
+    if kind.listed_as and isinstance(x, _LISTS):
+        return np.asarray(refuse_masks(x), kind.listed_as)
+    return adapter.adopt(x)
+
+
+def _is_array(kind: Kind, value: object) -> bool:
+    if "|" not in kind.schema:
+        return True
+    return isinstance(value, _LISTS) or (
+        hasattr(value, "shape") and not isinstance(value, np.generic)
+    )
+
+
+def _option(
+    label: str, name: str, kind: Kind, adapter: Adapter[Any], x: Any, like: AnyArray
+) -> AnyArray:
+    """An option's array may also be given on the host."""
+    if type(x) is not type(like):
+        if isinstance(x, (*_LISTS, int, float, np.generic)):
+            return adapter.from_host(_listed(label, name, kind, x), kind.listed_as, like)
+        if adapter is not NUMPY and adapter_of(x) is NUMPY:
+            return adapter.from_host(x, None, like)
+        _require_same(label, adapter, x)
+    return adapter.beside(adapter.adopt(x), like)
+
+
+def _listed(label: str, name: str, kind: Kind, x: Any) -> object:
+    """Each number is read by itself: NumPy would make floats of huge and small integers."""
+    if isinstance(x, _LISTS):
+        return [_listed(label, name, kind, item) for item in x]
+    if not isinstance(x, (int, float)) and hasattr(x, "tolist"):
+        return _listed(label, name, kind, refuse_masks(x).tolist())
+    assert kind.check is not None
+    return kind.none if x is None and kind.none is not None else kind.check(label, name, x)

@@ -1,74 +1,153 @@
 """What an adapter does for its array library: allocation, export to the FFI, and streams."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from .._native import function
-from .._ops.core.call import Call
-from .._ops.operators import Operator
+from .._ops.core import checks
+from .._ops.core.call import Call, Shape, Tensor, aligned, product, same_shape, static
+from .._ops.core.dtypes import DType, dtype_name, numpy_dtype
+from .._ops.core.kinds import Kind
+from .._ops.core.operator import Operator
 
-Array = Any
-"""A NumPy, TVM, PyTorch, CuPy or JAX array."""
+AnyArray: TypeAlias = Any
+"""An array whose library only the caller knows. A public signature gives it the caller's type."""
+
+A = TypeVar("A", bound=Tensor)
+Packed: TypeAlias = Callable[..., object]
+
+_NAMES: dict[DType, str] = {}
 
 
-class Adapter:
-    """The defaults suit libraries that follow NumPy's interface."""
+class Adapter(Generic[A]):
+    """The defaults suit libraries that follow NumPy's interface, and so take `AnyArray`."""
 
     name: str
-    function: Callable[[str], Any] = staticmethod(function)
+    function: Callable[[str], Packed] = staticmethod(function)
     """Finds a packed function by name."""
 
-    def adopt(self, x: Any) -> Array:
-        """Return `x` in a form that `call` can export."""
-        return x
+    # Reading a caller's arguments.
 
-    def are_ready(self, *values: Any) -> bool:
-        """Whether these arrays and numbers need no adopting, and `apply` would only `compute`."""
-        return False
+    def adopt(self, x: AnyArray) -> A:
+        """Return `x` in a form that `call` can export, or refuse it."""
+        adopted: A = x
+        return adopted
 
-    def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
+    def beside(self, option: A, like: A) -> A:
+        """Return an option's array where a call on `like` can read it."""
+        return option
+
+    def from_host(self, x: object, dtype: str | None, like: A) -> A:
+        """Copy a list, or anything that NumPy can read, to the device of `like`."""
         raise NotImplementedError
 
-    def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
+    def is_symbolic(self, kind: Kind, value: object) -> bool:
+        """Whether a graph computes this number when it runs, so that it cannot be checked now."""
+        return False
+
+    def is_slowed(self) -> bool:
+        """Whether the library is in a state that slows each look at an array, and changes none."""
+        return False
+
+    def at_full_speed(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def uniform(self, shape: Shape, like: A) -> A | None:
+        """float64 draws from the library's own generator, if it has one."""
+        return None
+
+    # Arrays.
+
+    def empty(self, shape: Shape, like: A, dtype: str | None = None) -> A:
         """Allocate on the device of `like`, and by default with its type."""
         raise NotImplementedError
 
-    def contiguous(self, x: Array) -> Array:
-        return x if x.flags.c_contiguous else x.copy(order="C")
+    def contiguous(self, x: AnyArray) -> A:
+        dense: A = x if x.flags.c_contiguous else x.copy(order="C")
+        return dense
 
-    def reshape(self, x: Array, shape: Sequence[int]) -> Array:
-        return x.reshape(shape)
+    def reshape(self, x: AnyArray, shape: Shape) -> A:
+        reshaped: A = x.reshape(shape)
+        return reshaped
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> None:
-        """Call a packed function on the library's current stream."""
-        function(*arguments)
+    def flatten(self, x: A) -> A:
+        return self.reshape(x, [product(x.shape)])
 
-    def apply(self, operator: Operator, *arguments: Any) -> list[Array]:
-        """Return an operator's results. A library that is building a graph records it instead."""
-        return self.compute(operator, arguments)
+    def broadcast_to(self, x: A, shape: Shape) -> A:
+        raise NotImplementedError
 
-    def compute(self, operator: Operator, arguments: Sequence[Any]) -> list[Array]:
-        first = arguments[0]
-        return self.run(operator.declare(*arguments), first[0] if type(first) is list else first)
+    def astype(self, x: AnyArray, dtype: str) -> A:
+        converted: A = x.astype(numpy_dtype(dtype))
+        return converted
 
-    def run(self, call: Call, like: Array) -> list[Array]:
-        """Allocate the call's outputs on the device of `like`, make the call, and return them."""
-        outputs = [output and self.empty(output[0], like, output[1]) for output in call.outputs]
-        if call.starts_as is not None:
-            self.call(self.function("concat_axis"), call.starts_as, 0, outputs[0])
-        if not call.extras:
-            self.call(self.function(call.function), *call.inputs, *outputs, *call.options)
-            return outputs
-        after = *call.options, None, *call.extras
-        self.call(self.function(call.function), *call.inputs, *outputs, *after)
-        return [output for output in outputs if output is not None]
+    def saturated(self, x: AnyArray) -> A:
+        """Turn the uint64 counts that wrapped around in `x`, an int64 array, into the largest."""
+        counts: A = (x | x >> 63) & (2**63 - 1)
+        return counts
 
-    def fill(self, x: Array, value: Any, bits: int | float) -> Array:
+    def trim(self, padded: AnyArray, count: AnyArray) -> A:
+        trimmed: A = padded[: count.item()]
+        return trimmed
+
+    def fill(self, x: AnyArray, value: float, bits: float) -> A:
         """`bits` is the value as the FFI carries it."""
         if self.adopt(x) is x and self.contiguous(x) is x:
             self.call(self.function("math.fill"), x, bits)
         else:
             x[...] = value
-        return x
+        filled: A = x
+        return filled
+
+    # Running an operation: `apply`, `compute`, `run` and `call`, in that order.
+
+    def apply(self, operator: Operator) -> list[A]:
+        """Return the results. A library that is building a graph records the operator instead."""
+        return self.compute(operator)
+
+    def compute(self, operator: Operator) -> list[A]:
+        """Give each array the type, shape and strides that the kernel takes, and run that."""
+        changes = {}
+        for name in operator.array_names:
+            x = getattr(operator, name)
+            if hasattr(x, "shape") and (ready := self._ready(operator, name, x)) is not x:
+                changes[name] = ready
+        name = operator.array_names[0]
+        first = getattr(operator, name)
+        like = changes.get(name, first[0] if isinstance(first, list | tuple) else first)
+        call = (operator.but(**changes) if changes else operator).call()
+        results = self.run(call, like)
+        if name in changes and like.dtype != first.dtype and call.outputs[0][1] is None:  # type: ignore[index]
+            results[0] = self.astype(results[0], dtype_name(first.dtype))
+        return [self.trim(*results)] if operator.is_trimmed else results
+
+    def _ready(self, operator: Operator, name: str, x: A) -> A:
+        kind = operator.kinds[name]
+        if kind.converts or kind.dtypes:
+            dtype = _NAMES.get(x.dtype) or _NAMES.setdefault(x.dtype, dtype_name(x.dtype))
+            if kind.dtypes and dtype not in kind.dtypes:
+                expected = " or ".join(kind.dtypes)
+                raise TypeError(f"{operator.label}: {name} has dtype {dtype}, expected {expected}")
+            if dtype in kind.converts:
+                x = self.astype(x, kind.converts[dtype])
+                x = self.saturated(x) if dtype == "uint64" and kind.check is checks.count else x
+        if kind.per and not same_shape(x.shape, rows := getattr(operator, kind.per)()):
+            # A kernel reads one number for all rows by itself, and refuses a shape that misfits.
+            is_single = "|" in kind.schema and static(product(x.shape)) == 1
+            shape = None if is_single else aligned(x.shape, rows)
+            if shape is not None and not same_shape(shape, rows):
+                x = self.broadcast_to(self.reshape(x, shape), rows)
+        return x if kind.is_strided else self.contiguous(x)
+
+    def run(self, call: Call, like: A) -> list[A]:
+        """Allocate the call's outputs on the device of `like`, make the call, and return them."""
+        outputs = [output and self.empty(output[0], like, output[1]) for output in call.outputs]
+        if call.starts_as is not None:
+            self.call(self.function("concat_axis"), call.starts_as, 0, outputs[0])
+        after = (*call.options, None, *call.extras) if call.extras else call.options
+        self.call(self.function(call.function), *call.inputs, *outputs, *after)
+        return [output for output in outputs if output is not None]
+
+    def call(self, function: Packed, *arguments: object) -> None:
+        """Call a packed function on the library's current stream."""
+        function(*arguments)

@@ -1,48 +1,58 @@
-"""CuPy arrays."""
+"""CuPy arrays. Only a program that has imported CuPy gets here."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
+import cupy
 import tvm_ffi
 
 from .._native import borrowing
+from .._ops.core.call import Shape
 from .._ops.core.dtypes import numpy_dtype
-from .adapter import Adapter, Array
+from .._ops.core.operator import Operator
+from .adapter import Adapter, Packed
+from .numpy import NUMPY
 from .views import CUDA, strided_view
 
 
-class CuPy(Adapter):
+def _lend(size: int, device: int) -> list[object] | None:
+    # CuPy's pool would hand a captured graph's scratch to others between its replays.
+    if cupy.cuda.get_current_stream(device).is_capturing():
+        return None
+    memory = cupy.cuda.alloc(size)
+    return [memory.ptr, memory]
+
+
+class CuPy(Adapter[cupy.ndarray]):
     name = "CuPy"
+    function = staticmethod(borrowing(_lend, prefers_environment=False))
 
-    def __init__(self, cupy: Any) -> None:
-        self._cupy = cupy
-        self.function = borrowing(self._lend, prefers_environment=False)
-
-    def _lend(self, size: int, device: int) -> list[Any] | None:
-        # CuPy's pool would hand a captured graph's scratch to others between its replays.
-        if self._cupy.cuda.get_current_stream(device).is_capturing():
-            return None
-        with self._cupy.cuda.Device(device):
-            memory = self._cupy.cuda.alloc(size)
-        return [memory.ptr, memory]
-
-    def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
+    def from_host(self, x: object, dtype: str | None, like: cupy.ndarray) -> cupy.ndarray:
         with like.device:
-            return self._cupy.asarray(x)
+            return cupy.asarray(NUMPY.from_host(x, dtype))
 
-    def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
+    def uniform(self, shape: Shape, like: cupy.ndarray) -> cupy.ndarray:
         with like.device:
-            return self._cupy.empty(shape, like.dtype if dtype is None else numpy_dtype(dtype))
+            return cupy.random.random(tuple(shape))
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> None:
-        device = next(a for a in arguments if isinstance(a, self._cupy.ndarray)).device.id
-        exported = [
-            strided_view(a, a.data.ptr, CUDA, a.device.id)
-            if isinstance(a, self._cupy.ndarray)
-            else a
-            for a in arguments
-        ]
-        stream = self._cupy.cuda.get_current_stream(device).ptr
+    def empty(self, shape: Shape, like: cupy.ndarray, dtype: str | None = None) -> cupy.ndarray:
+        return cupy.empty(shape, like.dtype if dtype is None else numpy_dtype(dtype))
+
+    def broadcast_to(self, x: cupy.ndarray, shape: Shape) -> cupy.ndarray:
+        return cupy.broadcast_to(x, tuple(shape))
+
+    def apply(self, operator: Operator) -> list[cupy.ndarray]:
+        """CuPy allocates on the current device, whichever the arrays are on."""
+        first: cupy.ndarray = operator.arrays()[0]
+        with first.device:
+            return self.compute(operator)
+
+    def call(self, function: Packed, *arguments: object) -> None:
+        arrays: dict[int, cupy.ndarray] = {
+            i: a for i, a in enumerate(arguments) if isinstance(a, cupy.ndarray)
+        }
+        views = {i: strided_view(a, a.data.ptr, CUDA, a.device.id) for i, a in arrays.items()}
+        device = arrays[min(arrays)].device.id
+        stream = cupy.cuda.get_current_stream(device).ptr
         with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", device), stream):
-            function(*exported)
+            function(*(views.get(i, a) for i, a in enumerate(arguments)))
+
+
+ADAPTER = CuPy()

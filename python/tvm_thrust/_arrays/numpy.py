@@ -1,23 +1,36 @@
 """NumPy arrays, and lists and scalars."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .._ops.core.call import Shape
 from .._ops.core.dtypes import numpy_dtype, unreadable
-from .adapter import Adapter, Array
+from .adapter import Adapter, Packed
 from .views import CPU, ffi_dtype, strided_view
 
+Array: TypeAlias = NDArray[Any]
+T = TypeVar("T")
 
-class NumPy(Adapter):
+
+def refuse_masks(x: T) -> T:
+    """NumPy drops a mask when it reads an array, or a list of them."""
+    if isinstance(x, np.ma.MaskedArray):
+        raise TypeError("tvm_thrust got a masked array, expected one without a mask")
+    if isinstance(x, list | tuple) and not {int, float}.issuperset(map(type, x)):
+        for item in x:
+            refuse_masks(item)
+    return x
+
+
+class NumPy(Adapter[Array]):
     name = "NumPy"
 
-    def adopt(self, x: Any) -> Array:
+    def adopt(self, x: object) -> Array:
         if type(x) is not np.ndarray:
-            if isinstance(x, np.ma.MaskedArray):
-                raise TypeError("tvm_thrust got a masked array, expected one without a mask")
-            x = np.asarray(x)
+            x = np.asarray(refuse_masks(x))
         dtype = x.dtype
         if dtype.hasobject:
             raise TypeError(f"tvm_thrust got an array of dtype {dtype}, expected numbers")
@@ -30,13 +43,26 @@ class NumPy(Adapter):
             return x.copy()
         return x
 
-    def from_host(self, x: np.ndarray[Any, Any], like: Array) -> Array:
-        return x
+    def from_host(self, x: object, dtype: str | None, like: object = None) -> Array:
+        return self.adopt(x) if dtype is None else np.asarray(x, dtype)
 
-    def empty(self, shape: Sequence[int], like: Array, dtype: str | None = None) -> Array:
+    def uniform(self, shape: Shape, like: Array) -> Array:
+        return np.random.random(tuple(shape))
+
+    def empty(self, shape: Shape, like: Array, dtype: str | None = None) -> Array:
         return np.empty(shape, like.dtype if dtype is None else numpy_dtype(dtype))
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def broadcast_to(self, x: Array, shape: Shape) -> Array:
+        return np.broadcast_to(x, shape)
+
+    def astype(self, x: Array, dtype: str) -> Array:
+        with np.errstate(over="ignore"):  # A float64 beyond float32 rounds to infinity.
+            return x.astype(numpy_dtype(dtype))
+
+    def saturated(self, x: Array) -> Array:
+        return np.asarray(super().saturated(x))
+
+    def call(self, function: Packed, *arguments: object) -> None:
         try:
             function(*arguments)
         except BufferError:
@@ -44,7 +70,7 @@ class NumPy(Adapter):
             self._call_on_views(function, arguments)
 
     @staticmethod
-    def _call_on_views(function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    def _call_on_views(function: Packed, arguments: Sequence[object]) -> None:
         views = [
             strided_view(a, a.__array_interface__["data"][0], CPU, 0)
             if type(a) is np.ndarray
@@ -58,3 +84,6 @@ class NumPy(Adapter):
             for array in (a for a in arguments if type(a) is np.ndarray):
                 message = message.replace(f" {ffi_dtype(array.dtype)},", f" {array.dtype},")
             raise TypeError(message) from None
+
+
+NUMPY = NumPy()

@@ -1,15 +1,15 @@
 """Tensors over raw memory, for arrays that DLPack does not export well."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import tvm_ffi
+from numpy.typing import NDArray
 
 from .._native import library
-from .adapter import Array
+from .._ops.core.call import Shape
 
 CPU, CUDA = 1, 2  # DLPack's device types.
-_view = library.view
 
 
 def ffi_dtype(dtype: np.dtype[Any]) -> str:
@@ -20,18 +20,20 @@ def ffi_dtype(dtype: np.dtype[Any]) -> str:
     return f"uint4x{2 * dtype.itemsize}"
 
 
-def strided_view(x: Array, address: int, device_type: int, device_id: int) -> Any:
+def view(
+    address: int, dtype: np.dtype[Any], device: tuple[int, int], shape: Shape, strides: Shape
+) -> tvm_ffi.Tensor:
+    """`device` is DLPack's type and number, and `strides` count elements."""
+    tensor: tvm_ffi.Tensor = library.view(address, ffi_dtype(dtype), *device, shape, strides)
+    return tensor
+
+
+def strided_view(x: NDArray[Any], address: int, device_type: int, number: int) -> tvm_ffi.Tensor:
     strides = [step // x.itemsize for step in x.strides]
-    return _view(address, ffi_dtype(x.dtype), device_type, device_id, x.shape, strides)
+    return view(address, x.dtype, (device_type, number), x.shape, strides)
 
 
-def dense_view(x: Array, address: int, device_type: int, device_id: int) -> Any:
-    return _view(
-        address, ffi_dtype(x.dtype), device_type, device_id, x.shape, _dense_strides(x.shape)
-    )
-
-
-def _dense_strides(shape: Sequence[int]) -> list[int]:
+def dense_strides(shape: Shape) -> list[int]:
     strides = [1] * len(shape)
     for axis in range(len(shape) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * shape[axis]

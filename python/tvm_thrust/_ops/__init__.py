@@ -1,5 +1,11 @@
-"""Each operation, declared once for the array API, Relax, TE and Relay.
+"""Each operation's record, which the array API, PyTorch, JAX, Relax and TE all read.
 
-A declaration is a function that returns a `Call`. It reads nothing of a tensor but `shape` and
-`dtype`, and an extent may be a number or one of TVM's symbolic expressions.
+A record reads nothing of a tensor but `shape` and `dtype`, and an extent may be symbolic.
 """
+
+import importlib
+import pkgutil
+
+# Importing a record's file lists it in `OPERATORS`, from which the bindings register it.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

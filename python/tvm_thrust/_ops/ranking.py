@@ -1,5 +1,8 @@
 """Sort and top-k."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 from .core import checks
 from .core.call import (
     Call,
@@ -12,11 +15,15 @@ from .core.call import (
     staging_bytes,
     static,
 )
+from .core.kinds import Counts, Data, Flag, IndexType, Integer, Size
+from .core.operator import AlongAxis, Gather, operator
 
-# Every GPU sorts a row this long in shared memory.
-_ON_CHIP_LENGTH = 2048
-# Up to this k, top-k selects from a long row and does not sort it.
-_SELECTED_K = 1024
+Wanted = Literal["both", "values", "indices"]
+
+ON_CHIP_LENGTH = 2048
+"""Every GPU sorts a row this long in shared memory."""
+SELECTED_K = 1024
+"""Up to this k, top-k selects from a long row and does not sort it."""
 
 
 def scratch_bytes(rows: Extent, length: Extent, key_bytes: int, k: Extent | None = None) -> Extent:
@@ -26,53 +33,96 @@ def scratch_bytes(rows: Extent, length: Extent, key_bytes: int, k: Extent | None
     samples and tables. The radix tier needs more, and allocates the rest. Selection keeps the
     minima of groups, and for huge rows the elements of the k best groups.
     """
-    if (known := static(length)) is not None and known <= _ON_CHIP_LENGTH:
+    if (known := static(length)) is not None and known <= ON_CHIP_LENGTH:
         return 0
     per_row = length * (key_bytes + 5)
-    if (known := static(k)) is not None and known <= _SELECTED_K:
+    if (known := static(k)) is not None and known <= SELECTED_K:
         per_row = smaller(per_row, (length // 8 + 512 * known) * (2 if key_bytes == 8 else 1))
     return rows * per_row
 
 
-def rank(
-    name: str,
-    data: Tensor,
-    axis: int,
-    descending: bool,
-    k: Extent | None,
-    wants_values: bool,
-    index_dtype: str | None,
-    valid_count: Tensor | None = None,
-    pad: bool = False,
-) -> Call:
-    """Sort, or with `k` take the top k. Without an `index_dtype` there are no indices."""
-    shape = list(data.shape)
-    axis = checks.axis(name, axis, len(shape))
-    length = shape[axis]
-    if k is not None:
-        most = length if type(length) is int else static(length)
+class _Ranking(AlongAxis):
+    x: Tensor
+    valid_count: Tensor | None
+    index_dtype: str
+
+    def gradient(self) -> Gather:
+        return Gather(self.own_axis(), may_pad=False)
+
+    def _call(
+        self, k: Extent | None, is_ascend: bool, wanted: Wanted, extras: Sequence[object]
+    ) -> Call:
+        """`extras` are the packed function's arguments after the workspace."""
+        x, shape = self.x, list(self.x.shape)
+        axis = checks.axis(self.label, self.axis, len(shape))
+        length, function = shape[axis], "sort_axis"
+        if k is not None:
+            shape[axis], function = k, "topk_axis"
+        outputs: list[Output | None] = [(shape, None), (shape, self.index_dtype)]
+        if not any(extra is not None and extra is not False for extra in extras):
+            extras = ()
+        if wanted != "both":
+            # The functions with one output take nothing after the workspace.
+            outputs[wanted == "values"] = None
+            if not extras:
+                function += f"_{wanted}"
+                outputs.remove(None)
+
+        def workspace() -> Extent:
+            scratch = scratch_bytes(rows_along(x, axis), length, item_bytes(x), k)
+            return scratch + staging_bytes(x, axis, outputs)
+
+        return Call(function, (x, axis, is_ascend), outputs, (), workspace, extras)
+
+
+@operator("sort")
+class Sort(_Ranking):
+    x: Data
+    axis: Integer = -1
+    descending: Flag = False
+    valid_count: Counts = None
+    index_dtype: IndexType = "int64"
+
+    results = 2
+
+    def call(self, wanted: Wanted = "both") -> Call:
+        return self._call(None, not self.descending, wanted, (self.valid_count,))
+
+
+@operator("argsort")
+class Argsort(Sort):
+    results = 1
+    is_integral = True
+
+    def call(self, wanted: Wanted = "indices") -> Call:
+        return super().call(wanted)
+
+
+@operator("topk")
+class TopK(_Ranking):
+    x: Data
+    k: Size
+    axis: Integer = -1
+    largest: Flag = True
+    valid_count: Counts = None
+    index_dtype: IndexType = "int64"
+    pad: Flag = True
+
+    results = 2
+
+    def _may_pad(self) -> bool:
+        return self.pad and self.valid_count is not None
+
+    def call(self, wanted: Wanted = "both") -> Call:
+        k, may_pad = self.k, self._may_pad()
+        call = self._call(k, not self.largest, wanted, (self.valid_count, may_pad))
+        length = self.x.shape[self.axis]
+        most = None if may_pad else length if type(length) is int else static(length)
         if isinstance(k, int) and (k < 0 or (most is not None and k > most)):
-            raise ValueError(f"{name}: k is {k}, expected 0 to {length}")
-        shape[axis] = k
+            raise ValueError(
+                f"topk: k is {k}, expected 0 {'or more' if may_pad else f'to {length}'}"
+            )
+        return call
 
-    function = "sort_axis" if k is None else "topk_axis"
-    outputs: list[Output | None] = [
-        (shape, None) if wants_values else None,
-        (shape, index_dtype) if index_dtype else None,
-    ]
-    if valid_count is None and None in outputs:
-        function += "_values" if wants_values else "_indices"
-        outputs.remove(None)
-
-    def workspace() -> Extent:
-        scratch = scratch_bytes(rows_along(data, axis), length, item_bytes(data), k)
-        return scratch + staging_bytes(data, axis, outputs)
-
-    extras = () if valid_count is None else (valid_count, True) if pad else (valid_count,)
-    return Call(function, (data, axis, not descending), outputs, (), workspace, extras)
-
-
-def sort_nms(data: Tensor, valid_count: Tensor, descending: bool, index_dtype: str) -> Call:
-    """A sort along the last axis, under the name that TVM's own lowering gives it."""
-    call = rank("sort_nms", data, -1, descending, None, True, index_dtype)
-    return Call("sort_nms", (data, valid_count), call.outputs, (not descending,), call.workspace)
+    def gradient(self) -> Gather:
+        return Gather(self.own_axis(), self._may_pad())

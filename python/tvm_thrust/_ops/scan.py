@@ -1,11 +1,13 @@
 """Prefix sums."""
 
 from .core import checks
-from .core.call import ALIGNMENT, Call, Extent, Tensor, rows_along, staging_bytes, static
+from .core.call import ALIGNMENT, Call, Extent, rows_along, staging_bytes, static
 from .core.dtypes import FLOATS, NUMBERS, bytes_of, dtype_name
+from .core.kinds import Data, Flag, Integer, OptionalType
+from .core.operator import AlongAxis, RunningSum, operator
 
-# CUDA's shortest tile. Each tile of a longer row has a node of up to 16 bytes in a tree.
-_TILE = 2048
+TILE = 2048
+"""CUDA's shortest tile. Each tile of a longer row has a node of up to 16 bytes in a tree."""
 
 
 def can_sum_into(dtype: str, out_dtype: str) -> bool:
@@ -17,17 +19,25 @@ def can_sum_into(dtype: str, out_dtype: str) -> bool:
     return out_dtype in FLOATS or bytes_of(out_dtype) >= bytes_of(dtype)
 
 
-def cumsum(data: Tensor, axis: int, exclusive: bool, dtype: str | None) -> Call:
-    """`dtype` defaults to the input's, or to int64 for bool."""
-    axis = checks.axis("cumsum", axis, len(data.shape))
-    if dtype is None and dtype_name(data.dtype) == "bool":
-        dtype = "int64"
-    outputs = [(data.shape, dtype)]
+@operator("cumsum")
+class Cumsum(AlongAxis):
+    x: Data
+    axis: Integer = -1
+    exclusive: Flag = False
+    dtype: OptionalType = None
+    """None is the input's type, or int64 for bool. A caller that widens names the type."""
 
-    def workspace() -> Extent:
-        length, staging = data.shape[axis], staging_bytes(data, axis, outputs)
-        if (known := static(length)) is not None and known <= _TILE:
-            return staging
-        return staging + rows_along(data, axis) * (length // _TILE + 1) * 17 + ALIGNMENT
+    def call(self) -> Call:
+        x, axis = self.x, checks.axis("cumsum", self.axis, len(self.x.shape))
+        outputs = [(x.shape, self.dtype or ("int64" if dtype_name(x.dtype) == "bool" else None))]
 
-    return Call("sum_scan_axis", (data, axis, exclusive), outputs, (), workspace)
+        def workspace() -> Extent:
+            length, staging = x.shape[axis], staging_bytes(x, axis, outputs)
+            if (known := static(length)) is not None and known <= TILE:
+                return staging
+            return staging + rows_along(x, axis) * (length // TILE + 1) * 17 + ALIGNMENT
+
+        return Call("sum_scan_axis", (x, axis, self.exclusive), outputs, (), workspace)
+
+    def gradient(self) -> RunningSum:
+        return RunningSum(self.own_axis(), self.exclusive)

@@ -21,7 +21,7 @@ class Unique(NamedTuple):
 
 def nonzero(emit: Emitter, data: Any) -> Any:
     """One row of coordinates for each element that is not zero."""
-    padded, count = emit.run(compaction.nonzero(emit.operand(data), None, (1,)))
+    padded, count = emit.run(compaction.Nonzero(emit.operand(data)).call(count_shape=(1,)))
     return emit.trim(padded, *emit.read(count))
 
 
@@ -37,7 +37,7 @@ def _number_slices(emit: Emitter, data: Any, axis: int) -> Any:
         raise NotImplementedError("unique along an axis needs slices of a known size, not empty")
     table = relax.op.reshape(relax.op.permute_dims(data, [axis, *others]), [rows, columns])
     while columns > 1:
-        numbers = emit.run(compaction.unique(emit.operand(table)))[2]
+        numbers = emit.run(compaction.Unique(emit.operand(table)).call())[2]
 
         def join(numbers: Any, last: int = columns - 1) -> Any:
             return tvm.te.compute(
@@ -62,7 +62,7 @@ def _with_distinct_nans(emit: Emitter, data: Any) -> Any:
 
         return tvm.te.compute(data.shape, element)
 
-    numbers = emit.run(compaction.unique(emit.operand(data)))[2]
+    numbers = emit.run(compaction.Unique(emit.operand(data)).call())[2]
     return emit.builder.emit_te(renumber, data, numbers)
 
 
@@ -74,15 +74,13 @@ def unique(
     keys = _with_distinct_nans(emit, data) if parts_nans else data
     keys = emit.operand(keys if axis is None else _number_slices(emit, keys, axis))
     keys = emit.operand(relax.op.reshape(keys.value, [product(keys.shape)]))
-    *padded, count = emit.run(compaction.unique(keys, (1,)))
+    *padded, count = emit.run(compaction.Unique(keys).call(count_shape=(1,)))
     (length,), inverse = emit.read(count), padded.pop(2)
     values, indices, counts = (emit.trim(tensor, length) for tensor in padded)
     if not is_sorted:
 
         def argsort(x: Any) -> Any:
-            return emit.run(
-                ranking.rank("unique", emit.operand(x), 0, False, None, False, "int64")
-            )[0]
+            return emit.run(ranking.Argsort(emit.operand(x)).call())[0]
 
         order = argsort(indices)
         values, indices, counts = (relax.op.take(x, order, 0) for x in (values, indices, counts))

@@ -50,13 +50,14 @@ def _masked_from(module: Any) -> set[int]:
 def _replacement(name: str, function: Any, active_size: int) -> Any:
     builder = relax.BlockBuilder()
     emit, parameters = Emitter(builder), list(function.params)
-    if name == _SOFTMAX:
-        filters = sample.Filters(temperature=parameters[1], active_size=active_size)
-    else:
-        filters = sample.Filters(top_p=parameters[1], from_probs=True)
     with builder.function(name, parameters):
         with builder.dataflow():
-            (result,) = emit.run(sample.probabilities(emit.operand(parameters[0]), filters))
+            rows, option = emit.operand(parameters[0]), emit.operand(parameters[1])
+            if name == _SOFTMAX:
+                call = sample.Probabilities(rows, temperature=option).call(active_size)
+            else:
+                call = sample.Probabilities(rows, top_p=option, from_probs=True).call()
+            (result,) = emit.run(call)
             result = builder.emit_output(result)
         builder.emit_func_output(result)
     body = builder.get()[name].body

@@ -52,7 +52,7 @@ def _best_index(emit: Emitter, call: Any, shape: list[Any], largest: bool) -> An
     x, axis = emit.operand(call.args[0]), call.attrs.axis
     if axis is None:
         x, axis = emit.operand(emit.builder.emit(relax.op.reshape(x.value, [product(x.shape)]))), 0
-    indices = emit.run(ranking.rank("topk", x, int(axis), largest, 1, True, "int64"))[1]
+    indices = emit.run(ranking.TopK(x, 1, int(axis), largest).call())[1]
     return relax.op.reshape(indices, shape)
 
 

@@ -1,7 +1,7 @@
 """Rules for all but detection. Each returns None for a call that it cannot take."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import tvm
 from tvm import relax
@@ -22,7 +22,7 @@ def operator_name(value: Any) -> str:
     return str(value.op.name) if is_operator else ""
 
 
-def _rank(emit: Emitter, call: Any, descending: bool, wanted: str, k: int = 0) -> Any:
+def _rank(emit: Emitter, call: Any, descending: bool, wanted: ranking.Wanted, k: int = 0) -> Any:
     """Return the list of the `wanted` outputs: "values", "indices" or "both"."""
     dtype = dtype_of(call.args[0])
     index_dtype = "" if wanted == "values" else dtype_name(call.attrs.dtype) or dtype
@@ -37,19 +37,20 @@ def _rank(emit: Emitter, call: Any, descending: bool, wanted: str, k: int = 0) -
     kept = None if k < 1 else k if length is None else min(k, length)
     is_too_narrow = index_dtype == "float32" and (length or 0) > 1 << 24
     is_native = index_dtype in INDEX_TYPES and not is_too_narrow
-    written = None if wanted == "values" else index_dtype if is_native else "int32"
-    results = emit.run(
-        ranking.rank(
-            operator_name(call), data, axis, descending, kept, wanted != "indices", written
+    written = index_dtype if is_native else "int32"
+    if kept is None:
+        results = emit.run(ranking.Sort(data, axis, descending, index_dtype=written).call(wanted))
+    else:
+        results = emit.run(
+            ranking.TopK(data, kept, axis, descending, index_dtype=written).call(wanted)
         )
-    )
     if wanted != "values" and not is_native:
         results[-1] = emit.builder.emit(relax.op.astype(results[-1], index_dtype))
     return results
 
 
 def _sort(emit: Emitter, call: Any) -> Any:
-    wanted = "values" if operator_name(call) == "relax.sort" else "indices"
+    wanted: ranking.Wanted = "values" if operator_name(call) == "relax.sort" else "indices"
     results = _rank(emit, call, bool(call.attrs.descending), wanted)
     return results and results[0]
 
@@ -90,7 +91,7 @@ def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
 
 
 def _topk(emit: Emitter, call: Any) -> Any:
-    wanted = str(call.attrs.ret_type)
+    wanted = cast(ranking.Wanted, str(call.attrs.ret_type))
     results = _rank(emit, call, bool(call.attrs.largest), wanted, int(call.attrs.k))
     return results and (relax.Tuple(results) if wanted == "both" else results[0])
 
@@ -104,9 +105,7 @@ def _median(emit: Emitter, call: Any) -> Any:
     rows = data if axes else emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
     axis = axes[0] % len(data.shape) if axes else 0
     middle = (rows.shape[axis] - 1) // 2
-    ordered = emit.run(
-        ranking.rank("median", rows, axis, False, None, True, "int64" if axes else None)
-    )
+    ordered = emit.run(ranking.Sort(rows, axis).call("both" if axes else "values"))
     results = [
         relax.op.strided_slice(x, [axis], [middle], [middle + 1], assume_inbound=True)
         for x in ordered
@@ -125,7 +124,7 @@ def _cumsum(emit: Emitter, call: Any) -> Any:
     if call.attrs.axis is None or not data.shape:
         data = emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
     axis = 0 if call.attrs.axis is None else int(call.attrs.axis) % len(data.shape)
-    return emit.run(scan.cumsum(data, axis, bool(call.attrs.exclusive), out_dtype))[0]
+    return emit.run(scan.Cumsum(data, axis, bool(call.attrs.exclusive), out_dtype).call())[0]
 
 
 def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
@@ -159,7 +158,7 @@ def _concat(emit: Emitter, call: Any) -> Any:
         return None
     if any(dtype_of(tensor) != dtype for tensor in inputs):
         return None
-    declared = concat.concat([emit.operand(tensor) for tensor in inputs], int(call.attrs.axis))
+    declared = concat.Concat([emit.operand(x) for x in inputs], int(call.attrs.axis)).call()
     if isinstance(call.ty.shape, relax.ShapeExpr):
         # Later operators were typed with Relax's own spelling of the extents.
         declared.outputs = [(call.ty.shape.values, None)]
@@ -172,10 +171,13 @@ def _multinomial(emit: Emitter, call: Any) -> Any:
         return None
     wanted = dtype_name(call.attrs.dtype)
     written = wanted if wanted in ("int32", "int64") else "int32"
-    filters = sample.Filters(from_probs=True)
-    declared = sample.sample(
-        emit.operand(probs), filters, uniform, None, 0, emit.operand(rows), written
-    )
+    declared = sample.Sample(
+        emit.operand(probs),
+        from_probs=True,
+        uniform=uniform,
+        rows=emit.operand(rows),
+        index_dtype=written,
+    ).call()
     if isinstance(call.ty.shape, relax.ShapeExpr):
         declared.outputs = [(call.ty.shape.values, written)]
     (tokens,) = emit.run(declared)

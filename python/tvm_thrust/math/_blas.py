@@ -1,57 +1,113 @@
 """Matrix products, through cuBLAS or OpenBLAS."""
 
-from .._arrays import Array, adopt_all
-from .._ops import operators
-from .._ops.core import checks
+from typing import SupportsFloat
 
-
-def _product(
-    name: str, a: Array, b: Array, c: Array | None, alpha: float, beta: float, *transposes: bool
-) -> Array:
-    """One transpose means that `b` and `c` are vectors."""
-    adapter, (a, b, *addend) = adopt_all(name, a, b, *([] if c is None else [c]))
-    flags = [checks.flag(name, "transpose", flag) for flag in transposes]
-    alpha, beta = checks.number(name, "alpha", alpha), checks.number(name, "beta", beta)
-    if c is None and beta != 0:
-        raise ValueError(f"{name}: beta is {beta}, expected 0 when there is nothing to add")
-    operator = operators.GEMM if len(flags) == 2 else operators.GEMV
-    return adapter.apply(operator, a, b, addend[0] if addend else None, alpha, beta, *flags)[0]
+from .._api.types import Array, OnHost
+from .._arrays import adopt, run, with_leading_axes, without_leading_axes
+from .._ops.math import Gemm, Gemv
 
 
 def gemm(
-    a: Array,
-    b: Array,
-    c: Array | None = None,
-    alpha: float = 1.0,
-    beta: float = 0.0,
+    a: Array | OnHost,
+    b: Array | OnHost,
+    c: Array | OnHost | None = None,
+    alpha: SupportsFloat = 1.0,
+    beta: SupportsFloat = 0.0,
     transpose_a: bool = False,
     transpose_b: bool = False,
 ) -> Array:
-    """Return ``alpha * a @ b + beta * c``. Leading axes are batches, and broadcast.
+    """Return ``alpha * a @ b + beta * c``. Halves are multiplied with float32 accumulation.
 
-    Leading dimensions and batch strides come from the arrays' strides, so views cost no copy.
+    Parameters
+    ----------
+    a, b
+        Matrices of floats. Leading axes are batches, and broadcast. A view costs no copy.
+    c
+        What to add, of the result's shape and type.
+    alpha, beta
+        The factors. `beta` is 0 unless there is a `c`.
+    transpose_a, transpose_b
+        Whether to swap that matrix's axes first.
+
+    Returns
+    -------
+    Array
+        A new array.
+
+    Examples
+    --------
+    >>> x = np.float32([[3, 4], [0, 1]])
+    >>> tvm_thrust.math.gemm(x, x, x, alpha=2, beta=-1, transpose_b=True).tolist()
+    [[47.0, 4.0], [8.0, 1.0]]
     """
-    return _product("gemm", a, b, c, alpha, beta, transpose_a, transpose_b)
+    results: list[Array] = run(
+        Gemm,
+        a=a,
+        b=b,
+        c=c,
+        alpha=alpha,
+        beta=beta,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+    )
+    return results[0]
 
 
 def gemv(
-    a: Array,
-    x: Array,
-    y: Array | None = None,
-    alpha: float = 1.0,
-    beta: float = 0.0,
+    a: Array | OnHost,
+    x: Array | OnHost,
+    y: Array | OnHost | None = None,
+    alpha: SupportsFloat = 1.0,
+    beta: SupportsFloat = 0.0,
     transpose_a: bool = False,
 ) -> Array:
-    """Return ``alpha * a @ x + beta * y`` for a vector `x`, or for a batch of them."""
-    return _product("gemv", a, x, y, alpha, beta, transpose_a)
+    """Return ``alpha * a @ x + beta * y``.
+
+    Parameters
+    ----------
+    a, alpha, beta, transpose_a
+        As for `gemm`.
+    x, y
+        Vectors, or batches of them.
+
+    Returns
+    -------
+    Array
+        A new array.
+
+    Examples
+    --------
+    >>> tvm_thrust.math.gemv([[3.0, 4.0], [0.0, 1.0]], [1.0, 2.0])
+    array([11.,  2.])
+    """
+    results: list[Array] = run(Gemv, a=a, b=x, c=y, alpha=alpha, beta=beta, transpose_a=transpose_a)
+    return results[0]
 
 
-def matmul(a: Array, b: Array) -> Array:
-    """Return ``a @ b``, by NumPy's rules for vectors and batches."""
-    adapter, (a, b) = adopt_all("matmul", a, b)
-    if len(a.shape) == 1 and len(b.shape) == 1:
-        row = adapter.reshape(adapter.contiguous(a), (1, *a.shape))
-        return adapter.reshape(_product("matmul", row, b, None, 1, 0, False), ())
-    if len(a.shape) == 1:
-        return _product("matmul", b, a, None, 1, 0, True)
-    return _product("matmul", a, b, None, 1, 0, *[False] * min(max(len(b.shape), 1), 2))
+def matmul(a: Array | OnHost, b: Array | OnHost) -> Array:
+    """Return ``a @ b``, by NumPy's rules for vectors and batches.
+
+    Parameters
+    ----------
+    a, b
+        Floats of one type.
+
+    Returns
+    -------
+    Array
+        A new array.
+
+    Examples
+    --------
+    >>> tvm_thrust.math.matmul([1.0, 2.0], [[3.0, 4.0], [0.0, 1.0]])
+    array([3., 6.])
+    """
+    left, right = adopt(a)[1], adopt(b)[1]
+    result: Array
+    if len(left.shape) == 1 and len(right.shape) == 1:
+        (result,) = without_leading_axes([gemv(with_leading_axes(left, 1), right)], 1)
+    elif len(left.shape) == 1:
+        result = gemv(right, left, transpose_a=True)
+    else:
+        result = gemv(left, right) if len(right.shape) < 2 else gemm(left, right)
+    return result

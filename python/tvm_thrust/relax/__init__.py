@@ -5,6 +5,17 @@ Relax's own operators need nothing from here, only a target with ``libs=["thrust
 
 from .._tvm.lowering import DispatchThrust, pipeline
 from .._tvm.mlc import ReplaceMLCSampler
-from ._operators import detect, probabilities, sample
+from ._operators import argsort, detect, nms, probabilities, sample, sort, topk
 
-__all__ = ["DispatchThrust", "ReplaceMLCSampler", "detect", "pipeline", "probabilities", "sample"]
+__all__ = [
+    "DispatchThrust",
+    "ReplaceMLCSampler",
+    "argsort",
+    "detect",
+    "nms",
+    "pipeline",
+    "probabilities",
+    "sample",
+    "sort",
+    "topk",
+]

@@ -1,82 +1,82 @@
-"""Checks on the Python API's options. NumPy scalars are as good as Python's."""
+"""Checks on plain options. Each takes the function's name, the option's name and its value.
+
+NumPy scalars are as good as Python's.
+"""
 
 import operator
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import SupportsFloat, SupportsIndex, cast
 
 import numpy as np
 
 from .dtypes import INDEX_TYPES, dtype_name
 
+_MOST = 2**63 - 1
 
-def integer(function: str, name: str, value: Any) -> int:
+
+def integer(function: str, name: str, value: object) -> int:
     if type(value) is int:
         return value
     try:
         if not isinstance(value, bool):
-            return operator.index(value)
+            return operator.index(cast(SupportsIndex, value))
     except TypeError:
         pass
     raise TypeError(f"{function}: {name} is {value!r}, expected an integer")
 
 
-def extent(function: str, name: str, value: Any) -> Any:
-    """An integer that sets a result's shape. One of PyTorch's symbolic sizes stays symbolic."""
-    return value if type(value).__name__ == "SymInt" else integer(function, name, value)
+def integers(function: str, name: str, values: object) -> list[int]:
+    return [integer(function, name, value) for value in cast(Iterable[object], values)]
 
 
-def limit(function: str, name: str, value: Any) -> int | None:
+def count(function: str, name: str, value: object) -> int:
+    """An integer that the kernel clamps, so that any huge one may stand for another."""
+    given = value if type(value) is int else integer(function, name, value)
+    return given if -_MOST <= given <= _MOST else _MOST if given > 0 else -_MOST
+
+
+def limit(function: str, name: str, value: object) -> int | None:
     """None means no limit, and so does the largest int64, which is how ONNX asks for none."""
     if value is None:
         return None
-    if type(value).__name__ == "SymInt":
-        return cast(int, value)
     if (given := integer(function, name, value)) < 0:
         raise ValueError(f"{function}: {name} is {given}, expected 0 or more")
-    return given if given < 2**63 - 1 else None
+    return given if given < _MOST else None
 
 
-def bits(function: str, name: str, value: Any) -> int:
+def bits(function: str, name: str, value: object) -> int:
     """Return a signed or unsigned 64-bit integer as a signed one."""
-    given = integer(function, name, value)
+    given = value if type(value) is int else integer(function, name, value)
     if not -(2**63) <= given < 2**64:
         raise ValueError(f"{function}: {name} is {given}, expected an integer of 64 bits")
     return given if given < 2**63 else given - 2**64
 
 
-def is_array(value: Any) -> bool:
-    """Whether an option that may be a number or an array is the latter."""
-    if type(value) is int or isinstance(value, np.generic):
-        return False
-    return hasattr(value, "shape") or isinstance(value, list | tuple | range)
-
-
-def flag(function: str, name: str, value: Any) -> bool:
+def flag(function: str, name: str, value: object) -> bool:
     if isinstance(value, int | np.bool_ | np.integer):
         return bool(value)
     raise TypeError(f"{function}: {name} is {value!r}, expected a bool")
 
 
-def number(function: str, name: str, value: Any) -> float:
+def number(function: str, name: str, value: object) -> float:
     if isinstance(value, str | bytes) or not hasattr(value, "__float__"):
         raise TypeError(f"{function}: {name} is {value!r}, expected a number")
-    return float(value)
+    return float(cast(SupportsFloat, value))
 
 
-def index_dtype(function: str, value: Any) -> str:
-    """None means int64."""
-    if value is None or (type(value) is str and value == "int64"):
-        return "int64"
-    found = dtype_name(value)
+def dtype(function: str, name: str, value: object) -> str:
+    return dtype_name(value)
+
+
+def index_dtype(function: str, name: str, value: object) -> str:
+    found = value if type(value) is str and value in INDEX_TYPES else dtype_name(value)
     if found not in INDEX_TYPES:
-        raise TypeError(
-            f"{function}: index_dtype is {found}, expected int32, int64, float32 or float64"
-        )
+        raise TypeError(f"{function}: {name} is {found}, expected int32, int64, float32 or float64")
     return found
 
 
-def axis(function: str, value: Any, ndim: int) -> int:
+def axis(function: str, index: int, ndim: int) -> int:
     """Return the axis counted from the front."""
-    index = value if type(value) is int else integer(function, "axis", value)
     if -ndim <= index < ndim:
         return index % ndim
     if ndim == 0:

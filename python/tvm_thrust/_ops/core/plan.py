@@ -1,12 +1,13 @@
 """Words a call for the packed function `by_plan`, which takes a text and then only tensors."""
 
 from collections.abc import Callable
-from typing import Any
 
 from .call import Call
 
 
-def plan_of(call: Call, is_given: Callable[[Any], bool], has_workspace: bool) -> tuple[str, Any]:
+def plan_of(
+    call: Call, is_given: Callable[[object], bool], has_workspace: bool
+) -> tuple[str, list[object]]:
     """Return the plan, and the inputs for which `is_given` holds. The others are in the text.
 
     `by_plan` gets those inputs, ending in any `starts_as`, then the outputs and any workspace.
@@ -16,7 +17,7 @@ def plan_of(call: Call, is_given: Callable[[Any], bool], has_workspace: bool) ->
     inputs = iter(range(len(given)))
     outputs = iter(range(len(given), len(given) + len(call.outputs) + 1))
 
-    def word(argument: Any) -> str:
+    def word(argument: object) -> str:
         if is_given(argument):
             return f"${next(inputs)}"
         return repr(int(argument) if isinstance(argument, bool) else argument)

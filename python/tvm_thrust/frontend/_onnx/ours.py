@@ -14,7 +14,7 @@ def _topk(node: Node) -> Any:
     (k,) = node.sizes(1, "k") or []
     data = node.emit.operand(node.tensor(0))
     axis, largest = node.attributes.get("axis", -1), bool(node.attributes.get("largest", 1))
-    return node.emit.run(ranking.rank("TopK", data, axis, largest, k, True, "int64"))
+    return node.emit.run(ranking.TopK(data, k, axis, largest).call())
 
 
 def _cumsum(node: Node) -> Any:
@@ -24,7 +24,7 @@ def _cumsum(node: Node) -> Any:
         def turned(x: Any) -> Any:
             return relax.op.flip(x, axis) if node.attributes.get("reverse") else x
 
-        call = scan.cumsum(node.emit.operand(turned(data)), axis, exclusive, None)
+        call = scan.Cumsum(node.emit.operand(turned(data)), axis, exclusive).call()
         return turned(node.emit.run(call)[0])
 
     if is_constant(node[1]):

@@ -21,10 +21,9 @@ def _along(emit: Emitter, x: Any, run: Callable[[Any], list[Any]]) -> list[Any]:
 
 
 def _ranked(emit: Emitter, x: Any, dim: int, descending: bool, k: Any = None) -> list[Any]:
-    name = "sort" if k is None else "topk"
-    return _along(
-        emit, x, lambda x: emit.run(ranking.rank(name, x, dim, descending, k, True, "int64"))
-    )
+    if k is None:
+        return _along(emit, x, lambda x: emit.run(ranking.Sort(x, dim, descending).call()))
+    return _along(emit, x, lambda x: emit.run(ranking.TopK(x, k, dim, descending).call()))
 
 
 def _sort(emit: Emitter, _: Any, x: Any, dim: int, descending: bool, stable: Any = True) -> Any:
@@ -46,7 +45,7 @@ def _cumsum(emit: Emitter, node: Any, x: Any, dim: int, dtype: Any) -> Any:
     wanted = dtype_name(node.meta["val"].dtype)
     if dtype is not None:
         x = emit.builder.emit(relax.op.astype(x, wanted))
-    return _along(emit, x, lambda x: emit.run(scan.cumsum(x, dim, False, wanted)))[0]
+    return _along(emit, x, lambda x: emit.run(scan.Cumsum(x, dim, dtype=wanted).call()))[0]
 
 
 def _nonzero(emit: Emitter, _: Any, x: Any) -> Any:
@@ -90,7 +89,9 @@ def _nms(
     emit: Emitter, _: Any, boxes: Any, scores: Any, class_ids: Any, iou_threshold: float
 ) -> Any:
     ids = None if class_ids is None else emit.operand(class_ids)
-    call = nms.torchvision_nms(emit.operand(boxes), emit.operand(scores), ids, float(iou_threshold))
+    call = nms.TorchvisionNMS(
+        emit.operand(boxes), emit.operand(scores), ids, float(iou_threshold)
+    ).call()
     padded, count = emit.run(call)
     return emit.trim(padded, *emit.read(count))
 
@@ -111,7 +112,6 @@ CONVERTERS = {
         (_median, ["median.default", "median.dim"]),
         (_any, ["any.default", "any.dim", "any.dims"]),
         (_torchvision_nms, ["nms.default"]),
-        (_nms, ["torchvision_nms.v1"]),
     )
     for name in names
 }
