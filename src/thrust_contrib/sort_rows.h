@@ -18,11 +18,9 @@ namespace thrust_contrib {
 template <class Context>
 void sort_rows(Context& context, const SortTask& task, ValidCount valid_count) {
   if (task.in.count == 0 || task.out.keep == 0) return;
-  if (task.out.keep < task.in.length) {
-    select_and_sort(context, task, valid_count);
-  } else {
-    sort_in_tiers(context, task, valid_count);
-  }
+  if (task.out.keep < task.in.length) return select_and_sort(context, task, valid_count);
+  if (task.in.length > 0) sort_in_tiers(context, task, valid_count);
+  if (task.out.keep > task.in.length) pad_past_rows(context, task);
 }
 
 template <class CountOf>

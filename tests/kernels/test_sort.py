@@ -98,9 +98,38 @@ def test_pad(device, tier, index_dtype):
     values, indices = device.poisoned(shape, "float32"), device.poisoned(shape, index_dtype)
     packed("topk")(device.put(data), values, indices, False, None, device.put(counts), True)
     order = reference.argsort(data, True, counts)[:, : shape[1]]
-    assert_same_bits(values.numpy(), np.take_along_axis(data, order, -1))
     order[np.arange(shape[1]) >= counts[:, None]] = -1
+    assert_same_bits(values.numpy(), reference.gather_padded(data, order, True))
     assert_same_bits(indices.numpy(), order.astype(index_dtype))
+
+
+def check_padded(device, data, k, counts, descending, axis=-1, has_indices=True):
+    order = np.full((*counts.shape, k), -1)
+    best = reference.argsort(data, descending, counts)[..., :k]
+    order[..., : best.shape[-1]] = np.where(best < counts[..., None], best, -1)
+    expected = reference.gather_padded(data, order, descending)
+    data, order, expected = (np.moveaxis(array, -1, axis) for array in (data, order, expected))
+    values = device.poisoned(order.shape, data.dtype)
+    indices = device.poisoned(order.shape, "int64") if has_indices else None
+    arguments = device.put(data), axis, not descending, values, indices
+    packed("topk_axis")(*arguments, None, device.put(counts), True)
+    assert_same_bits(values.numpy(), expected)
+    if has_indices:
+        assert_same_bits(indices.numpy(), order)
+
+
+def test_a_padded_k_past_the_row(device, tier):
+    data, counts = make("special", (tier.rows, tier.length), "float32"), edge_counts(tier, "i4")
+    check_padded(device, data, tier.length + 37, counts, False)
+    check_padded(device, data, tier.length, counts, True, has_indices=False)
+
+
+@pytest.mark.parametrize("dtype", KEY_TYPES)
+@pytest.mark.parametrize(("length", "k"), [(0, 3), (1, 2), (5, 3), (5, 9), (700, 4)])
+def test_padding_is_the_worst_of_the_type(device, length, k, dtype):
+    data, counts = make("special", (2, 2, length), dtype), np.int64([[0, 2], [length, 1 << 40]])
+    for descending, axis in itertools.product((False, True), (0, 1, 2)):
+        check_padded(device, data, k, counts, descending, axis)
 
 
 def test_any_workspace(device, tier):

@@ -104,6 +104,16 @@ def argsort(data, descending=False, counts=None):
     return np.argsort(data, kind="stable")
 
 
+def gather_padded(data, order, descending):
+    """The elements at `order` along the last axis, and the type's worst value where that is -1."""
+    if data.dtype.kind in "iu":
+        worst = np.iinfo(data.dtype).min if descending else np.iinfo(data.dtype).max
+    else:
+        worst = not descending if data.dtype.kind == "b" else -np.inf if descending else np.inf
+    padding = np.full((*data.shape[:-1], 1), worst, data.dtype)
+    return np.take_along_axis(np.concatenate([data, padding], -1), order, -1)
+
+
 def assert_same_bits(actual, expected):
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     flat = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (actual, expected)]

@@ -52,7 +52,7 @@ void sort_or_topk(Call& call, bool is_topk) {
   const int axis = has_axis ? call.axis(data) : data.ndim() - 1;
   const uint32_t length = data.row_length(axis);
   const bool descending = !call.flag("is_ascend");
-  const Tail tail = call.has("pad") && call.flag("pad") ? Tail::kPadded : Tail::kInPlace;
+  const bool pads = call.has("pad") && call.flag("pad");
 
   const std::optional<Argument> values = call.optional_output("values_out");
   const std::optional<Argument> indices = call.optional_output("indices_out");
@@ -62,10 +62,11 @@ void sort_or_topk(Call& call, bool is_topk) {
   const Argument& first = values ? *values : *indices;
   std::vector<int64_t> shape(data.shape.begin(), data.shape.end());
   if (is_topk && first.ndim() == data.ndim()) shape[axis] = first.shape[axis];
-  if (shape[axis] > length) {
+  if (shape[axis] > length && !(pads && call.has("valid_count"))) {
     fail(kValueError, first.name, " asks for k = ", shape[axis], ", expected at most the ", length,
          " elements in a row of data");
   }
+  const uint32_t keep = first.ndim() == data.ndim() ? first.row_length(axis) : 0;
   if (values) {
     values->require_shape(shape);
     values->require_type_of(data);
@@ -81,8 +82,11 @@ void sort_or_topk(Call& call, bool is_topk) {
     if (first.size() == 0) return;
     const RowsFor value_rows(context, values, axis), index_rows(context, indices, axis);
     const SortedRows out{value_rows.data(), index_rows.data(), data.type.bytes,
-                         indices ? indices->type : kInt32, static_cast<uint32_t>(shape[axis])};
-    sort_rows(context, {rows_along(context, data, axis), out, descending, tail}, valid_count);
+                         indices ? indices->type : kInt32, keep};
+    const Rows in = length > 0 ? rows_along(context, data, axis)
+                               : dense_rows(nullptr, data.type, first.size() / keep, 0);
+    const SortTask task{in, out, descending};
+    sort_rows(context, pads ? task.padded() : task, valid_count);
     value_rows.finish(context);
     index_rows.finish(context);
   });

@@ -64,7 +64,7 @@ struct SortedRows {
 /// What the columns past a row's valid count receive.
 enum class Tail : uint8_t {
   kInPlace,  ///< Their own values and indices.
-  kPadded,   ///< Their own values, and the index -1.
+  kPadded,   ///< The type's worst value, and the index -1.
   kUnused,   ///< Anything or nothing, since the caller does not read them.
 };
 
@@ -74,9 +74,22 @@ struct SortTask {
   SortedRows out;
   bool descending;
   Tail tail = Tail::kInPlace;
+  uint64_t worst = 0;  ///< The raw that pads.
+
+  /// The same task with `Tail::kPadded`, whose outputs may be wider than its rows.
+  SortTask padded() const {
+    return {in, out, descending, Tail::kPadded, with_key(in.type, [&]<class Key>(Key) -> uint64_t {
+              // In ascending order NaN comes last, but infinity is the padding that callers expect.
+              const KeyOrder<Key> keys = order<Key>();
+              if (descending || in.type.is_integer()) return keys.last;
+              return keys.largest - (in.type.is_float() ? Key{1} << keys.padding : 0);
+            })};
+  }
+
+  TC_HOST_DEVICE bool is_padded() const { return tail == Tail::kPadded; }
 
   TC_HOST_DEVICE int32_t tail_index(uint32_t column) const {
-    return tail == Tail::kPadded ? -1 : int32_t(column);
+    return is_padded() ? -1 : int32_t(column);
   }
 
   template <class Key>
@@ -87,11 +100,12 @@ struct SortTask {
   /// Puts the input's element `position` in `column` of a row that has `count` valid ones.
   template <class Key>
   TC_HOST_DEVICE void place(int64_t row, uint32_t column, uint32_t position, uint32_t count) const {
-    out.write_one(row, column, out.values ? in.raw<Key>(row, position) : 0,
+    const bool is_read = out.values && (column < count || tail == Tail::kInPlace);
+    out.write_one(row, column, is_read ? in.raw<Key>(row, position) : Key(worst),
                   column < count ? position : tail_index(position));
   }
 
-  /// Columns past the valid count keep their values.
+  /// Fills columns past the valid count, as `tail` says.
   template <class Key>
   TC_HOST_DEVICE void copy_tail(int64_t row, Span span) const {
     span.end = min(span.end, out.keep);
@@ -108,6 +122,13 @@ struct SortTask {
     with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
       const Stored* from = advanced(static_cast<const Stored*>(in.data), row * in.pitch);
       Stored* to = advanced(static_cast<Stored*>(out.values), row * out.keep);
+      if (is_padded()) {
+#pragma unroll 1
+        for (uint32_t i = span.begin; i < span.end; i += span.step) {
+          to[i] = to_stored<Stored>(Key(worst));
+        }
+        return;
+      }
       // Reading a batch before writing it keeps several loads in flight.
       constexpr int kBatch = 8;
 #pragma unroll 1
@@ -121,7 +142,8 @@ struct SortTask {
     });
 #else
     const auto position = [&](auto i) { return tail_index(i); };
-    in.read<Key>(row, [&](auto at) { out.write<Key>(row, 0, span.begin, span.end, at, position); });
+    const auto write = [&](auto at) { out.write<Key>(row, 0, span.begin, span.end, at, position); };
+    is_padded() ? write([&](auto) { return Key(worst); }) : in.read<Key>(row, write);
 #endif
   }
 };
@@ -135,6 +157,9 @@ inline SortTask positions_of(const Rows& in, bool descending, uint32_t* position
 inline SortTask valid_positions_of(const Rows& in, bool descending, uint32_t* positions) {
   return {in, {nullptr, positions, in.type.bytes, kInt32, in.length}, descending, Tail::kUnused};
 }
+
+/// Pads the columns of outputs that are wider than their rows.
+TC_ON_EACH_DEVICE(void pad_past_rows(Context& context, const SortTask& task))
 
 /// The half of `sort_rows` that orders whole rows.
 TC_ON_EACH_DEVICE(void sort_in_tiers(Context& context, const SortTask& task,

@@ -97,7 +97,7 @@ void sort_values(Context& context, const SortTask& task, ValidCount valid_count)
         const Stored* from = static_cast<const Stored*>(in.data) + row * in.pitch;
         Stored* to = static_cast<Stored*>(task.out.values) + row * in.length;
         sorter.sort(from, to, rows, count);
-        std::copy(from + count, from + in.length, to + count);
+        if (count < in.length) task.copy_tail<Key>(row, {count, in.length});
       }
     });
   });

@@ -68,6 +68,7 @@ __global__ void __launch_bounds__(1024)
   const uint32_t rank = own < size ? rank_four(vectors, size, own) : 0;
   if (lane_id() >= 4) return;
   const bool is_valid = position < count;
+  if (!is_valid && task.is_padded()) raw = task.worst;
   task.out.write_one(row, is_valid ? rank : position, raw,
                      is_valid ? position : task.tail_index(position));
 }

@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(kRankThreads)
   };
   if (slot >= rows_per_warp) return;
   out.scatter<Key>(
-      scatter, [&](int i) { return raws[i]; },
+      scatter, [&](int i) { return is_valid[i] || !task.is_padded() ? raws[i] : Key(task.worst); },
       [&](int i) { return is_valid[i] ? int32_t(column) : task.tail_index(column); });
 }
 
