@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from devices import packed
 from processes import run_command, run_python
-from tvm_thrust._native import library
 
 needs_tvm = pytest.mark.needs("tvm")
 
@@ -47,6 +46,38 @@ def test_autoload_is_quick():
         print(time.thread_time() - start)
     """
     assert min(float(run_python(code, TVM_DEVICE_BACKEND_AUTOLOAD="0")) for _ in range(2)) < 0.05
+
+
+@needs_tvm
+def test_importing_tvm_brings_no_importer_and_no_lowering():
+    code = """
+        import sys, tvm
+        unwanted = "onnx", "tvm.relax.frontend.torch", "tvm_thrust._tvm.lowering"
+        print("tvm_thrust" in sys.modules, [name for name in unwanted if name in sys.modules])
+    """
+    assert run_python(code) == "True []\n"
+
+
+@needs_tvm
+def test_mlcs_cache_tells_builds_apart(tmp_path):
+    """This stand-in names a cached library as MLC-LLM does."""
+    (folder := tmp_path / "mlc_llm/interface").mkdir(parents=True)
+    (folder.parent / "__init__.py").write_text("import tvm")
+    (folder / "jit.py").write_text(
+        "import hashlib, json\n"
+        "def name_for(device):\n"
+        "    return hashlib.md5(json.dumps({'device': device}, indent=2).encode()).hexdigest()"
+    )
+    code = f"""
+        import os, sys
+        sys.path.insert(0, "{tmp_path}")
+        from mlc_llm.interface import jit
+        for os.environ["TVM_THRUST_MLC"] in ("", "0", "1", "50000"):
+            print(jit.name_for("cuda:0"), jit.name_for("vulkan:0"))
+    """
+    ours, theirs = (run_python(code, TVM_THRUST_DISABLE=off).split() for off in "01")
+    assert ours[1::2] == theirs[1::2] and len(set(theirs[::2])) == 1
+    assert ours[0] == ours[2] and len({*ours[::2], theirs[0]}) == 4
 
 
 @pytest.mark.parametrize("imports", ["tvm_thrust, tvm", "tvm, tvm_thrust"])
@@ -123,9 +154,8 @@ def test_a_device_that_we_lack_stays_with_tvm(has_its_own):
             on_rocm = tvm_thrust._native.library.view(256, "float32", 10, 0, [3], [1])
             assert tvm.get_global_func(names[1])(on_rocm, on_rocm, False) == "theirs"
     """
-    leaves_cuda = has_its_own and not library.cuda_build()
     output = run_python(code, TVM_DEVICE_BACKEND_AUTOLOAD="0")
-    assert output.endswith(f"{has_its_own}\n{leaves_cuda}\n")
+    assert output.endswith(f"{has_its_own}\nTrue\n")
 
 
 @needs_tvm

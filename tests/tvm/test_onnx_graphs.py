@@ -201,8 +201,8 @@ def test_legalizing_first_keeps_our_nms(device, first):
 
     model = parsed("""
         nms (float[1, 9, 4] boxes, float[1, 1, 9] scores) => (int64[K, 3] kept)
-            <int64[1] limit = {5}>
-        { kept = NonMaxSuppression(boxes, scores, limit) }""")
+            <int64[1] limit = {5}, float[1] half = {0.5}>
+        { kept = NonMaxSuppression(boxes, scores, limit, half, half) }""")
     with target_for(device):
         run = (
             tvm.relax.get_pipeline(first) if first == "zero" else tvm.relax.transform.LegalizeOps()

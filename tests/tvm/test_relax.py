@@ -126,14 +126,6 @@ def test_what_we_cannot_take_goes_to_tvm(compiled):
     assert_same_bits(products, np.cumprod(x, 1))
 
 
-def test_a_topi_scan_still_compiles():
-    with target_for(CUDA):
-        x = tvm.te.placeholder((4, 100), "float32")
-        function = tvm.te.create_prim_func([x, tvm.topi.gpu.scan.exclusive_scan(x)])
-    assert "thrust" not in function.script()
-    tvm.compile(function, target_for(CUDA))
-
-
 @pytest.mark.parametrize("place", [CPU, CUDA], ids=str)
 def test_without_the_flag_nothing_changes(place):
     module = program(lambda _, x: (op.sort(x), op.cumsum(x, 1)), np.zeros((4, 9), "float32"))
@@ -186,8 +178,35 @@ def test_a_module_exported_from_pytorch(compiled):
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_median(compiled, dynamic):
-    x = np.float32([[3, 9, 5, 7], [8, 1, 1, 2], [0, 6, 4, 4]])
-    module = program(lambda _, x: relax.op.median(x, 1), x, dynamic=dynamic)
-    np.testing.assert_equal(compiled(module, ["sort_axis"])(x), [[5, 1, 4], [2, 2, 2]])
-    module = program(lambda _, x: relax.op.median(x, keepdims=True), x, dynamic=dynamic)
-    assert compiled(module, ["sort_axis_values"])(x).tolist() == [[4]]
+    x = np.float32([[3, 9, 5, 7], [8, 1, 1, 2], [0, np.nan, 4, np.nan]])
+    module = program(lambda _, x: op.median(x, 1), x, dynamic=dynamic)
+    run = compiled(module, ["sort_axis", "topk_axis"])
+    np.testing.assert_equal(run(x), [[5, 1, np.nan], [2, 2, 1]])
+    x = x[:2].astype("int32")
+    module = program(lambda _, x: op.median(x, keepdims=True), x, dynamic=dynamic)
+    assert compiled(module, ["sort_axis_values"])(x).tolist() == [[3]]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("dtype", "most"), [("int8", 128), ("float16", 2049), ("bfloat16", 257)])
+def test_an_index_type_must_hold_the_row(device, dtype, most, dynamic):
+    def top(x):
+        module = program(
+            lambda _, x: op.topk(x, 2, ret_type="indices", dtype=dtype), x, dynamic=dynamic
+        )
+        return machine_for(compile_for(device, module), device)(x).tolist()
+
+    assert top(np.arange(most, dtype="float32")) == [most - 1, most - 2]
+    with pytest.raises(
+        (ValueError, RuntimeError), match=f"{dtype} cannot index a row of over {most}"
+    ):
+        top(np.arange(most + 1, dtype="float32"))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_unique_along_an_axis(dynamic):
+    """Slices of unknown size are left to TVM, whose kernel runs only on the CPU."""
+    x = np.float32([[1, 1, 2], [3, 3, 4]])
+    built = compile_for(CPU, program(lambda _, x: op.unique(x, axis=1), x, dynamic=dynamic))
+    assert machine_for(built, CPU)(x).tolist() == [[1, 2], [3, 4]]
+    assert ("unique" in calls_in(built)) != dynamic

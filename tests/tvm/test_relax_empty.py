@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 tvm = pytest.importorskip("tvm", reason="needs TVM")
-from programs import program
+from programs import compile_for, machine_for, program, target_for
 from tvm import relax
 from tvm.relax import op
 
@@ -36,3 +36,46 @@ def test_a_kernel_with_barriers_takes_any_number_of_rows(compiled, name):
     for kept in (5, 2, 0):
         x[kept:] = 0
         np.testing.assert_allclose(run(x), reference(x[:kept]), rtol=1e-4, atol=1e-4)
+
+
+OF_NOTHING = [
+    (lambda x: op.sum(x, 0), 0),
+    (lambda x: op.prod(x, 0), 1),
+    (lambda x: op.max(x, 0), -np.inf),
+    (lambda x: op.min(x, 0), np.inf),
+    (lambda x: op.mean(x, 0), np.nan),
+    (lambda x: op.matmul(op.permute_dims(x), x), 0),
+]
+
+
+@pytest.mark.parametrize("legalized_first", [False, True])
+def test_a_reduction_of_nothing_is_its_starting_value(device, legalized_first):
+    def body(emit, x):
+        rows = emit(rows_found(x))
+        return tuple(reduce(rows) for reduce, _ in OF_NOTHING)
+
+    module = program(body, x := np.full((3, 64), 7, "float32"))
+    if legalized_first:
+        with target_for(device):
+            module = relax.transform.LegalizeOps()(module)
+    run = machine_for(compile_for(device, module), device)
+    # The first call leaves other values in the memory that the second one reuses.
+    assert [result.flat[0] for result in run(x)] == [21, 343, 7, 7, 7, 147]
+    for result, (_, start) in zip(run(x * 0), OF_NOTHING, strict=True):
+        np.testing.assert_array_equal(result, start)
+
+
+@pytest.mark.parametrize("reduce", [op.argmax, op.median], ids=["argmax", "median"])
+def test_what_needs_an_element_raises(device, reduce):
+    x = np.float32([[1, 5], [0, 9], [3, 2]])
+    module = program(lambda _, x: reduce(rows_found(x), 0), x)
+    run = machine_for(compile_for(device, module), device)
+    assert np.ravel(run(x))[:2].tolist() == ([1, 0] if reduce is op.argmax else [1, 2])
+    with pytest.raises((ValueError, RuntimeError), match=r"is empty|the 0 elements"):
+        run(x * 0)
+
+
+def test_the_median_of_an_axis_known_to_be_empty(device):
+    module = program(lambda _, x: op.median(x, 0), np.zeros((0, 3), "float32"))
+    with pytest.raises(ValueError, match="the axis is empty"):
+        compile_for(device, module)

@@ -73,6 +73,22 @@ def test_multinomial_from_uniform(compiled, dtype, dynamic):
     assert calls_in(compile_for(CUDA, module, thrust=False, relax_pipeline="thrust")) == ["sample"]
 
 
+@pytest.mark.parametrize("dtype", ["int64", "uint8"])
+def test_multinomial_from_uniform_keeps_an_index_in_range(compiled, dtype):
+    probs = np.float32([[0, 0, 0], [0, 0, 1]])
+    arrays = probs, np.full((4, 1), 0.5, "float32"), np.int64([[0], [1], [2], [-1]])
+    module = program(lambda _, *xs: op.multinomial_from_uniform(*xs, dtype), *arrays)
+    tokens = compiled(module, ["sample"])(*arrays).ravel().tolist()
+    assert tokens[:2] == [0, 2] and set(tokens) <= {0, 1, 2}
+
+
+def test_multinomial_from_uniform_into_too_narrow_a_type():
+    arrays = np.ones((1, 129), "float32"), np.float32([[0.5]]), np.int64([[0]])
+    module = program(lambda _, *xs: op.multinomial_from_uniform(*xs, "int8"), *arrays)
+    with pytest.raises(ValueError, match="int8 cannot index"):
+        compile_for(CUDA, module)
+
+
 SOFTMAX, RENORMALIZE = "softmax_with_temperature", "renormalize_by_top_p"
 
 

@@ -7,29 +7,28 @@ extent is the constant zero, TVM's scheduling divides by it.
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
 
-import tvm
+from tvm import IRModule, tirx
 
 from .._ops.core.call import static
 from .targets import MAY_BE_EMPTY
 
 
-def marked(module: Any) -> Any:
+def marked(module: IRModule) -> IRModule:
     return module.with_attr(MAY_BE_EMPTY, True)
 
 
-def _loops(nest: Any) -> Iterator[Any]:
-    while isinstance(nest, tvm.tirx.For):
+def _loops(nest: tirx.Stmt) -> Iterator[tirx.For]:
+    while isinstance(nest, tirx.For):
         yield nest
         nest = nest.body
 
 
-def _unless_empty(nest: Any) -> Any:
+def _unless_empty(nest: tirx.Stmt) -> tirx.Stmt | None:
     return None if any(static(loop.extent) == 0 for loop in _loops(nest)) else nest
 
 
-def _guarded(nest: Any) -> Any:
+def _guarded(nest: tirx.Stmt) -> tirx.Stmt | None:
     grid = [loop.extent for loop in _loops(nest) if loop.thread_binding is not None]
     if 0 in map(static, grid):  # Scheduling has proved that it is always empty.
         return None
@@ -37,26 +36,26 @@ def _guarded(nest: Any) -> Any:
     if not conditions:
         return nest
     # TVM allows a kernel's barriers under a condition only if told that all threads agree on it.
-    has_blocks = tvm.tirx.op.tvm_thread_invariant(functools.reduce(tvm.tirx.And, conditions))
-    return tvm.tirx.IfThenElse(has_blocks, nest, None)
+    has_blocks = tirx.op.tvm_thread_invariant(functools.reduce(tirx.And, conditions))
+    return tirx.IfThenElse(has_blocks, nest, None)
 
 
-def _map_nests(module: Any, change: Callable[[Any], Any]) -> Any:
+def _map_nests(module: IRModule, change: Callable[[tirx.Stmt], tirx.Stmt | None]) -> IRModule:
     """Change each outermost nest of loops in each kernel. None drops it."""
     for name, function in module.functions_items():
         root = getattr(getattr(function, "body", None), "block", None)
-        if not isinstance(function, tvm.tirx.PrimFunc) or root is None or root.iter_vars:
+        if not isinstance(function, tirx.PrimFunc) or root is None or root.iter_vars:
             continue
-        nests = root.body.seq if isinstance(root.body, tvm.tirx.SeqStmt) else [root.body]
+        nests = root.body.seq if isinstance(root.body, tirx.SeqStmt) else [root.body]
         kept = [nest for nest in map(change, nests) if nest is not None]
         if not kept:
-            function, kept = function.with_attr("tirx.is_scheduled", True), [tvm.tirx.Evaluate(0)]
-        body = kept[0] if len(kept) == 1 else tvm.tirx.SeqStmt(kept)
+            function, kept = function.with_attr("tirx.is_scheduled", True), [tirx.Evaluate(0)]
+        body = kept[0] if len(kept) == 1 else tirx.SeqStmt(kept)
         rest = root.init, root.alloc_buffers, root.match_buffers, root.annotations
         block = type(root)([], root.reads, root.writes, root.name_hint, body, *rest)
         module[name] = function.with_body(type(function.body)([], True, block))
     return module
 
 
-def schedule_safely(module: Any, schedule: Callable[[Any], Any]) -> Any:
+def schedule_safely(module: IRModule, schedule: Callable[[IRModule], IRModule]) -> IRModule:
     return _map_nests(schedule(_map_nests(module, _unless_empty)), _guarded)

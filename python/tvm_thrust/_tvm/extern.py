@@ -19,12 +19,6 @@ WORKSPACE: ContextVar[te.Tensor | None] = ContextVar("workspace", default=None)
 
 def extern(call: Call) -> list[te.Tensor]:
     first: te.Tensor = call.inputs[0]
-    target = tvm.target.Target.current(allow_none=True)
-    if str(first.dtype) == "bfloat16" and (target is None or target.kind.name != "cuda"):
-        raise TypeError(
-            f"{call.function}: TVM labels bfloat16 as float32 in an extern call on the CPU. Cast "
-            "to float32, use the Relax operator, or make this call inside `with` a cuda target"
-        )
     workspace = WORKSPACE.get()
     after = [
         *call.options,
@@ -49,12 +43,15 @@ def extern(call: Call) -> list[te.Tensor]:
         arguments = [*call.inputs, *(output and next(written) for output in call.outputs), *after]
         return tir.call_packed(PREFIX + call.function, *map(passed, arguments))
 
-    declared = list(filter(None, call.outputs))
+    declared = [(shape, str(dtype or first.dtype)) for shape, dtype in filter(None, call.outputs)]
     results = te.extern(
         [shape for shape, _ in declared],
         tensors,
         body,
-        dtype=[str(dtype or first.dtype) for _, dtype in declared],
+        dtype=[dtype for _, dtype in declared],
+        # TVM's default gives each buffer a free offset, which a computed input never binds.
+        in_buffers=[tir.decl_buffer(tensor.shape, tensor.dtype) for tensor in tensors],
+        out_buffers=[tir.decl_buffer(shape, dtype) for shape, dtype in declared],
         name=f"thrust_{call.function}",
         tag=f"thrust_{call.function}",
     )

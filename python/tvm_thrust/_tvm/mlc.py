@@ -2,11 +2,11 @@
 
 import os
 import warnings
-from typing import Any
 
 import tvm
 import tvm_ffi
-from tvm import relax
+from tvm import IRModule, relax
+from tvm.ir.transform import Pass, PassContext
 
 from .._ops import sample
 from .._ops.core import checks
@@ -19,7 +19,7 @@ _RENORMALIZE, _SOFTMAX = "renormalize_by_top_p", "softmax_with_temperature"
 _RANKS = {_RENORMALIZE: [2, 1, 2], _SOFTMAX: [3, 1]}
 
 
-def _surprise(name: str, function: Any) -> str:
+def _surprise(name: str, function: tvm.ir.BaseFunc) -> str:
     """How `function` differs from MLC's, if it does."""
     if not isinstance(function, relax.Function):
         return "it is not a Relax function"
@@ -34,11 +34,11 @@ def _surprise(name: str, function: Any) -> str:
     return ""
 
 
-def _masked_from(module: Any) -> set[int]:
+def _masked_from(module: IRModule) -> set[int]:
     """The constants that MLC's softmax compares a column with, which are all its active size."""
     found = set()
 
-    def visit(node: Any) -> None:
+    def visit(node: tvm.tirx.Select) -> None:
         if isinstance(node.condition, tvm.tirx.LT):
             found.add(static(node.condition.b))
 
@@ -47,7 +47,7 @@ def _masked_from(module: Any) -> set[int]:
     return {size for size in found if size is not None}
 
 
-def _replacement(name: str, function: Any, active_size: int) -> Any:
+def _replacement(name: str, function: relax.Function, active_size: int) -> relax.Function:
     builder = relax.BlockBuilder()
     emit, parameters = Emitter(builder), list(function.params)
     with builder.function(name, parameters):
@@ -64,7 +64,7 @@ def _replacement(name: str, function: Any, active_size: int) -> Any:
     return relax.Function(parameters, body, function.ret_ty, function.is_pure, function.attrs)
 
 
-def _replace(module: Any, active_vocab_size: int | None) -> Any:
+def _replace(module: IRModule, active_vocab_size: int | None) -> IRModule:
     module = module.clone()
     for name in [_RENORMALIZE] if active_vocab_size is None else [_RENORMALIZE, _SOFTMAX]:
         surprise = _surprise(name, module[name]) if name in module else "there is none"
@@ -79,11 +79,33 @@ def _replace(module: Any, active_vocab_size: int | None) -> Any:
     return module
 
 
-def ReplaceMLCSampler(active_vocab_size: int | None = None) -> Any:
-    """Return a pass that makes MLC-LLM's ``renormalize_by_top_p`` a call of the plugin.
+def ReplaceMLCSampler(active_vocab_size: int | None = None) -> Pass:
+    """Make a pass that turns the steps of MLC-LLM's sampler into calls of the plugin.
 
-    Given the model's `active_vocab_size`, it does the same for ``softmax_with_temperature``. A
-    function that is not what it expects is left alone, with a warning.
+    It replaces ``renormalize_by_top_p``. A function that is missing, or is not as MLC-LLM writes
+    it, is left alone with a warning.
+
+    Parameters
+    ----------
+    active_vocab_size
+        The model's number of real tokens. Given that, ``softmax_with_temperature`` is replaced too.
+
+    Returns
+    -------
+    tvm.ir.transform.Pass
+        A pass over an ``IRModule``, to run after MLC-LLM has attached its sampler.
+
+    Examples
+    --------
+    >>> from tvm import relax
+    >>> from tvm_thrust.relax import ReplaceMLCSampler
+    >>> shapes = {"probs": [2, 50], "top_p": [2], "pivots": [2, 3]}
+    >>> inputs = [relax.Var(name, relax.TensorType(s, "float32")) for name, s in shapes.items()]
+    >>> builder = relax.BlockBuilder()
+    >>> with builder.function("renormalize_by_top_p", inputs):
+    ...     _ = builder.emit_func_output(inputs[0])
+    >>> "thrust.probabilities" in ReplaceMLCSampler()(builder.get()).script()
+    True
     """
     if active_vocab_size is not None:
         active_vocab_size = checks.integer(
@@ -94,13 +116,13 @@ def ReplaceMLCSampler(active_vocab_size: int | None = None) -> Any:
                 f"ReplaceMLCSampler: active_vocab_size is {active_vocab_size}, expected 1 or more"
             )
 
-    def transform(module: Any, _context: Any) -> Any:
+    def transform(module: IRModule, _context: PassContext) -> IRModule:
         return _replace(module, active_vocab_size)
 
     return tvm.transform.module_pass(transform, opt_level=0, name="ReplaceMLCSampler")
 
 
-def replace_if_asked(module: Any) -> Any:
+def replace_if_asked(module: IRModule) -> IRModule:
     """Obey ``TVM_THRUST_MLC``, on a module that has one of MLC's functions."""
     setting = os.environ.get("TVM_THRUST_MLC", "")
     if setting in ("", "0") or not any(name in module for name in _RANKS):

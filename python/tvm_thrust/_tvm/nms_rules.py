@@ -1,7 +1,7 @@
 """Rules for the detection operators. Each returns None for a call that it cannot take."""
 
-from typing import Any
-
+import numpy as np
+import numpy.typing as npt
 from tvm import relax
 
 from .._ops import box_table, nms
@@ -11,13 +11,13 @@ from .emitter import Emitter, dtype_of
 from .rules import Rule
 
 
-def constant_of(value: Any) -> Any:
+def constant_of(value: relax.Expr) -> npt.NDArray[np.generic] | None:
     """The NumPy array in a constant tensor, or None."""
     field = {"GenericConst": "value", "Constant": "data"}.get(type(value).__name__)  # 0.27, 0.26
     return getattr(value, field).numpy() if field else None
 
 
-def _all_class_nms(emit: Emitter, call: Any) -> Any:
+def _all_class_nms(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     boxes, scores, limit, iou_threshold, score_threshold = call.args
     if dtype_of(boxes) not in FLOATS or dtype_of(scores) not in FLOATS or scores.ty.ndim != 3:
         return None
@@ -34,7 +34,7 @@ def _all_class_nms(emit: Emitter, call: Any) -> Any:
     return relax.Tuple([emit.trim(padded, *emit.read(total)), total])
 
 
-def _valid_counts(emit: Emitter, call: Any) -> Any:
+def _valid_counts(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     if dtype_of(call.args[0]) not in FLOATS:
         return None
     attrs = call.attrs
@@ -43,7 +43,7 @@ def _valid_counts(emit: Emitter, call: Any) -> Any:
     return relax.Tuple([counts, table, indices])
 
 
-def _table_nms(emit: Emitter, call: Any) -> Any:
+def _table_nms(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     if dtype_of(call.args[0]) not in FLOATS:
         return None
     (table, valid_count, indices), attrs = call.args, call.attrs

@@ -4,14 +4,14 @@ The operator's type is padded, and its result is not. Most operators work their 
 we have lowered it. But an importer may have copied the padded length into a reshape or a kernel.
 """
 
-from typing import Any
-
 import tvm
-from tvm import relax
+import tvm_ffi
+from tvm import relax, tirx
 
 from .._native import PREFIX
 from .._ops.core.call import static
 from .emitter import Emitter, extents_of
+from .limits import check_by
 from .rules import operator_name
 
 _FIX_THEIR_SHAPE = {
@@ -22,35 +22,26 @@ _FIX_THEIR_SHAPE = {
 }
 
 
-def _extents(value: Any) -> list[int | None]:
-    return list(map(static, extents_of(value)))
+def _relies_on_its_types(call: relax.Call) -> bool:
+    if operator_name(call) != "relax.strided_slice":
+        return operator_name(call) in _FIX_THEIR_SHAPE
+    # TVM 0.26 counts a start from the end only in a tensor whose shape is static.
+    is_from_the_end = any((static(start) or 0) < 0 for start in getattr(call.args[2], "fields", ()))
+    return call.attrs.assume_inbound or (is_from_the_end and tvm.__version__.startswith("0.26."))
 
 
-def _checked(emit: Emitter, before: Any, after: Any) -> Any:
+def _check(emit: Emitter, before: relax.Expr, after: relax.Expr) -> None:
     if isinstance(before, relax.Tuple) and isinstance(after, relax.Tuple):
-        return relax.Tuple([_checked(emit, *pair) for pair in zip(before, after, strict=True)])
-    typed = _extents(before) if isinstance(before, relax.Var) else []
-    for axis, (old, new) in enumerate(zip(typed, _extents(after) if typed else [], strict=False)):
-        if old is not None and new is None:
-            numbers = (tvm.tirx.IntImm("int64", number) for number in (axis, old))
-            same = relax.call_pure_packed(
-                PREFIX + "require_extent", after, *numbers, ty_args=after.ty
-            )
-            after = emit.builder.emit(same)
-    return after
+        for pair in zip(before, after, strict=True):
+            _check(emit, *pair)
+    elif isinstance(before, relax.Var) and not before.same_as(after):
+        for axis, (old, new) in enumerate(zip(extents_of(before), extents_of(after), strict=False)):
+            if not tvm_ffi.structural_equal(old, new):
+                check_by(emit, PREFIX + "require_extent", after, tirx.const(axis, "int64"), old)
 
 
-def with_checks(emit: Emitter, call: Any, visited: Any) -> Any:
-    """`visited` is `call` on lowered arguments. Make it raise if it would read past one's end."""
-    name = operator_name(call)
-    if name not in _FIX_THEIR_SHAPE and not (
-        name == "relax.strided_slice" and call.attrs.assume_inbound
-    ):
-        return visited
-    arguments = [_checked(emit, *pair) for pair in zip(call.args, visited.args, strict=True)]
-    if all(
-        a.same_as(b) or (isinstance(a, relax.Tuple) and list(a) == list(b))
-        for a, b in zip(arguments, visited.args, strict=True)
-    ):
-        return visited
-    return relax.Call(visited.op, arguments, visited.attrs, visited.ty_args)
+def check_extents(emit: Emitter, call: relax.Call, visited: relax.Call) -> None:
+    """`visited` is `call` on lowered arguments. Raise before it would read past one's end."""
+    if _relies_on_its_types(call):
+        for pair in zip(call.args, visited.args, strict=True):
+            _check(emit, *pair)

@@ -5,13 +5,11 @@ threshold, it writes nothing. It also cannot schedule a mean that gives a scalar
 """
 
 import math
-from typing import Any
 
-import tvm
-from tvm import relax
+from tvm import IRModule, ir, relax, te, tirx
 
 from .._ops import ranking
-from .._ops.core.call import product, static
+from .._ops.core.call import Extent, product, static
 from .emitter import Emitter, extents_of
 from .rules import operator_name
 
@@ -19,6 +17,10 @@ _OF_NOTHING = {
     "relax.sum": 0.0,
     "relax.matmul": 0.0,
     "relax.einsum": 0.0,
+    "relax.collapse_sum_to": 0.0,
+    "relax.collapse_sum_like": 0.0,
+    "relax.nn.attention": 0.0,
+    "relax.nn.attention_bias": 0.0,
     "relax.prod": 1.0,
     "relax.max": -math.inf,
     "relax.min": math.inf,
@@ -28,7 +30,7 @@ _OF_NOTHING = {
 _NEED_AN_ELEMENT = {"relax.argmax", "relax.argmin"}
 
 
-def _risky_extents(call: Any) -> list[Any]:
+def _risky_extents(call: relax.Call) -> list[Extent]:
     """The inputs' extents that may be zero while the result has elements."""
     inputs = call.args[0].fields if isinstance(call.args[0], relax.Tuple) else call.args
     return [
@@ -39,15 +41,15 @@ def _risky_extents(call: Any) -> list[Any]:
     ]
 
 
-def _constant(number: float, dtype: str) -> Any:
+def _constant(number: float, dtype: str) -> ir.Expr:
     if "float" in dtype:
-        return tvm.tirx.const(number, dtype)
+        return tirx.const(number, dtype)
     if math.isinf(number):
-        return tvm.tirx.max_value(dtype) if number > 0 else tvm.tirx.min_value(dtype)
-    return tvm.tirx.const(int(number == 1), dtype)
+        return tirx.max_value(dtype) if number > 0 else tirx.min_value(dtype)
+    return tirx.const(int(number == 1), dtype)
 
 
-def _best_index(emit: Emitter, call: Any, shape: list[Any], largest: bool) -> Any:
+def _best_index(emit: Emitter, call: relax.Call, shape: list[Extent], largest: bool) -> relax.Expr:
     """As a top-1, which raises on an empty axis."""
     x, axis = emit.operand(call.args[0]), call.attrs.axis
     if axis is None:
@@ -58,11 +60,11 @@ def _best_index(emit: Emitter, call: Any, shape: list[Any], largest: bool) -> An
 
 @relax.expr_functor.mutator
 class _Repairing(relax.PyExprMutator):  # type: ignore[misc]
-    def __init__(self, module: Any, mean: float) -> None:
+    def __init__(self, module: IRModule, mean: float) -> None:
         super().__init__(module)
         self._values = _OF_NOTHING | {"relax.mean": mean}
 
-    def visit_call_(self, call: Any) -> Any:
+    def visit_call_(self, call: relax.Call) -> relax.Expr:
         name, visited = operator_name(call), self.visit_expr_post_order(call)
         if name == "relax.mean" and call.ty.ndim == 0:
             visited = relax.op.reshape(relax.op.mean(visited.args[0], keepdims=True), [])
@@ -75,13 +77,13 @@ class _Repairing(relax.PyExprMutator):  # type: ignore[misc]
         result = emit.operand(self.builder_.emit(visited))
         value = _constant(self._values[name], result.dtype)
 
-        def unless_empty(x: Any, count: Any) -> Any:
-            return tvm.te.compute(x.shape, lambda *i: tvm.tirx.if_then_else(count > 0, x[i], value))
+        def unless_empty(x: te.Tensor, count: Extent) -> te.Tensor:
+            return te.compute(x.shape, lambda *i: tirx.if_then_else(count > 0, x[i], value))
 
         return self.builder_.call_te(unless_empty, result.value, product(extents))
 
 
-def with_safe_reductions(module: Any, mean: float) -> Any:
+def with_safe_reductions(module: IRModule, mean: float) -> IRModule:
     """`mean` is that of no elements, on which libraries differ."""
     repairing = _Repairing(module, mean)
     for name, function in module.functions_items():

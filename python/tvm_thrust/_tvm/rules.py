@@ -1,28 +1,31 @@
 """Rules for all but detection. Each returns None for a call that it cannot take."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import tvm
 from tvm import relax
 
 from .._ops import concat, ranking, sample, scan
 from .._ops.core.call import product, static
-from .._ops.core.dtypes import INDEX_TYPES, NUMBERS
+from .._ops.core.dtypes import FLOATS, INDEX_TYPES, NUMBERS
+from . import limits
 from .emitter import Emitter, dtype_name, dtype_of
 
-Rule = Callable[[Emitter, Any], Any]
+Rule = Callable[[Emitter, relax.Call], relax.Expr | None]
 
 # TVM's concat kernel tests for each input in turn, so it falls behind as they multiply.
 _MANY_INPUTS = 16
 
 
-def operator_name(value: Any) -> str:
+def operator_name(value: relax.Expr) -> str:
     is_operator = isinstance(value, relax.Call) and isinstance(value.op, tvm.ir.Op)
     return str(value.op.name) if is_operator else ""
 
 
-def _rank(emit: Emitter, call: Any, descending: bool, wanted: ranking.Wanted, k: int = 0) -> Any:
+def _rank(
+    emit: Emitter, call: relax.Call, descending: bool, wanted: ranking.Wanted, k: int = 0
+) -> list[relax.Expr] | None:
     """Return the list of the `wanted` outputs: "values", "indices" or "both"."""
     dtype = dtype_of(call.args[0])
     index_dtype = "" if wanted == "values" else dtype_name(call.attrs.dtype) or dtype
@@ -35,8 +38,7 @@ def _rank(emit: Emitter, call: Any, descending: bool, wanted: ranking.Wanted, k:
     length = static(data.shape[axis])
     # Relax takes a k under one, or past the row's end, to mean the whole row.
     kept = None if k < 1 else k if length is None else min(k, length)
-    is_too_narrow = index_dtype == "float32" and (length or 0) > 1 << 24
-    is_native = index_dtype in INDEX_TYPES and not is_too_narrow
+    is_native = index_dtype in INDEX_TYPES
     written = index_dtype if is_native else "int32"
     if kept is None:
         results = emit.run(ranking.Sort(data, axis, descending, index_dtype=written).call(wanted))
@@ -45,30 +47,31 @@ def _rank(emit: Emitter, call: Any, descending: bool, wanted: ranking.Wanted, k:
             ranking.TopK(data, kept, axis, descending, index_dtype=written).call(wanted)
         )
     if wanted != "values" and not is_native:
-        results[-1] = emit.builder.emit(relax.op.astype(results[-1], index_dtype))
+        name = operator_name(call)
+        results[-1] = limits.indices_as(emit, name, results[-1], index_dtype, data.shape[axis])
     return results
 
 
-def _sort(emit: Emitter, call: Any) -> Any:
+def _sort(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     wanted: ranking.Wanted = "values" if operator_name(call) == "relax.sort" else "indices"
     results = _rank(emit, call, bool(call.attrs.descending), wanted)
-    return results and results[0]
+    return results[0] if results else None
 
 
-def sort_for_gather(emit: Emitter, argsort: Any) -> Any:
+def sort_for_gather(emit: Emitter, argsort: relax.Call) -> list[relax.Expr] | None:
     return _rank(emit, argsort, bool(argsort.attrs.descending), "both")
 
 
-def _may_write(value: Any) -> bool:
+def _may_write(value: relax.Expr) -> bool:
     """Whether evaluating this could change a tensor that exists already."""
     if name := operator_name(value):
         return "inplace" in name or not value.op.get_attr("FPurity")
     return isinstance(value, relax.Call | relax.If | relax.SeqExpr)
 
 
-def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
+def gathers_of_argsorts(block: relax.BindingBlock) -> dict[relax.Call, relax.Call]:
     """Map each gather that only puts a tensor in its own sorted order to that argsort."""
-    unchanged: dict[Any, Any] = {}
+    unchanged: dict[relax.Var, relax.Expr] = {}
     found = {}
     for binding in block.bindings:
         if _may_write(gather := binding.value):
@@ -90,32 +93,39 @@ def gathers_of_argsorts(block: Any) -> dict[Any, Any]:
     return found
 
 
-def _topk(emit: Emitter, call: Any) -> Any:
+def _topk(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     wanted = cast(ranking.Wanted, str(call.attrs.ret_type))
     results = _rank(emit, call, bool(call.attrs.largest), wanted, int(call.attrs.k))
-    return results and (relax.Tuple(results) if wanted == "both" else results[0])
+    if results is None:
+        return None
+    return relax.Tuple(results) if wanted == "both" else results[0]
 
 
-def _median(emit: Emitter, call: Any) -> Any:
-    """The lower of two middle values, and along an axis its index too."""
+def _median(emit: Emitter, call: relax.Call) -> relax.Expr | None:
+    """The lower of two middle values, or the first NaN. Along an axis, its index too."""
     axes = None if call.attrs.axis is None else list(map(int, call.attrs.axis))
     if dtype_of(call.args[0]) not in NUMBERS or (axes is not None and len(axes) != 1):
         return None
     data = emit.operand(call.args[0])
     rows = data if axes else emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
     axis = axes[0] % len(data.shape) if axes else 0
+    limits.require_an_element(emit, "median", rows.value, rows.shape[axis])
     middle = (rows.shape[axis] - 1) // 2
-    ordered = emit.run(ranking.Sort(rows, axis).call("both" if axes else "values"))
+    wanted: ranking.Wanted = "both" if axes else "values"
     results = [
         relax.op.strided_slice(x, [axis], [middle], [middle + 1], assume_inbound=True)
-        for x in ordered
+        for x in emit.run(ranking.Sort(rows, axis).call(wanted))
     ]
+    if rows.dtype in FLOATS:
+        greatest = emit.run(ranking.TopK(rows, 1, axis).call(wanted))  # That is NaN, if any is.
+        has_nan = relax.op.isnan(relax.op.astype(greatest[0], "float32"))
+        results = [relax.op.where(has_nan, *pair) for pair in zip(greatest, results, strict=True)]
     if not axes:
         return relax.op.reshape(results[0], [1] * len(data.shape) if call.attrs.keepdims else [])
     return relax.Tuple([x if call.attrs.keepdims else relax.op.squeeze(x, [axis]) for x in results])
 
 
-def _cumsum(emit: Emitter, call: Any) -> Any:
+def _cumsum(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     dtype = dtype_of(call.args[0])
     out_dtype = dtype_name(call.attrs.dtype) or dtype
     if not scan.can_sum_into(dtype, out_dtype):
@@ -127,10 +137,10 @@ def _cumsum(emit: Emitter, call: Any) -> Any:
     return emit.run(scan.Cumsum(data, axis, bool(call.attrs.exclusive), out_dtype).call())[0]
 
 
-def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
+def _concat_pays(emit: Emitter, inputs: list[relax.Expr]) -> bool:
     """A call would stop TVM from fusing the inputs' operators, or from folding constants."""
 
-    def could_fuse(tensor: Any) -> bool:
+    def could_fuse(tensor: relax.Expr) -> bool:
         value = emit.builder.lookup_binding(tensor) if isinstance(tensor, relax.Var) else None
         return operator_name(value) not in ("", "relax.call_dps_packed", "relax.call_pure_packed")
 
@@ -141,7 +151,7 @@ def _concat_pays(emit: Emitter, inputs: list[Any]) -> bool:
     return len(inputs) >= _MANY_INPUTS and has_variables and not any(map(could_fuse, inputs))
 
 
-def _concat(emit: Emitter, call: Any) -> Any:
+def _concat(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     (group,) = call.args
     if isinstance(group, relax.Var):
         bound = emit.builder.lookup_binding(group)
@@ -165,23 +175,24 @@ def _concat(emit: Emitter, call: Any) -> Any:
     return emit.run(declared)[0]
 
 
-def _multinomial(emit: Emitter, call: Any) -> Any:
+def _multinomial(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     probs, uniform, rows = call.args
     if dtype_of(probs) not in sample.LOGIT_TYPES or not dtype_of(rows):
         return None
     wanted = dtype_name(call.attrs.dtype)
     written = wanted if wanted in ("int32", "int64") else "int32"
+    weights = emit.operand(probs)
     declared = sample.Sample(
-        emit.operand(probs),
-        from_probs=True,
-        uniform=uniform,
-        rows=emit.operand(rows),
-        index_dtype=written,
+        weights, from_probs=True, uniform=uniform, rows=emit.operand(rows), index_dtype=written
     ).call()
     if isinstance(call.ty.shape, relax.ShapeExpr):
         declared.outputs = [(call.ty.shape.values, written)]
     (tokens,) = emit.run(declared)
-    return tokens if written == wanted else relax.op.astype(tokens, wanted)
+    # We give -1 for a row with no weight, but this operator's users index by its result.
+    tokens = emit.builder.emit(relax.op.maximum(tokens, relax.const(0, written)))
+    if written == wanted:
+        return tokens
+    return limits.indices_as(emit, operator_name(call), tokens, wanted, weights.shape[-1])
 
 
 SAMPLING_RULES: dict[str, Rule] = {"relax.multinomial_from_uniform": _multinomial}

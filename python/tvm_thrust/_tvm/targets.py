@@ -1,16 +1,19 @@
-"""Which of TVM's targets the plugin lowers for. The others are left to TVM."""
-
-from typing import Any
+"""Which builds the plugin lowers for, and the attributes that the hooks and the lowering share."""
 
 import tvm
+from tvm import IRModule
+from tvm.target import Target
 
 from .._native import PREFIX, library
 
 MAY_BE_EMPTY = "tvm_thrust.may_be_empty"
 """The attribute of a module in which our operators may leave a tensor with no elements."""
 
+LOST = "tvm_thrust.lost"
+"""The attribute of a function that says what TVM's importer lost of the model."""
 
-def is_ours(target: Any) -> bool:
+
+def is_ours(target: Target | None) -> bool:
     if target is None or target.kind.name == "llvm":
         return True
     if target.kind.name not in ("cuda", "nvptx"):
@@ -21,11 +24,15 @@ def is_ours(target: Any) -> bool:
     )
 
 
-def asks_for_thrust(target: Any) -> bool:
+def asks_for_thrust(target: Target | None) -> bool:
     return target is not None and "thrust" in target.attrs.get("libs", []) and is_ours(target)
 
 
-def any_asks_for_thrust(module: Any) -> bool:
+def any_asks_for_thrust(module: IRModule) -> bool:
     vdevices = module.global_infos.get("vdevice", [])
-    targets = [tvm.target.Target.current(allow_none=True), *(v.target for v in vdevices)]
+    targets = [Target.current(allow_none=True), *(vdevice.target for vdevice in vdevices)]
     return any(map(asks_for_thrust, targets))
+
+
+def may_be_empty(module: IRModule) -> bool:
+    return MAY_BE_EMPTY in (module.attrs or {})
