@@ -31,7 +31,7 @@ def _watch(owner: type, method: str, judge: Judge) -> None:
     def watched(self: Importer, *arguments: object, **options: object) -> object:
         result = convert(self, *arguments, **options)
         with fit.or_step_aside():
-            vars(self).setdefault(LOST, []).extend(judge(self, result, *arguments, **options))
+            self.__dict__.setdefault(LOST, []).extend(judge(self, result, *arguments, **options))
         return result
 
     setattr(owner, method, watched)
@@ -43,7 +43,7 @@ def _note_losses(owner: type, method: str) -> None:
     @functools.wraps(import_model)
     def noted(self: Importer, *arguments: object, **options: object) -> IRModule:
         module = import_model(self, *arguments, **options)
-        if losses := vars(self).pop(LOST, None):
+        if losses := self.__dict__.pop(LOST, None):
             module["main"] = module["main"].with_attr(LOST, "; ".join(dict.fromkeys(losses)))
         return module
 
@@ -51,7 +51,7 @@ def _note_losses(owner: type, method: str) -> None:
 
 
 def _comes_from(value: relax.Expr, sources: list[relax.Var], builder: relax.BlockBuilder) -> bool:
-    seen, unvisited = set(), [value]
+    seen, unvisited = set[relax.Var](), [value]
     while unvisited:
         found = set(relax.analysis.free_vars(unvisited.pop())) - seen
         seen |= found
