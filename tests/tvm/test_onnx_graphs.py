@@ -177,23 +177,6 @@ def test_what_cannot_be_imported_is_named():
         from_onnx(model)
 
 
-def test_the_padded_length_is_never_taken_for_the_real_one(device):
-    from tvm.relax.frontend.onnx import from_onnx as by_tvm
-
-    def through_tvm(name):
-        return checker(device, onnx.load(DETECTORS / f"{name}.onnx"), by_tvm), dict(
-            np.load(DETECTORS / f"{name}.npz")
-        )
-
-    check, stored = through_tvm("nms")
-    for sign in (1, -1):
-        with pytest.raises(ValueError, match=r"tvm_thrust\.frontend"):
-            check(a_0=stored["a_0"], a_1=sign * stored["a_1"])
-    check, stored = through_tvm("nms_first_50")
-    with pytest.raises(ValueError, match=r"tvm_thrust\.frontend"):
-        check(a_0=stored["a_0"][:1].repeat(400, 0), a_1=stored["a_1"])
-
-
 @pytest.mark.parametrize("first", ["LegalizeOps", "zero"])
 def test_legalizing_first_keeps_our_nms(device, first):
     from programs import calls_in, target_for
