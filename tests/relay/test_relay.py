@@ -1,7 +1,11 @@
 """Runs under a Relay-era TVM, in an environment of its own: see `.ci/run`."""
 
 import contextlib
+import doctest
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +132,33 @@ def test_errors_are_that_tvms_own():
     with pytest.raises(ValueError, match=r"thrust\.sort: values_out has shape"):
         sort(tvm.nd.array(X), tvm.nd.empty((1,)), None, True)
     assert tvm.get_global_func("tvm.contrib.thrust.workspace_size")(0, 4) > 0
+
+
+@pytest.mark.parametrize("body", [relay.sort, relay.argsort, lambda x: relay.topk(x, 3)])
+def test_bfloat16_is_refused(body):
+    result = body(x := relay.var("x", shape=X.shape, dtype="bfloat16"))
+    result = result.astuple() if isinstance(result, relay.TupleWrapper) else result
+    with pytest.raises(TypeError, match="cast it to float32"):
+        relay.build(tvm.IRModule.from_expr(relay.Function([x], result)), LLVM + " -libs=thrust")
+
+
+def test_a_runtime_without_the_compiler_runs_a_model(tmp_path):
+    module = tvm.IRModule.from_expr(relay.argsort(relay.var("x", shape=(3,))))
+    relay.build(module, LLVM + " -libs=thrust").export_library(path := str(tmp_path / "model.so"))
+    code = f"""if True:
+        import numpy as np, tvm, tvm_thrust.relay
+        from tvm.contrib.graph_executor import GraphModule
+        graph = GraphModule(tvm.runtime.load_module("{path}")["default"](tvm.cpu()))
+        graph.run(x=np.float32([2, 9, 1]))
+        print(tvm._ffi.base._RUNTIME_ONLY, graph.get_output(0).numpy())"""
+    environment = os.environ | {"TVM_USE_RUNTIME_LIB": "1"}
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert output.endswith("True [2 0 1]\n")
+
+
+def test_the_docstrings_example():
+    failed, attempted = doctest.testmod(tvm_thrust.relay)
+    assert attempted and not failed
 
 
 def test_the_manuals_example(capsys):
