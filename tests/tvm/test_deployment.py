@@ -1,6 +1,7 @@
 """Exported models and the examples, in processes of their own."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,6 +85,31 @@ def test_models_of_one_name_each_carry_the_plugin(device, tmp_path, is_exported)
         print("tvm_thrust" in sys.modules)
     """
     assert run_python(code) == "[1 3]\n[1 3 0]\nFalse\n"
+
+
+@pytest.mark.parametrize(("version", "leads"), [("9", True), ("/", False), (None, False)])
+def test_the_newest_copy_of_the_plugin_runs_every_model(model, tmp_path, version, leads):
+    """The model's copy is edited to claim another version, a new function and a new message."""
+    tvm_thrust.export_library(model, tmp_path / "carried/model.so")
+    library = Path(tvm_thrust.library_path()).read_bytes()
+    edition = f"tvm-thrust {tvm_thrust.__version__}".encode()
+    edits = {b"workspace_size": b"workspace_next", b"arguments, expected": b"ARGUMENTS, expected"}
+    edits[edition] = edition[:11] + version.encode() + edition[12:] if version else edition
+    for old, new in edits.items():
+        assert old in library
+        library = library.replace(old, new)
+    (tmp_path / "carried/libtvm_thrust.so").write_bytes(library)
+    code = f"""
+        import tvm, tvm_thrust._hooks.loading
+        model = tvm.runtime.load_module("{tmp_path}/carried/model.so")
+        tvm_thrust._hooks.loading.activate()  # The installed copy tries again.
+        print(tvm.get_global_func("tvm.contrib.thrust.workspace_next")(0, 4) > 0)
+        try:
+            tvm.get_global_func("tvm.contrib.thrust.topk_axis")()
+        except TypeError as error:
+            print("ARGUMENTS" in str(error))
+    """
+    assert run_python(code) == f"True\n{leads}\n"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <tvm/ffi/function.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -100,14 +101,35 @@ tf::Array<tf::String> names() {
   return all;
 }
 
+#ifdef TC_WITH_CUDA
+constexpr char kEdition[] = "tvm-thrust 0.1.0 with CUDA";
+#else
+constexpr char kEdition[] = "tvm-thrust 0.1.0";
+#endif
+
+/// Whether this copy of the library should hold the names. Exported models bring copies of their
+/// own, and a newer one runs whatever an older one compiled. So the greatest edition leads, and of
+/// equal ones the first.
+bool takes_the_lead() {
+  constexpr const char* kLeader = "tvm_thrust.leading_edition";
+  if (const auto leader = tf::Function::GetGlobal(kLeader)) {
+    const char* theirs = static_cast<const char*>((*leader)().cast<void*>());
+    if (strverscmp(theirs, kEdition) >= 0) return theirs == kEdition;
+  }
+  const auto edition = []() -> void* { return const_cast<char*>(kEdition); };
+  tf::Function::SetGlobal(kLeader, tf::Function::FromTyped(edition), /*override=*/true);
+  return true;
+}
+
 /// Overrides, because a plain registration of a taken name aborts the process.
 void register_one(Function& function) {
   const char* disable = std::getenv("TVM_THRUST_DISABLE");
   if (disable && *disable && std::string_view(disable) != "0") return;
   const std::lock_guard lock(registrations_mutex);
   auto& [ours, displaced] = registration_of(function);
+  const bool leads = takes_the_lead();
   if (const auto taken = tf::Function::GetGlobal(function.name)) {
-    if (function.defers || (ours && taken->same_as(*ours))) return;
+    if (!leads || function.defers || (ours && taken->same_as(*ours))) return;
     displaced = taken;
   }
   ours = wrap(function);
