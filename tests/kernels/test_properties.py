@@ -66,6 +66,7 @@ def plausible_calls(t):
         "concat_axis": [x, x, 1, t((2, 6))],
         "sample": [x, t((2,)), 2, 0.9, 0.1, 0, -1, None, 5, i8(3), i4(3), i4(3)],
         "probabilities": [x, 0.5, i4(2), t((2,)), 0.1, 0, 2, t((2, 3))],
+        "cast": [x, i4(2, 3)],
         "nonzero": [x, i8(4, 2), i8()],
         "unique": [x, t((6,)), i8(6), i8(2, 3), i8(6), i8()],
         "require_extent": [x, 1, 3],
