@@ -258,3 +258,23 @@ def test_sums_of_views(device, order, cut):
         out = device.poisoned(seen.sum(axis).shape, "int64")
         packed("math.sum")(view, axis, out)
         assert_same_bits(out.numpy(), seen.sum(axis))
+
+
+@pytest.mark.needs("scipy_openblas32")
+def test_a_product_under_a_memory_cap_raises():
+    """At every cap, before and after OpenBLAS has loaded. It would end the process."""
+    code = """
+        import resource, numpy as np
+        from tvm_thrust import math
+        a, c = np.ones((300, 300), "float32"), np.zeros((300, 300), "float32")
+        outcomes = []
+        for mebibytes in [*range(4, 300, 8), 0, 300]:
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + (mebibytes << 20), -1))
+            try:
+                outcomes.append(math.gemm(a, a, c)[0, 0] == 300)
+            except MemoryError:
+                outcomes.append(None)
+        print(outcomes[0], outcomes[-3], outcomes[-2], outcomes[-1], False in outcomes)
+    """
+    assert run_python(code, OPENBLAS_NUM_THREADS="2") == "None True None True False\n"

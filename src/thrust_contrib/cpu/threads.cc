@@ -107,8 +107,10 @@ std::atomic<Pool*> current_pool{nullptr};
 [[maybe_unused]] const int fork_handler =
     pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
 
-int read_thread_count() {
-  for (const char* name : {"TVM_NUM_THREADS", "OMP_NUM_THREADS"}) {
+}  // namespace
+
+int threads_by(const char* variable) {
+  for (const char* name : {variable, "OMP_NUM_THREADS"}) {
     const char* text = std::getenv(name);
     const long count = text ? std::strtol(text, nullptr, 10) : 0;
     if (count > 0) return min<long>(count, kMaxThreads);
@@ -122,10 +124,8 @@ int read_thread_count() {
   return min<int>(max(std::thread::hardware_concurrency(), 1u), kMaxThreads);
 }
 
-}  // namespace
-
 int thread_count() {
-  static const int count = read_thread_count();
+  static const int count = threads_by("TVM_NUM_THREADS");
   return count;
 }
 

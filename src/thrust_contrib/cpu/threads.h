@@ -8,7 +8,10 @@
 
 namespace thrust_contrib::cpu {
 
-/// TVM_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may use.
+/// The environment's `variable`, else OMP_NUM_THREADS, else the cores that the process may use.
+int threads_by(const char* variable);
+
+/// Our own, by TVM_NUM_THREADS.
 int thread_count();
 
 /// How many threads `work` deserves.

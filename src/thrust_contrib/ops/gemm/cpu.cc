@@ -1,6 +1,9 @@
 // Matrix products through OpenBLAS.
+#include <sys/mman.h>
+
 #include <utility>
 
+#include "thrust_contrib/core/error.h"
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
 #include "thrust_contrib/ops/gemm/loader.h"
@@ -14,22 +17,38 @@ constexpr int kRowMajor = 101, kNoTranspose = 111;
 template <class T>
 using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
 
+/// OpenBLAS ends the process when it cannot get memory, so that much is asked for first.
+void require_room(size_t mebibytes) {
+  void* room = mmap(nullptr, mebibytes << 20, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) fail(kMemoryError, "could not allocate ", mebibytes, " MiB for OpenBLAS");
+  munmap(room, mebibytes << 20);
+}
+
 struct OpenBlas {
   OpenBlas() {
+    // Loading maps the code, and starts up to 64 threads, each with a buffer and a stack.
+    const auto before_opening = [this](const std::string& path) {
+      buffer_mib = path.find("scipy_openblas") != path.npos ? 32 : 128;
+      require_room(40 + min(threads_by("OPENBLAS_NUM_THREADS"), 64) * (buffer_mib + 9));
+    };
     const LoadedLibrary library("TVM_THRUST_OPENBLAS",
                                 {"scipy_openblas32/lib/libscipy_openblas.so", "libopenblas.so.0"},
                                 "Matrix products on the CPU need OpenBLAS: pip install "
-                                "scipy-openblas32 (the extra [blas])");
+                                "scipy-openblas32 (the extra [blas])",
+                                before_opening);
     library.bind(sgemm, {"scipy_cblas_sgemm", "cblas_sgemm"});
     library.bind(dgemm, {"scipy_cblas_dgemm", "cblas_dgemm"});
   }
 
   Gemm<float>* sgemm;
   Gemm<double>* dgemm;
+  size_t buffer_mib;
 };
 
 template <class T>
-void multiply(Gemm<T>* function, const GemmTask& task) {
+void multiply(const OpenBlas& blas, Gemm<T>* function, const GemmTask& task) {
+  require_room(blas.buffer_mib + 2);  // The calling thread's buffer, and a table of jobs.
   const auto at = [](const Matrices& stack, int64_t i) {
     return static_cast<T*>(const_cast<void*>(stack.data)) + i * stack.batch_stride;
   };
@@ -108,8 +127,8 @@ void gemm(Context& context, const GemmTask& task) {
   if (task.out_type == kInt32) return multiply_int8<uint32_t>(task);
   if (task.type.is_integer()) return multiply_int8<float>(task);
   static const OpenBlas blas;
-  if (task.type == kFloat64) return multiply(blas.dgemm, task);
-  if (task.type == kFloat32) return multiply(blas.sgemm, task);
+  if (task.type == kFloat64) return multiply(blas, blas.dgemm, task);
+  if (task.type == kFloat32) return multiply(blas, blas.sgemm, task);
 
   const Widened a(context, task.a, task.type, task.batch, task.m, task.k);
   const Widened b(context, task.b, task.type, task.batch, task.k, task.n);
@@ -119,7 +138,7 @@ void gemm(Context& context, const GemmTask& task) {
   if (task.beta != 0) c.load();
   GemmTask wide = task;
   wide.a = a.matrices(), wide.b = b.matrices(), wide.c = c.matrices();
-  multiply(blas.sgemm, wide);
+  multiply(blas, blas.sgemm, wide);
   c.store();
 }
 

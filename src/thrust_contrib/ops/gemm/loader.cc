@@ -37,10 +37,12 @@ std::vector<std::string> package_folders() {
 }  // namespace
 
 LoadedLibrary::LoadedLibrary(const char* variable, std::initializer_list<const char*> names,
-                             const char* advice)
+                             const char* advice,
+                             const std::function<void(const std::string&)>& before_opening)
     : advice_(advice) {
   std::string error, reason;  // The latest, and the first that is more than a missing file.
   const auto open = [&](const std::string& path) {
+    if (before_opening) before_opening(path);
     if ((handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))) return true;
     error = dlerror();
     const bool is_missing =
