@@ -30,7 +30,13 @@ set(cuda_sources ${host_sources})
 list(FILTER host_sources EXCLUDE REGEX "(^|/)cuda/|\\.cu$")
 list(FILTER cuda_sources INCLUDE REGEX "(^|/)cuda/|\\.cu$|/both\\.cc$")
 
-add_library(tvm_thrust SHARED)
+# Every build knows every threshold by name, even where it lacks the kernels.
+file(GLOB_RECURSE tunings CONFIGURE_DEPENDS ${root}/tuning.h)
+list(JOIN tunings "\"\n#include \"" tunings)
+file(CONFIGURE OUTPUT tunings.cc CONTENT "#include \"${tunings}\"\n")
+set_source_files_properties(${PROJECT_BINARY_DIR}/tunings.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(tvm_thrust SHARED ${PROJECT_BINARY_DIR}/tunings.cc)
 if(CMAKE_CUDA_COMPILER)
   tvm_thrust_add_cuda(tvm_thrust ${root} ${cuda_sources})
 endif()

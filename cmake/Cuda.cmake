@@ -101,7 +101,13 @@ function(tvm_thrust_add_cuda target root)
     target_sources(${target} PRIVATE ${path})
   endforeach()
 
-  string(JOIN " " architectures ${CMAKE_CUDA_ARCHITECTURES})
+  # Python tells from this list whether a GPU can run the build, so words like "native" are resolved.
+  string(MAKE_C_IDENTIFIER "CMAKE_CUDA_ARCHITECTURES_${CMAKE_CUDA_ARCHITECTURES}" resolved)
+  string(TOUPPER ${resolved} resolved)
+  if(NOT DEFINED ${resolved})
+    set(resolved CMAKE_CUDA_ARCHITECTURES)
+  endif()
+  string(JOIN " " architectures ${${resolved}})
   target_compile_definitions(
     ${target} PRIVATE TC_WITH_CUDA
                       TC_CUDA_BUILD="${CMAKE_CUDA_COMPILER_VERSION} for ${architectures}")

@@ -12,7 +12,7 @@ import tvm_ffi
 import tvm_thrust
 
 from ._hooks.loading import why_hooks_are_off
-from ._native import function, library
+from ._native import function, gpus, library
 
 
 def _run(name: str, on_gpu: bool, *arguments: Any) -> None:
@@ -95,8 +95,15 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
 
 
 def _describe_gpus(has_cuda: bool) -> str:
-    if count := library.cuda_device_count():
-        return ", ".join(f"cuda:{i} {library.cuda_device_name(i)}" for i in range(count))
+    lines = [
+        f"cuda:{i} {gpu.name}"
+        if gpu.is_usable
+        else f"cuda:{i} {gpu.name}, which this build has no code for: "
+        f"reinstall with CUDAARCHS={gpu.capability}"
+        for i, gpu in enumerate(gpus())
+    ]
+    if lines:
+        return "\n         ".join(lines)
     if not has_cuda and os.path.exists("/dev/nvidiactl"):
         return "present, but this build cannot use it: reinstall with TVM_THRUST_CUDA=wheels"
     return "none"
@@ -109,7 +116,7 @@ def main() -> int:
         print(tvm_thrust.library_path())
         return 0
 
-    cuda, on_gpu = library.cuda_build(), tvm_thrust.cuda_available()
+    cuda, on_gpu = library.cuda_build(), any(gpu.is_usable for gpu in gpus()[:1])
     print(f"tvm-thrust {tvm_thrust.__version__} on tvm-ffi {tvm_ffi.__version__}")
     print(f"library: {tvm_thrust.library_path()}")
     print(f"build:   {f'CPU, and CUDA {cuda}' if cuda else 'CPU only'}")

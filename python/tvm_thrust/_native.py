@@ -2,10 +2,11 @@
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tvm_ffi
 
@@ -42,6 +43,37 @@ def is_disabled() -> bool:
     return os.environ.get("TVM_THRUST_DISABLE", "") not in ("", "0")
 
 
+def has_code_for(architectures: str, capability: int, compiles_ptx: bool) -> bool:
+    """Whether a build for CMake's `architectures`, such as "75-virtual 90", runs on a GPU."""
+    for digits, suffix, kind in re.findall(r"(\d+)([af]?)(-real|-virtual)?", architectures):
+        built = int(digits)
+        if built > capability or (suffix == "a" and built != capability):
+            continue
+        # Machine code runs within one major version, and plain PTX on any later GPU.
+        is_same_major = built // 10 == capability // 10
+        if kind != "-virtual" and is_same_major:
+            return True
+        if kind != "-real" and compiles_ptx and (is_same_major or not suffix):
+            return True
+    return False
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: int
+    is_usable: bool
+
+
+@functools.cache
+def gpus() -> list[Gpu]:
+    """Return the GPUs that a CUDA build sees. This starts the driver, but creates no context."""
+    architectures = library.cuda_build().partition(" for ")[2]
+    return [
+        Gpu(str(name), capability, has_code_for(architectures, capability, compiles_ptx))
+        for name, capability, compiles_ptx in library.gpus()
+    ]
+
+
 def cuda_available() -> bool:
-    """Return whether this build has CUDA kernels and can see a GPU."""
-    return bool(library.cuda_device_count())
+    """Return whether this build has CUDA kernels for a GPU that it can see."""
+    return any(gpu.is_usable for gpu in gpus())

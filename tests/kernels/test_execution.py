@@ -8,8 +8,10 @@ import reference
 import tvm_thrust
 from checks import relax_workspace
 from devices import packed, tuned
+from processes import run_python
 from reference import assert_same_bits, crowded_boxes, make
 from tiers import SORT_TIERS, TOPK_TIERS
+from tvm_thrust._native import has_code_for, library
 
 
 class Job:
@@ -58,6 +60,50 @@ def test_the_queried_workspace_is_enough(cuda, dtype, length, k):
     for thresholds in ({}, {"bucket_max_count": 0}):
         with tuned(**thresholds):
             assert cuda.capture(job).only_kernels
+
+
+def test_a_launch_over_the_cap_on_shared_memory_raises(cuda):
+    boxes, scores = cuda.put(np.ones((1, 9, 4))), cuda.put(np.ones((1, 1, 9)))
+    indices, count = cuda.poisoned((1, 1, 9), "int32"), cuda.poisoned((1, 1), "int32")
+    with tuned(shared_bytes=32 << 10), pytest.raises(RuntimeError, match="may have 32768"):
+        packed("nms")(boxes, scores, indices, count, 0.5, 0.0)
+
+
+def test_thresholds_are_known_by_name_in_every_build():
+    assert library.tuning_value("scan_shortest_tile") == 2048
+    with tuned(sample_blocks=3):
+        assert library.tuning_value("sample_blocks") == 3
+    for name in ("sample_block", "scan_shortest_tile"):
+        with pytest.raises(KeyError, match=name):
+            library.override_tuning(name, 1)
+
+
+@pytest.mark.parametrize(
+    ("architectures", "with_ptx", "without"),
+    [
+        ("75-virtual 90", [75, 86, 90, 100, 103, 120], [90]),
+        ("80-real 100-real", [86, 100, 103], [86, 100, 103]),
+        ("86", [86, 90, 100, 103, 120], [86]),
+        ("90a 100f", [90, 100, 103], [90, 100, 103]),
+        ("", [], []),
+    ],
+)
+def test_which_gpus_a_build_runs_on(architectures, with_ptx, without):
+    for compiles_ptx, expected in ((True, with_ptx), (False, without)):
+        gpus = 70, 75, 86, 90, 100, 103, 120
+        assert [gpu for gpu in gpus if has_code_for(architectures, gpu, compiles_ptx)] == expected
+
+
+def test_asking_for_a_gpu_creates_no_context(cuda):
+    code = """
+        import ctypes, tvm_thrust
+        assert tvm_thrust.cuda_available()
+        flags, active = ctypes.c_uint(), ctypes.c_int(1)
+        driver = ctypes.CDLL("libcuda.so.1")
+        driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(active))
+        print(active.value)
+    """
+    assert run_python(code) == "0\n"
 
 
 def test_a_gpu_without_stream_ordered_pools(cuda):

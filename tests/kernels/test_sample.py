@@ -5,7 +5,7 @@ import pytest
 from devices import CPU, packed, traced, tuned
 from hypothesis import given
 from hypothesis import strategies as st
-from sampling import KINDS, check_sampling, make_logits, probabilities, real_logits, sample
+from sampling import KINDS, check_sampling, make_logits, probabilities, real_logits, sample, weights
 
 NAN, INF = np.nan, np.inf
 LOGIT_TYPES = ["float16", "bfloat16", "float32"]
@@ -115,7 +115,7 @@ def test_weights(device, row, options, expected):
 
 
 def test_tokens_that_others_got_wrong(device):
-    assert sample(device, np.float32([[NAN] * 3, [-INF, 0, -INF]]), 0.5).tolist() == [0, 1]
+    assert sample(device, np.float32([[NAN] * 3, [-INF, 0, -INF]]), 0.5).tolist() == [-1, 1]
     assert sample(device, np.float32([0.5, 0.4, 0]), 0.95, from_probs=True) == 1
     assert sample(device, np.float32([3, 1]), 0.75, from_probs=True) == 1
     for uniform in (-1, 0, 0.5, 1, 2, NAN):
@@ -139,8 +139,47 @@ def test_options_in_arrays_are_clamped(device):
     tame = {"top_p": np.float32([0, 1, 1, 1]), "min_p": np.float32([0, 0, 0, 1])}
     wild["top_k"] = np.int64([-5, 2**40, 50, 0])
     assert (probabilities(device, logits, **wild) == probabilities(device, logits, **tame)).all()
-    tokens = sample(device, logits, 0.5, rows=np.int64([-9, 0, 3, 2**40]))
-    assert tokens[0] == tokens[1] and tokens[2] == tokens[3]
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_row_without_weight_or_out_of_range_gives_no_token(device, tier):
+    _, length, thresholds = TIERS[tier]
+    rows = np.int64([-1, 11, 2**40, -(2**63), *range(11)])
+    with tuned(**thresholds):
+        for nothing, from_probs in ((-INF, False), (NAN, False), (0, True), (-1, True)):
+            logits = np.full((11, length), nothing, "float32")
+            options = MIXED | ({"from_probs": True, "temperature": 1.0} if from_probs else {})
+            assert (sample(device, logits, 0.5, rows=rows, **options) == -1).all()
+            logits[:, 70] = 1
+            tokens = sample(device, logits, seed=rows, rows=rows, **options)
+            assert tokens.tolist() == [-1] * 4 + [70] * 11
+
+
+@pytest.mark.parametrize("from_probs", [False, True])
+@pytest.mark.parametrize("tier", TIERS)
+def test_tiny_weights_follow_the_order(device, tier, from_probs):
+    """A probability depends on its value and its rank alone, down to the least float."""
+    _, length, thresholds = TIERS[tier]
+    rng, top_k = np.random.default_rng(0), np.int32([0, 2, 3, 9, 40, 90, 3000])
+    for greatest in (1, 3e38, 1e-30, 1e-42):
+        levels = np.float32(2.0 ** np.arange(-149, np.log2(greatest) - 2, 1.5))[:40]
+        row = np.where(rng.random(length) < 60 / length, rng.choice(levels, length), 0)
+        row[5] = greatest
+        with np.errstate(divide="ignore"):
+            row = np.float32(row if from_probs else np.log(row))
+        logits = np.tile(row, (len(top_k), 1))
+        with tuned(**thresholds):
+            found = probabilities(device, logits, top_k=top_k, from_probs=from_probs)
+        on_cpu = probabilities(CPU, logits, top_k=top_k, from_probs=from_probs)
+        assert found.tobytes() == on_cpu.tobytes()
+        for probs, k in zip(found, top_k, strict=True):
+            kept, dropped = np.split(np.argsort(-row, kind="stable"), [k or length])
+            assert not probs[dropped].any()
+            assert not np.diff(probs[kept])[row[kept][1:] == row[kept][:-1]].any()
+            expected = weights(row, top_k=k, from_probs=from_probs)
+            least = 1e-44 if from_probs else 1e-35
+            np.testing.assert_allclose(probs, expected / expected.sum(), 1e-4, least)
 
 
 @pytest.mark.parametrize("active", [0, 1, 4099, 29_999])
@@ -173,7 +212,40 @@ def test_seeds_name_philox_draws(device):
     assert sample(device, logits, seed=0) == 0x6627
     rows = np.zeros(2, "int32")
     shared, own = (sample(device, logits, seed=s, offset=-1, rows=rows) for s in (-1, ones))
-    assert shared[0] == own[0] == own[1] != shared[1]
+    assert shared.tolist() == own.tolist() and own[0] != own[1]
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize(
+    ("count", "most_compared"), [(1, 1024), (70, 1024), (2, 0), (77, 0), (1024, 1024), (1025, 1024)]
+)
+@pytest.mark.parametrize("length", [4000, 9000])
+def test_a_repeated_draw_takes_the_next_stream(device, length, count, most_compared):
+    rng, logits = np.random.default_rng(count), make_logits("normal", (3, length)) / 9
+    rows = rng.integers(0, 3, count).astype("int16")
+    seeds, offsets = rng.choice([7, 8, -1], count), rng.choice([0, 1 << 40], count)
+    with tuned(sample_most_compared=most_compared):
+        found = sample(device, logits, seed=seeds, offset=offsets, rows=rows)
+    # Under one shared seed, sample i takes stream i.
+    for row, seed, offset in {*zip(rows, seeds.tolist(), offsets.tolist(), strict=True)}:
+        own = (rows == row) & (seeds == seed) & (offsets == offset)
+        expected = sample(CPU, logits, seed=seed, offset=offset, rows=rows[own])
+        assert found[own].tolist() == expected.tolist()
+
+
+def test_clusters_in_a_part_of_the_gpu(cuda, is_hopper):
+    if not is_hopper:
+        pytest.skip("needs clusters")
+    host = make_logits("normal", (1, 150_000))
+    expected = sample(CPU, host, 0.5, top_p=0.99)
+    assert sample(cuda, host, 0.5, top_p=0.99) == expected
+    logits, token = cuda.put(host), cuda.poisoned((1,), "int64")
+    values, indices = cuda.poisoned((1, 2000), "float32"), cuda.poisoned((1, 2000), "int64")
+    with cuda.green_stream(multiprocessors=8):
+        packed("sample")(logits, 1.0, 0, 0.99, 0.0, False, -1, 0.5, None, 0, None, token)
+        packed("topk")(logits, values, indices, False)
+    assert token.numpy() == expected
+    assert (indices.numpy() == np.argsort(-host, kind="stable")[:, :2000]).all()
 
 
 @pytest.mark.parametrize("vary", ["stream", "seed", "offset"])

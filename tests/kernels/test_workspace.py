@@ -86,6 +86,13 @@ def test_scan_nonzero_and_sampler_allocate_nothing(cuda, shape, dtype):
         assert allocations(cuda, sample.Probabilities(data, top_p=0.9).call()) == 0
 
 
+@pytest.mark.parametrize("count", [3, 3000])
+@pytest.mark.parametrize("length", [9, 9000])
+def test_samples_with_their_own_seeds_allocate_nothing(cuda, length, count):
+    data, rows = cuda.put(make("normal", (2, length), "float32")), cuda.put(np.arange(count) % 2)
+    assert allocations(cuda, sample.Sample(data, seed=rows, rows=rows).call()) == 0
+
+
 def test_other_axes_allocate_nothing(cuda):
     data = cuda.put(make("normal", (3, 20_000, 5), "float32"))
     for axis in (0, 1):

@@ -25,7 +25,7 @@ def traced(work):
 
 @contextlib.contextmanager
 def tuned(**thresholds):
-    """Override CUDA thresholds, to reach a tier with a small input."""
+    """Override thresholds, to reach a tier with a small input."""
     before = {name: library.override_tuning(name, value) for name, value in thresholds.items()}
     try:
         yield
@@ -181,6 +181,21 @@ class Gpu(Device):
         stream = self.create("cuStreamCreate", 1)
         with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", 0), stream):
             yield stream
+
+    @contextlib.contextmanager
+    def green_stream(self, multiprocessors):
+        """Make a stream current whose context has only some of the multiprocessors."""
+        whole, part = (ctypes.create_string_buffer(1024) for _ in range(2))
+        self.call("cuDeviceGetDevResource", 0, whole, 1)
+        one = ctypes.byref(ctypes.c_uint(1))
+        self.call("cuDevSmResourceSplitByCount", part, one, whole, 0, 0, multiprocessors)
+        context = self.create(
+            "cuGreenCtxCreate", self.create("cuDevResourceGenerateDesc", part, 1), 0, 1
+        )
+        stream = self.create("cuGreenCtxStreamCreate", context, 1, 0)
+        with tvm_ffi.use_raw_stream(tvm_ffi.device("cuda", 0), stream):
+            yield stream
+        self.call("cuStreamSynchronize", stream)
 
     def capture(self, work):
         """Capture `work` in the strictest mode."""

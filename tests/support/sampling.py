@@ -108,7 +108,7 @@ def check_sampling(device, logits, skew=0, draws=5, **options):
         own = {k: v[i] if isinstance(v, np.ndarray) else v for k, v in options.items()}
         least, most = (weights(row, **own, slack=slack) for slack in (-SLACK, SLACK))
         if not most.any():
-            assert not probs[i].any() and not tokens[i].any()
+            assert not probs[i].any() and (tokens[i] == -1).all()
             continue
         # Within the slack the cut may fall anywhere, but it must keep a prefix of the order.
         is_kept = probs[i] > 0

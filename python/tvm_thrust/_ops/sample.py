@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typing_extensions import Self
 
+from .._native import library
 from .core import checks
 from .core.call import ALIGNMENT, Call, Extent, Output, Shape, Tensor, product, static
 from .core.kinds import Flag, IndexType, Logits, Positions, integer_per, real_per
@@ -14,6 +15,7 @@ from .core.operator import Operator, Reshape, Run, operator
 LOGIT_TYPES = ("float16", "bfloat16", "float32")
 ONE_LAUNCH_LENGTH = 4096
 """CUDA needs no scratch for a row this long."""
+_STREAM_BYTES: int = library.tuning_value("sample_stream_bytes")
 
 
 @dataclass(eq=False)
@@ -80,6 +82,12 @@ class Sample(_Filtered):
         if self.rows is not None or self.seed is None:
             return self.rows is None
         return product(getattr(self.seed, "shape", ())) == product(self.row_shape()) != 1
+
+    def _workspace(self) -> Extent:
+        """Samples with rows and seeds of their own are compared, to find repeated draws."""
+        if self.rows is None or not getattr(self.seed, "shape", ()):
+            return super()._workspace()
+        return super()._workspace() + product(self.rows.shape) * _STREAM_BYTES + 3 * ALIGNMENT
 
     def call(self) -> Call:
         if self.uniform is not None and self.seed is not None:

@@ -113,11 +113,6 @@ TC_HOST_DEVICE inline auto with_result_of(DType type, F&& f) {
   }
 }
 
-/// Sixteen bytes that move as one.
-struct alignas(16) Chunk {
-  uint32_t words[4];
-};
-
 /// `kCount` elements that are loaded and stored as one.
 template <class T, int kCount>
 struct alignas(min<size_t>(sizeof(T) * kCount, 16)) Pack {
@@ -128,7 +123,7 @@ struct alignas(min<size_t>(sizeof(T) * kCount, 16)) Pack {
 TC_NO_EXEC_CHECK
 template <class F>
 TC_HOST_DEVICE inline auto with_unit(int bytes, F&& f) {
-  return bytes == 16 ? f(Chunk{}) : with_unsigned(bytes, f);
+  return bytes == 16 ? f(Pack<uint32_t, 4>{}) : with_unsigned(bytes, f);
 }
 
 /// The widest unit that divides every size and address that was or-ed into `mixed`.
@@ -152,16 +147,19 @@ struct IndexArray {
   }
 };
 
-/// An option that is either known now, or a one-element tensor that only the device may read.
-struct Scalar {
-  double value = 0;
+/// An argument that is a number, or an array that only the device may read.
+template <class T>
+struct Option {
+  T number{};
   const void* data = nullptr;
   DType type{};
+  bool is_shared = true;  ///< One value serves every `i`.
 
-  TC_HOST_DEVICE double get() const {
-    if (data == nullptr) return value;
-    return with_number(
-        type, [&](auto zero) { return double(*static_cast<const decltype(zero)*>(data)); });
+  TC_HOST_DEVICE T get(int64_t i = 0) const {
+    if (data == nullptr) return number;
+    return with_source_of<T>(type, [&](auto zero) {
+      return static_cast<T>(static_cast<const decltype(zero)*>(data)[is_shared ? 0 : i]);
+    });
   }
 };
 

@@ -1,5 +1,5 @@
-// What the warps of a block compute together, where its size is chosen at run time. CUB's block
-// classes fix the size at compile time, and kernels that can do so use those instead.
+// What the warps of a block compute together. Unlike CUB's block classes, these let its size be
+// chosen at run time.
 #pragma once
 
 #include "thrust_contrib/cuda/warp.cuh"
@@ -29,7 +29,8 @@ __device__ __forceinline__ uint32_t take_ticket(uint32_t* counter) {
   return ticket;
 }
 
-/// Is a barrier too. `kIsSynced` says that another has come since the last call, and saves one.
+/// The block's exclusive scan, and a barrier. `kIsSynced` says that another has come since the last
+/// call, and saves one.
 template <bool kIsSynced = false, class T>
 __device__ __forceinline__ Prefix<T> block_prefix(T value) {
   __shared__ T partial[32];

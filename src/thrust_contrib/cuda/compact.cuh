@@ -4,11 +4,9 @@
 // CUB's DeviceSelect takes one sequence, and this takes a batch of rows with a count for each.
 #pragma once
 
-#include <cub/block/block_scan.cuh>
-
 #include "thrust_contrib/core/compaction.h"
+#include "thrust_contrib/cuda/block.cuh"
 #include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/cuda/warp.cuh"
 
 namespace thrust_contrib::cuda {
 
@@ -19,11 +17,11 @@ inline constexpr uint32_t kCompactThreads = 256;
 inline constexpr uint32_t kCompactItems = 8 * sizeof(Marks);
 inline constexpr uint32_t kCompactTile = kCompactThreads * kCompactItems;
 
-/// Every block adds up its row's counts, so a row has a bounded number of segments.
-inline constexpr uint32_t kCompactMaxSegments = 2048;
+/// Every block adds up its row's counts, so a row has a bounded number of spans.
+inline constexpr uint32_t kCompactMaxSpans = 2048;
 
-/// A block takes one segment of a row, a tile at a time.
-struct Segments {
+/// A block takes one span of a row, a tile at a time.
+struct Spans {
   uint32_t length, per_row;
   uint32_t* counts;  ///< [rows, per_row]
   Marks* marks;      ///< [rows, pitch]. Null for rows of one tile, which take a single launch.
@@ -33,16 +31,6 @@ struct Segments {
     return marks[row * pitch + tile / kCompactItems + threadIdx.x];
   }
 };
-
-/// Is a barrier too.
-template <class T>
-__device__ __forceinline__ Prefix<T> compaction_prefix(T value) {
-  Prefix<T> result;
-  __syncthreads();
-  cub::BlockScan<T, kCompactThreads, cub::BLOCK_SCAN_WARP_SCANS>().ExclusiveSum(
-      value, result.before, result.total);
-  return result;
-}
 
 /// Marks all of this thread's positions in the tile that lie before `end`.
 __device__ __forceinline__ uint32_t marks_before(uint32_t end, uint32_t tile) {
@@ -70,19 +58,19 @@ __device__ __forceinline__ uint32_t mark_tile(const Source& source, int64_t row,
 
 template <class Source>
 __global__ void __launch_bounds__(kCompactThreads)
-    mark_kernel(Compaction task, Source source, Segments segments) {
+    mark_kernel(Compaction task, Source source, Spans spans) {
   begin_kernel();
-  const int64_t row = blockIdx.x / segments.per_row;
-  const uint32_t begin = blockIdx.x % segments.per_row * segments.length;
-  const uint32_t end = min(task.valid_count(row), begin + segments.length);
+  const int64_t row = blockIdx.x / spans.per_row;
+  const uint32_t begin = blockIdx.x % spans.per_row * spans.length;
+  const uint32_t end = min(task.valid_count(row), begin + spans.length);
   uint32_t passed = 0;
   for (uint32_t tile = begin; tile < end; tile += kCompactTile) {
     const uint32_t marks = mark_tile(source, row, tile, end);
-    segments.marks_of(row, tile) = marks;
+    spans.marks_of(row, tile) = marks;
     passed += __popc(marks);
   }
-  passed = compaction_prefix(passed).total;
-  if (threadIdx.x == 0) segments.counts[blockIdx.x] = passed;
+  passed = block_prefix<true>(passed).total;
+  if (threadIdx.x == 0) spans.counts[blockIdx.x] = passed;
 }
 
 /// Stores a tile's marked elements from slot `first` on, and returns how many they are. Their
@@ -91,7 +79,7 @@ template <class Source>
 __device__ __forceinline__ uint32_t store_tile(const Source& source, int64_t row, uint32_t tile,
                                                uint32_t end, uint32_t marks, uint32_t first) {
   __shared__ uint16_t offsets[kCompactTile];
-  const Prefix<uint32_t> prefix = compaction_prefix<uint32_t>(__popc(marks));
+  const Prefix<uint32_t> prefix = block_prefix(uint32_t(__popc(marks)));
   for (uint32_t rest = marks, slot = prefix.before; rest != 0; rest &= rest - 1) {
     offsets[slot++] = threadIdx.x * kCompactItems + __ffs(rest) - 1;
   }
@@ -126,27 +114,27 @@ __device__ __forceinline__ uint32_t store_tile(const Source& source, int64_t row
 
 template <class Source>
 __global__ void __launch_bounds__(kCompactThreads)
-    store_kernel(Compaction task, Source source, Segments segments) {
+    store_kernel(Compaction task, Source source, Spans spans) {
   begin_kernel();
-  const int64_t row = blockIdx.x / segments.per_row;
-  const uint32_t mine = blockIdx.x % segments.per_row, begin = mine * segments.length;
-  const uint32_t count = task.valid_count(row), end = min(count, begin + segments.length);
+  const int64_t row = blockIdx.x / spans.per_row;
+  const uint32_t mine = blockIdx.x % spans.per_row, begin = mine * spans.length;
+  const uint32_t count = task.valid_count(row), end = min(count, begin + spans.length);
 
-  // The upper half of the sums counts the earlier segments, and the lower half all of them.
+  // The upper half of the sums counts the earlier spans, and the lower half all of them.
   uint64_t sums = 0;
   uint32_t marks = 0;
-  if (segments.marks == nullptr) {
+  if (spans.marks == nullptr) {
     if (count > 0) marks = mark_tile(source, row, 0, end);
     sums = __popc(marks);
   } else {
-    if (begin < end) marks = segments.marks_of(row, begin);
-    const uint32_t* counts = segments.counts + row * segments.per_row;
+    if (begin < end) marks = spans.marks_of(row, begin);
+    const uint32_t* counts = spans.counts + row * spans.per_row;
 #pragma unroll 4
-    for (uint32_t i = threadIdx.x; i < segments.per_row; i += kCompactThreads) {
+    for (uint32_t i = threadIdx.x; i < spans.per_row; i += kCompactThreads) {
       sums += uint64_t{i < mine ? counts[i] : 0} << 32 | counts[i];
     }
   }
-  sums = compaction_prefix(sums).total;
+  sums = block_prefix<true>(sums).total;
   const bool keeps_all = static_cast<uint32_t>(sums) < task.at_least;
   const uint32_t total = keeps_all ? count : sums;
   if (mine == 0 && threadIdx.x == 0) task.counts[row] = total;
@@ -154,12 +142,12 @@ __global__ void __launch_bounds__(kCompactThreads)
   uint32_t slot = keeps_all ? begin : sums >> 32;
   for (uint32_t tile = begin; tile < end; tile += kCompactTile) {
     const uint32_t current = keeps_all ? marks_before(end, tile) : marks;
-    if (tile + kCompactTile < end) marks = segments.marks_of(row, tile + kCompactTile);
+    if (tile + kCompactTile < end) marks = spans.marks_of(row, tile + kCompactTile);
     slot += store_tile(source, row, tile, end, current, slot);
   }
   if constexpr (requires { &Source::finish; }) {
     source.finish(row, total, mine * kCompactThreads + threadIdx.x,
-                  segments.per_row * kCompactThreads);
+                  spans.per_row * kCompactThreads);
   }
 }
 
@@ -167,16 +155,16 @@ template <class Source>
 void compact(Context& context, const Compaction& task, const Source& source) {
   // An empty row gets a block too, which stores its count.
   const uint32_t tiles = ceil_div(max(task.length, 1u), kCompactTile);
-  const uint32_t tiles_each = ceil_div(tiles, kCompactMaxSegments);
-  Segments segments{tiles_each * kCompactTile, ceil_div(tiles, tiles_each), nullptr, nullptr,
-                    int64_t{tiles} * kCompactThreads};
-  const Grid grid{task.rows * segments.per_row, kCompactThreads};
-  if (tiles > 1) {
-    segments.counts = context.take<uint32_t>(grid.blocks);
-    segments.marks = context.take<Marks>(task.rows * segments.pitch);
-    launch<mark_kernel<Source>>(context, grid, task, source, segments);
+  const uint32_t tiles_each = ceil_div(tiles, kCompactMaxSpans);
+  Spans spans{tiles_each * kCompactTile, ceil_div(tiles, tiles_each), nullptr, nullptr,
+              int64_t{tiles} * kCompactThreads};
+  const Grid grid{task.rows * spans.per_row, kCompactThreads};
+  if (tiles > 1 || !is_on("compact-one-launch")) {
+    spans.counts = context.take<uint32_t>(grid.blocks);
+    spans.marks = context.take<Marks>(task.rows * spans.pitch);
+    launch<mark_kernel<Source>>(context, grid, task, source, spans);
   }
-  launch<store_kernel<Source>>(context, grid, task, source, segments);
+  launch<store_kernel<Source>>(context, grid, task, source, spans);
 }
 
 }  // namespace thrust_contrib::cuda

@@ -11,35 +11,22 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-/// What kernels may declare statically beside their dynamic shared memory.
-constexpr int64_t kStaticSharedBytes = 3072;
-
 /// The pool keeps this much between calls, so that steady use never waits for the driver.
 constexpr uint64_t kPoolKeepsBytes = uint64_t{1} << 30;
 
-int attribute(cudaDeviceAttr which, int device) {
-  int value = 0;
-  check(cudaDeviceGetAttribute(&value, which, device), "asking about the device");
-  return value;
-}
-
-/// Selecting a device creates a context on it. So the thread's old context is put back through the
-/// driver, which can also say that it had none.
+/// The few calls that the runtime has no form of.
 struct Driver {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  int (*get_context)(void**) = reinterpret_cast<int (*)(void**)>(dlsym(library, "cuCtxGetCurrent"));
-  int (*set_context)(void*) = reinterpret_cast<int (*)(void*)>(dlsym(library, "cuCtxSetCurrent"));
+  int (*get_context)(void**) = decltype(get_context)(dlsym(library, "cuCtxGetCurrent"));
+  int (*set_context)(void*) = decltype(set_context)(dlsym(library, "cuCtxSetCurrent"));
+  int (*context_of)(void*, void**) = decltype(context_of)(dlsym(library, "cuStreamGetCtx"));
+  int (*id_of)(void*, uint64_t*) = decltype(id_of)(dlsym(library, "cuCtxGetId"));
 };
 
 /// For use after a runtime call has succeeded, which shows that there is a driver.
 const Driver& driver() {
   static const Driver loaded;
   return loaded;
-}
-
-/// Some virtual GPUs have none.
-bool has_pools(int device) {
-  return tuning::uses_pools && attribute(cudaDevAttrMemoryPoolsSupported, device);
 }
 
 /// A pool of our own, since the default one's settings belong to the application.
@@ -70,19 +57,14 @@ void check(cudaError_t status, const char* doing) {
        doing, ": ", cudaGetErrorString(status));
 }
 
-int device_count() {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
-  cudaGetLastError();
-  return 0;
-}
-
 Context::Context(int device, void* stream, std::span<char> workspace)
     : Scratch(workspace),
       device_(device),
       stream_(static_cast<cudaStream_t>(stream)),
-      multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, device)),
-      shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)) {
+      multiprocessors_(attribute(cudaDevAttrMultiProcessorCount)),
+      shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)) {
+  // Selecting a device creates a context on it. So the thread's old context is put back through the
+  // driver, which can also say that it had none.
   void* context = nullptr;
   int current = 0;
   driver().get_context(&context);
@@ -93,7 +75,7 @@ Context::Context(int device, void* stream, std::span<char> workspace)
 }
 
 Context::~Context() {
-  if (!allocated_.empty() && has_pools(device_)) {
+  if (!allocated_.empty() && has_pools()) {
     for (void* memory : allocated_) cudaFreeAsync(memory, stream_);
   } else if (!allocated_.empty()) {
     cudaStreamSynchronize(stream_);
@@ -102,10 +84,26 @@ Context::~Context() {
   if (previous_context_) driver().set_context(*previous_context_);
 }
 
-int64_t Context::cache_bytes() const { return attribute(cudaDevAttrL2CacheSize, device_); }
+int Context::attribute(cudaDeviceAttr which) const {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, device_), "asking about the device");
+  return value;
+}
 
-int64_t Context::shared_bytes() const {
-  return min<int64_t>(shared_bytes_, tuning::shared_bytes) - kStaticSharedBytes;
+uint64_t Context::stream_context() const {
+  void* context = nullptr;
+  uint64_t id = 0;
+  if (driver().context_of(stream_, &context) || driver().id_of(context, &id)) {
+    fail(kRuntimeError, "CUDA failed while asking for the stream's context");
+  }
+  return id;
+}
+
+int64_t Context::shared_cap() const { return min<int64_t>(shared_bytes_, tuning::shared_bytes); }
+
+/// Some virtual GPUs have none.
+bool Context::has_pools() const {
+  return tuning::uses_pools && attribute(cudaDevAttrMemoryPoolsSupported);
 }
 
 bool Context::is_underfilled_by(int64_t elements) const {
@@ -117,7 +115,7 @@ void* Context::borrow(size_t bytes) { return lender ? (*lender)(bytes, device_) 
 void* Context::allocate(size_t bytes) {
   constexpr const char* kDoing = "allocating scratch memory";
   void* memory = nullptr;
-  if (has_pools(device_)) {
+  if (has_pools()) {
     check(cudaMallocFromPoolAsync(&memory, bytes, pool_of(device_), stream_), kDoing);
     return memory;
   }

@@ -13,9 +13,6 @@ namespace thrust_contrib::cuda {
 /// Throws for a failed runtime call, and leaves no error behind for the next one.
 void check(cudaError_t status, const char* doing);
 
-/// Zero without a driver. Creates no context.
-int device_count();
-
 /// Allows one-time set-up during a graph capture, which forbids it in the stricter modes.
 class RelaxedCapture {
  public:
@@ -42,16 +39,22 @@ class Context final : public Scratch {
   cudaStream_t stream() const { return stream_; }
   int multiprocessors() const { return multiprocessors_; }
 
-  /// The size of the second-level cache.
-  int64_t cache_bytes() const;
+  int attribute(cudaDeviceAttr which) const;
 
-  /// The dynamic shared memory that a block may ask for.
-  int64_t shared_bytes() const;
+  /// Identifies the CUDA context that the stream belongs to, among all that the process has had.
+  uint64_t stream_context() const;
+
+  /// All the shared memory that a block may have.
+  int64_t shared_cap() const;
+
+  /// The dynamic part of that, for a kernel that declares up to 3 KiB statically.
+  int64_t shared_bytes() const { return shared_cap() - 3072; }
 
   /// Whether `elements` are too few to fill the GPU, so that each thread should do less.
   bool is_underfilled_by(int64_t elements) const;
 
  private:
+  bool has_pools() const;
   void* allocate(size_t bytes) override;
   void* borrow(size_t bytes) override;
 

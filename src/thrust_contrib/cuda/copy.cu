@@ -10,6 +10,16 @@ namespace {
 
 constexpr int kCopyThreads = 256;
 
+/// Instead of `begin_kernel`, for a kernel that may not need the previous one's results. If
+/// `is_independent`, it works alongside that one, and waits only before it ends.
+class KernelScope {
+ public:
+  __device__ explicit KernelScope(bool is_independent) {
+    is_independent ? release_next_kernel() : begin_kernel();
+  }
+  __device__ ~KernelScope() { begin_kernel(); }
+};
+
 /// For a source that is densest along the destination's last axis, so that both sides coalesce.
 template <class Unit, class Index>
 __global__ void __launch_bounds__(kCopyThreads)
@@ -158,7 +168,7 @@ void run(Context& context, const StridedCopy& task, bool is_independent = false)
   constexpr int kBits = kTileBits<Unit>;
   // Planes much smaller than a tile would leave most threads without work, and stay in cache
   // anyway.
-  if (y_axis == x_axis || width * height < 1 << (kBits - 2)) {
+  if (y_axis == x_axis || width * height < 1 << (kBits - 2) || !is_on("copy-tiles")) {
     const Grid grid{ceil_div(size, kCopyThreads * kLoadsInFlight), kCopyThreads};
     if (size >> 32 == 0) return launch<gather_kernel<Unit, uint32_t>>(context, grid, task, size);
     return launch<gather_kernel<Unit, uint64_t>>(context, grid, task, size);
@@ -184,9 +194,9 @@ void copy_all(Context& context, std::span<const StridedCopy> tasks) {
     batch.count = batch.blocks = 0;
   };
   for (const StridedCopy& task : tasks) {
-    if (!suits_batch(task)) {
+    if (!suits_batch(task) || !is_on("copy-batch")) {
       with_unit(task.unit_bytes, [&]<class Unit>(Unit) { run<Unit>(context, task, has_begun); });
-      has_begun = true;
+      has_begun = is_on("copy-overlap");
       continue;
     }
     Batch::Copy& next = batch.copies[batch.count];

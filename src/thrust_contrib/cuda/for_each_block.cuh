@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
 #include <cuda/functional>
 
+#include "thrust_contrib/cuda/block.cuh"
 #include "thrust_contrib/cuda/launch.cuh"
 
 namespace thrust_contrib::cuda {
@@ -18,11 +18,7 @@ struct Block {
 
   template <class T>
   __device__ Prefix<T> prefix(T value) const {
-    Prefix<T> result;
-    sync();
-    cub::BlockScan<T, kSize, cub::BLOCK_SCAN_WARP_SCANS>().ExclusiveSum(value, result.before,
-                                                                        result.total);
-    return result;
+    return block_prefix(value);
   }
 
   template <class T>

@@ -10,13 +10,13 @@ namespace thrust_contrib::cuda {
 
 inline constexpr uint32_t kCacheLineBytes = 128;
 
-/// How many blocks ahead to fetch: as many as run at once, at the 64 registers of a sorting kernel.
+/// How many blocks ahead to fetch: half of those that run at once, at the 64 registers of a sorting
+/// kernel.
 inline uint32_t prefetch_lead(const Context& context, const Grid& grid) {
   const int64_t each =
       min(1024 / grid.threads, context.shared_bytes() / max<int64_t>(grid.shared_bytes, 1));
-  const int64_t lead =
-      max<int64_t>(each, 1) * context.multiprocessors() * tuning::prefetch_percent / 100;
-  return lead > 0 ? lead : grid.blocks;
+  return is_on("prefetch") ? ceil_div(max<int64_t>(each, 1) * context.multiprocessors(), 2)
+                           : grid.blocks;
 }
 
 /// The first `threads` of a block fetch `bytes` from `data`.

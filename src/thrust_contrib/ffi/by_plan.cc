@@ -3,10 +3,8 @@
 // A plan such as "sort_nms $0 $1 $2 None 1" has the function's name, and then a word for each of
 // its arguments: None, an integer, a real with a point or an exponent, or `$i` for the i-th of the
 // arguments after the plan.
-#include <tvm/ffi/any.h>
 #include <tvm/ffi/container/array.h>
 #include <tvm/ffi/container/tensor.h>
-#include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/function.h>
 
 #include <algorithm>
@@ -24,20 +22,15 @@ bool parse(std::string_view word, T& value) {
   return error == std::errc() && end == word.end();
 }
 
-TVMFFIAny argument_for(std::string_view word, std::span<const TVMFFIAny> given) {
-  TVMFFIAny value{};
+AnyView argument_for(std::string_view word, std::span<const AnyView> given) {
   if (size_t i = 0; word.starts_with('$') && parse(word.substr(1), i) && i < given.size()) {
     return given[i];
   }
-  if (parse(word, value.v_int64)) {
-    value.type_index = kTVMFFIInt;
-  } else if (parse(word, value.v_float64)) {
-    value.type_index = kTVMFFIFloat;
-  } else if (word != "None") {
-    fail(kValueError, "plan has '", word, "', expected None, a number or one of ", given.size(),
-         " arguments");
-  }
-  return value;
+  if (int64_t integer = 0; parse(word, integer)) return integer;
+  if (double real = 0; parse(word, real)) return real;
+  if (word == "None") return nullptr;
+  fail(kValueError, "plan has '", word, "', expected None, a number or one of ", given.size(),
+       " arguments");
 }
 
 void by_plan(Call& call) {
@@ -49,21 +42,21 @@ void by_plan(Call& call) {
   if (function == functions().end()) {
     fail(kValueError, "plan names '", word, "', expected one of the plugin's functions");
   }
-  std::vector<TVMFFIAny> arguments;
+  std::vector<AnyView> arguments;
   while (words >> word) arguments.push_back(argument_for(word, call.repeated()));
-  tvm::ffi::Any result;
-  (*function)(arguments, reinterpret_cast<TVMFFIAny*>(&result));
+  Any result;
+  (*function)(arguments, &result);
 }
 
 const Define kFunctions{{ours("by_plan"), "plan, argument_0, ..., argument_n", by_plan}};
 
 /// `by_plan` as jax-tvm-ffi 0.1.3 can call it. That frees a string before the call, so the plan
 /// comes as an array of characters. It also leaves XLA's stream current in place of the default.
-void by_plan_from_xla(tvm::ffi::PackedArgs given, tvm::ffi::Any* result) {
+void by_plan_from_xla(tvm::ffi::PackedArgs given, Any* result) {
   const auto function = std::ranges::find(functions(), ours("by_plan"), &Function::name);
   const auto characters = given[0].cast<tvm::ffi::Array<int>>();
   const std::string plan(characters.begin(), characters.end());
-  std::vector<tvm::ffi::AnyView> views(given.data(), given.data() + given.size());
+  std::vector<AnyView> views(given.data(), given.data() + given.size());
   views[0] = plan;
   const DLDevice device = views.back().cast<DLTensor*>()->device;
   const auto reset = [&](void*) {
@@ -71,8 +64,7 @@ void by_plan_from_xla(tvm::ffi::PackedArgs given, tvm::ffi::Any* result) {
   };
   const std::unique_ptr<void, decltype(reset)> guard(&views, reset);
   try {
-    (*function)({reinterpret_cast<const TVMFFIAny*>(views.data()), views.size()},
-                reinterpret_cast<TVMFFIAny*>(result));
+    (*function)(views, result);
   } catch (const Error& error) {
     throw tvm::ffi::Error(error.kind, error.what(), "");
   }

@@ -7,16 +7,6 @@
 namespace thrust_contrib::ffi {
 namespace {
 
-[[noreturn]] void wrong_kind(const TVMFFIAny& value, Name name, const char* expected) {
-  const TVMFFIByteArray key = TVMFFIGetTypeInfo(value.type_index)->type_key;
-  fail(kTypeError, name, " is ", std::string_view(key.data, key.size), ", expected ", expected);
-}
-
-const DLTensor* as_tensor(const TVMFFIAny& value) {
-  if (value.type_index == kTVMFFITensor) return TVMFFITensorGetDLTensorPtr(value.v_obj);
-  return value.type_index == kTVMFFIDLTensorPtr ? static_cast<DLTensor*>(value.v_ptr) : nullptr;
-}
-
 DType classify(DLDataType type) {
   const int bits = type.bits * type.lanes, bytes = bits / 8;
   if (type.lanes == 1) {
@@ -55,16 +45,15 @@ bool is_served(DLDevice home) {
 
 }  // namespace
 
-bool has_foreign_tensor(std::span<const TVMFFIAny> arguments) {
-  return std::ranges::any_of(arguments, [](const TVMFFIAny& argument) {
-    const DLTensor* tensor = as_tensor(argument);
-    return tensor != nullptr && !is_served(home_of(tensor->device));
+bool has_foreign_tensor(std::span<const AnyView> arguments) {
+  return std::ranges::any_of(arguments, [](AnyView argument) {
+    const auto tensor = argument.try_cast<DLTensor*>();
+    return tensor && !is_served(home_of((*tensor)->device));
   });
 }
 
-Argument Call::tensor(const TVMFFIAny& value, Name name, bool is_written) {
-  const DLTensor* raw = as_tensor(value);
-  if (raw == nullptr) wrong_kind(value, name, "a tensor");
+Argument Call::tensor(AnyView value, Name name, bool is_written) {
+  const DLTensor* raw = cast<DLTensor*>(value, name, "a tensor");
   require_device(raw->device, name);
   const uintptr_t address = reinterpret_cast<uintptr_t>(raw->data) + raw->byte_offset;
   const Argument tensor{{reinterpret_cast<char*>(address), classify(raw->dtype),
@@ -128,19 +117,17 @@ void Call::require_no_overlap() const {
   }
 }
 
-const TVMFFIAny& Call::operator[](const char* name) const {
-  static constexpr TVMFFIAny kNone{};
+AnyView Call::operator[](const char* name) const {
   const int count = static_cast<int>(arguments_.size());
   const int position = parameters_.position(name, count);
-  return position < count ? arguments_[position] : kNone;
+  return position < count ? arguments_[position] : AnyView();
 }
 
-std::span<const TVMFFIAny> Call::repeated() const {
+std::span<const AnyView> Call::repeated() const {
   const auto run =
       arguments_.subspan(parameters_.run_start(), parameters_.run_length(arguments_.size()));
-  if (run.size() != 1 || run[0].type_index != kTVMFFIArray) return run;
-  const auto* array = tvm::ffi::AnyView::CopyFromTVMFFIAny(run[0]).as<tvm::ffi::ArrayObj>();
-  return {reinterpret_cast<const TVMFFIAny*>(array->begin()), array->size()};
+  const auto* list = run.size() == 1 ? run[0].as<tvm::ffi::ArrayObj>() : nullptr;
+  return list ? std::span(reinterpret_cast<const AnyView*>(list->begin()), list->size()) : run;
 }
 
 Argument Call::input(const char* name) {
@@ -164,33 +151,6 @@ std::span<char> Call::workspace() {
   return argument ? std::span(argument->data, argument->bytes()) : std::span<char>();
 }
 
-bool Call::flag(const char* name) const {
-  const TVMFFIAny& value = (*this)[name];
-  if (value.type_index != kTVMFFIBool && value.type_index != kTVMFFIInt) {
-    wrong_kind(value, name, "a bool");
-  }
-  return value.v_int64 != 0;
-}
-
-int64_t Call::integer(const TVMFFIAny& value, Name name) {
-  if (value.type_index != kTVMFFIInt) wrong_kind(value, name, "an int");
-  return value.v_int64;
-}
-
-double Call::real(const char* name) const {
-  const TVMFFIAny& value = (*this)[name];
-  if (value.type_index == kTVMFFIInt) return static_cast<double>(value.v_int64);
-  if (value.type_index != kTVMFFIFloat) wrong_kind(value, name, "a number");
-  return value.v_float64;
-}
-
-std::string Call::text(const char* name) const {
-  const TVMFFIAny& value = (*this)[name];
-  const auto view = tvm::ffi::AnyView::CopyFromTVMFFIAny(value);
-  if (const auto string = view.try_cast<std::string>()) return *string;
-  wrong_kind(value, name, "a string");
-}
-
 bool Call::allow_in_place(const Argument& input, const Argument& output) {
   if (input.data != output.data || input.bytes() != output.bytes() || !input.is_contiguous()) {
     return false;
@@ -200,34 +160,14 @@ bool Call::allow_in_place(const Argument& input, const Argument& output) {
   return true;
 }
 
-bool Call::is_tensor(const char* name) const { return as_tensor((*this)[name]) != nullptr; }
-
-Scalar Call::scalar(const char* name) {
-  if (!is_tensor(name)) return {real(name)};
-  const Argument argument = input(name);
-  argument.require_number();
-  if (argument.size() != 1) argument.require_shape({1});
-  return {0, argument.data, argument.type};
-}
-
-int Call::axis(const TVMFFIAny& value, const Argument& tensor) const {
+int Call::axis(AnyView value, const Argument& tensor) const {
   tensor.require_some_axis();
-  const int64_t axis = integer(value, "axis"), ndim = tensor.ndim();
+  const int64_t axis = cast<int64_t>(value, "axis", "an int"), ndim = tensor.ndim();
   if (axis < -ndim || axis >= ndim) {
     fail(kValueError, "axis is ", axis, ", expected ", -ndim, " to ", ndim - 1, " for ",
          tensor.name, " of shape ", describe(tensor.shape));
   }
   return static_cast<int>(axis < 0 ? axis + ndim : axis);
-}
-
-void Call::return_argument(const char* name) const {
-  *result_ = (*this)[name];
-  if (result_->type_index >= kTVMFFIStaticObjectBegin) TVMFFIObjectIncRef(result_->v_obj);
-}
-
-void Call::return_integer(int64_t value) const {
-  result_->type_index = kTVMFFIInt;
-  result_->v_int64 = value;
 }
 
 }  // namespace thrust_contrib::ffi

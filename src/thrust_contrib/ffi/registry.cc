@@ -17,7 +17,7 @@ std::deque<Function>& functions() {
   return *table;
 }
 
-void Function::operator()(std::span<const TVMFFIAny> arguments, TVMFFIAny* result) const {
+void Function::operator()(std::span<const AnyView> arguments, Any* result) const {
   try {
     if (!parameters.accepts(static_cast<int>(arguments.size()))) {
       fail(kTypeError, "got ", arguments.size(), " arguments, expected (", parameters.usage(), ")");
@@ -60,7 +60,7 @@ int safe_call(void* handle, const TVMFFIAny* arguments, int32_t count, TVMFFIAny
   thread_local bool is_handing_over = false;
   try {
     const Function& function = *static_cast<const Function*>(handle);
-    const std::span<const TVMFFIAny> all(arguments, count);
+    const std::span all(reinterpret_cast<const AnyView*>(arguments), count);
     if (has_foreign_tensor(all) && !is_handing_over) {
       if (const auto displaced = displaced_by(function)) {
         is_handing_over = true;
@@ -70,7 +70,7 @@ int safe_call(void* handle, const TVMFFIAny* arguments, int32_t count, TVMFFIAny
         return status;
       }
     }
-    function(all, result);
+    function(all, reinterpret_cast<Any*>(result));
     return 0;
   } catch (const Error& error) {
     TVMFFIErrorSetRaisedFromCStr(error.kind, error.what());

@@ -15,7 +15,7 @@ struct Function {
   bool defers = false;  ///< Leaves the name to a TVM that has its own.
 
   /// Runs the body. Anything that goes wrong leaves as an `Error` that names the function.
-  void operator()(std::span<const TVMFFIAny> arguments, TVMFFIAny* result) const;
+  void operator()(std::span<const AnyView> arguments, Any* result) const;
 };
 
 inline std::string ours(const char* name) { return std::string("tvm.contrib.thrust.") + name; }

@@ -39,41 +39,24 @@ struct OldApi {
   void* get_cuda_stream = nullptr;
 } old;
 
-TVMFFIAny convert(OldValue value, int code) {
-  TVMFFIAny any{};
-  any.v_int64 = code == kNull ? 0 : value.integer;
-  switch (code) {
-    case kInt:
-    case kUnsigned:
-      any.type_index = kTVMFFIInt;
-      break;
-    case kBool:
-      any.type_index = kTVMFFIBool, any.v_int64 &= 0xff;
-      break;
-    case kFloat:
-      any.type_index = kTVMFFIFloat;
-      break;
-    case kNull:
-      any.type_index = kTVMFFINone;
-      break;
-    // An NDArray's handle points at its DLTensor.
-    case kDLTensor:
-    case kNDArray:
-      any.type_index = kTVMFFIDLTensorPtr;
-      break;
-    default:
-      any.type_index = kTVMFFIOpaquePtr;
-  }
-  return any;
+AnyView convert(OldValue value, int code) {
+  if (code == kInt || code == kUnsigned) return value.integer;
+  if (code == kBool) return (value.integer & 0xff) != 0;
+  if (code == kFloat) return value.real;
+  if (code == kNull || value.handle == nullptr) return nullptr;
+  // An NDArray's handle points at its DLTensor.
+  if (code == kDLTensor || code == kNDArray) return static_cast<DLTensor*>(value.handle);
+  return value.handle;
 }
 
 /// Makes the old TVM's current stream ours for one call.
 class BorrowedStream {
  public:
-  explicit BorrowedStream(std::span<const TVMFFIAny> arguments) {
-    for (const TVMFFIAny& argument : arguments) {
-      if (argument.type_index != kTVMFFIDLTensorPtr) continue;
-      const DLDevice device = static_cast<const DLTensor*>(argument.v_ptr)->device;
+  explicit BorrowedStream(std::span<const AnyView> arguments) {
+    for (const AnyView argument : arguments) {
+      const auto tensor = argument.as<DLTensor*>();
+      if (!tensor) continue;
+      const DLDevice device = (*tensor)->device;
       if (device.device_type != kDLCUDA) return;
       OldValue stream{};
       int code = kNull;
@@ -105,7 +88,7 @@ struct Bridged {
 int call_from_old_tvm(OldValue* values, int* codes, int count, void* result, void* resource) {
   try {
     const auto& [function, displaced] = *static_cast<const Bridged*>(resource);
-    std::vector<TVMFFIAny> arguments;
+    std::vector<AnyView> arguments;
     for (int i = 0; i < count; ++i) arguments.push_back(convert(values[i], codes[i]));
     if (displaced != nullptr && has_foreign_tensor(arguments)) {
       OldValue unused{};
@@ -113,10 +96,10 @@ int call_from_old_tvm(OldValue* values, int* codes, int count, void* result, voi
       return old.call(displaced, values, codes, count, &unused, &code);
     }
     const BorrowedStream stream(arguments);
-    TVMFFIAny returned{};
+    Any returned;
     function(arguments, &returned);
-    if (returned.type_index != kTVMFFIInt) return 0;
-    OldValue value{returned.v_int64};
+    if (!returned.as<int64_t>()) return 0;
+    OldValue value{returned.cast<int64_t>()};
     int code = kInt;
     return old.set_result(result, &value, &code, 1);
   } catch (const Error& error) {

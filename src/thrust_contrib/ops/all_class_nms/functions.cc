@@ -11,7 +11,7 @@ void listed_nms(Call& call) {
   const bool per_image = call.expects("scores_out");
   const Scene in = read_scene(call);
   AllClassNmsTask task{in.task, per_image, per_image ? in.images : 1, nullptr, nullptr, nullptr};
-  task.nms.limit = call.scalar("max_output");
+  task.nms.limit = call.option("max_output");
   const Argument selected = call.output("indices_out");
   const Argument totals = call.output("count_out");
   selected.require_ndim(per_image ? 3 : 2);

@@ -59,7 +59,8 @@ void copy_rows(const ConcatTask& task, int64_t begin, int64_t end) {
 void concat(Context&, const ConcatTask& task) {
   const int64_t total = task.rows * task.row_bytes();
   const int workers = workers_for(total);
-  if (task.rows >= workers && task.row_bytes() < 128 * task.piece_count()) {
+  if (task.rows >= workers && task.row_bytes() < 128 * task.piece_count() &&
+      is_on("concat-narrow")) {
     parallel_ranges(workers, task.rows,
                     [&](int64_t begin, int64_t end, int) { copy_rows(task, begin, end); });
   } else {

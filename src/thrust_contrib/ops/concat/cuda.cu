@@ -7,11 +7,6 @@
 
 namespace thrust_contrib::cuda {
 
-namespace tuning {
-/// Among inputs under this size, the lanes of a warp would each search for a different one.
-TC_TUNABLE(concat_tiny_bytes, 4096);
-}  // namespace tuning
-
 namespace {
 
 constexpr int kConcatThreads = 256;
@@ -259,12 +254,13 @@ void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
     tiny +=
         (task.pieces[i + 1].begin - task.pieces[i].begin) * out.rows < tuning::concat_tiny_bytes;
   }
-  if (2 * tiny > out.pieces) {
+  if (2 * tiny > out.pieces && is_on("concat-tiny")) {
     trace("pieces");
     return launch<piece_kernel<Pieces>>(
         context, {out.pieces + (total >> kPieceShareBits), kPieceThreads}, pieces, out);
   }
-  if (out.rows == 1 || out.row_bytes / out.pieces >= kWidePieceBytes) {
+  const bool is_wide = out.rows == 1 || out.row_bytes / out.pieces >= kWidePieceBytes;
+  if (is_wide ? is_on("concat-wide") : !is_on("concat-narrow")) {
     const int64_t blocks = ceil_div(total + 15, kConcatThreads * kLoadsInFlight * 16);
     return launch<wide_kernel<Pieces>>(context, {blocks, kConcatThreads}, pieces, out);
   }
@@ -316,9 +312,9 @@ const Piece* upload(Context& context, std::span<const Piece> pieces) {
 }  // namespace
 
 void concat(Context& context, const ConcatTask& task) {
-  if (task.piece_count() <= kFewPieces) {
+  if (task.piece_count() <= kFewPieces && is_on("concat-few")) {
     run(context, task, inline_pieces<kFewPieces>(task.pieces));
-  } else if (task.piece_count() <= kManyPieces) {
+  } else if (task.piece_count() <= kManyPieces && is_on("concat-many")) {
     run(context, task, inline_pieces<kManyPieces>(task.pieces));
   } else {
     run(context, task, upload(context, task.pieces));

@@ -9,7 +9,7 @@ namespace thrust_contrib::ffi {
 namespace {
 
 void join(Call& call, bool takes_strides) {
-  const std::span<const TVMFFIAny> values = call.repeated();
+  const std::span<const AnyView> values = call.repeated();
   if (values.empty()) fail(kValueError, "inputs is empty, expected at least one tensor");
   const Argument out = call.output("out");
   const int axis = call.axis(out);

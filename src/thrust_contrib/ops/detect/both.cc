@@ -23,9 +23,9 @@ Kept limit_classes(Context& context, const DetectTask& task, Kept all) {
   const uint32_t classes = task.classes;
   const Kept few = take_kept(context, images, min(task.slots, all.pitch));
   uint32_t* all_tallies = context.take<uint32_t>(images * classes);
-  uint32_t* all_chunks = context.take<uint32_t>(images * Block::kSize);
+  uint32_t* all_labels = context.take<uint32_t>(images * Block::kSize);
   for_each_block(context, images, [=] TC_DEVICE(int64_t image, Block block) {
-    uint32_t *tallies = all_tallies + image * classes, *chunk = all_chunks + image * block.kSize;
+    uint32_t *tallies = all_tallies + image * classes, *labels = all_labels + image * block.kSize;
     for (uint32_t i = block.rank(); i < classes; i += block.kSize) tallies[i] = 0;
     const uint32_t size = all.counts[image];
     uint32_t count = 0;
@@ -34,12 +34,12 @@ Kept limit_classes(Context& context, const DetectTask& task, Kept all) {
       const bool exists = block.rank() < members;
       const uint32_t position =
           exists ? all.positions[image * all.pitch + first + block.rank()] : 0;
-      const uint32_t label = chunk[block.rank()] = position % classes;
+      const uint32_t label = labels[block.rank()] = position % classes;
       block.sync();
       uint32_t before = tallies[label], after = 0;
       for (uint32_t i = 0; i < members; ++i) {
-        before += i < block.rank() && chunk[i] == label;
-        after += i > block.rank() && chunk[i] == label;
+        before += i < block.rank() && labels[i] == label;
+        after += i > block.rank() && labels[i] == label;
       }
       const bool stays = exists && before < limit;
       const Prefix<uint32_t> prefix = block.prefix<uint32_t>(stays);

@@ -1,8 +1,4 @@
-// Element-wise math through Thrust's `for_each`, sixteen bytes at a time where alignment allows.
-#include <thrust/execution_policy.h>
-#include <thrust/for_each.h>
-#include <thrust/iterator/counting_iterator.h>
-
+// Element-wise math, sixteen bytes at a time where alignment allows.
 #include "thrust_contrib/device.h"
 #include "thrust_contrib/ops/elementwise/task.h"
 
@@ -18,6 +14,7 @@ struct Apply {
   using Wide = std::conditional_t<kIsFloat<T>, Real, Unsigned>;
 
   ElementwiseTask task;
+  int64_t first = 0;
 
   /// `i / run % period`, in 32 bits where that is exact.
   TC_DEVICE int64_t index(int64_t i, int64_t run, int64_t period) const {
@@ -26,6 +23,7 @@ struct Apply {
   }
 
   TC_DEVICE void operator()(int64_t i) const {
+    i += first;
     const Wide number = kIsFloat<T> ? Wide(task.number.real) : Wide(task.number.integer);
     Packed result;
     if (task.kind == task.kFill) {
@@ -47,20 +45,6 @@ struct Apply {
   }
 };
 
-/// Thrust's `for_each` over [begin, end) on the context's device.
-template <class F>
-void for_range([[maybe_unused]] Context& context, int64_t begin, int64_t end, F f) {
-  const thrust::counting_iterator<int64_t> first(begin);
-#ifdef __CUDACC__
-  thrust::for_each_n(thrust::cuda::par_nosync.on(context.stream()), first, end - begin, f);
-#else
-  cpu::parallel_ranges(cpu::workers_for((end - begin) * 16), end - begin,
-                       [&](int64_t from, int64_t to, int) {
-                         thrust::for_each_n(thrust::seq, first + from, to - from, f);
-                       });
-#endif
-}
-
 template <class T>
 void apply(Context& context, const ElementwiseTask& task) {
   constexpr int kCount = 16 / sizeof(T);
@@ -68,9 +52,9 @@ void apply(Context& context, const ElementwiseTask& task) {
   const uintptr_t addresses = uintptr_t(task.out) | uintptr_t(task.x) | uintptr_t(task.other);
   const bool fits_packs = addresses % 16 == 0 &&
                           (!is_periodic || (task.run > 1 ? task.run : task.period) % kCount == 0);
-  const int64_t packs = fits_packs ? task.size / kCount : 0;
-  for_range(context, 0, packs, Apply<T, kCount>{task});
-  for_range(context, packs * kCount, task.size, Apply<T, 1>{task});
+  const int64_t packs = fits_packs && is_on("elementwise-packs") ? task.size / kCount : 0;
+  for_each(context, packs, Apply<T, kCount>{task});
+  for_each(context, task.size - packs * kCount, Apply<T, 1>{task, packs * kCount});
 }
 
 }  // namespace

@@ -138,11 +138,12 @@ template <class Real>
 void suppress_rows(Context& context, const NmsTask& task, const Candidates& candidates) {
   const Rows& scores = task.scores;
   const int workers = min<int64_t>(workers_for(scores.size() * kSortCost), scores.count);
+  const uint32_t most_listed = is_on("nms-tree") ? kTreeMinKept : ~0u;
   const auto tree_size = [&](int64_t row) {
-    return min(candidates.count(row), task.quota()) > kTreeMinKept ? candidates.count(row) : 0;
+    return min(candidates.count(row), task.quota()) > most_listed ? candidates.count(row) : 0;
   };
   int64_t total = 0;
-  uint32_t most = min(task.capacity(), kTreeMinKept);
+  uint32_t most = min(task.capacity(), most_listed);
   for (int64_t row = 0; row < scores.count; ++row) {
     total += tree_size(row);
     most = max(most, tree_size(row));

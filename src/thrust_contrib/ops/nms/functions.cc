@@ -8,9 +8,10 @@
 namespace thrust_contrib::ffi {
 
 NmsTask read_thresholds(Call& call, const Argument& boxes) {
-  const Scalar iou = call.scalar("iou_threshold"), score = call.scalar("score_threshold");
-  if (!(iou.value >= 0)) fail(kValueError, "iou_threshold is ", iou.value, ", expected 0 or more");
-  if (std::isnan(score.value)) fail(kValueError, "score_threshold is nan, expected a number");
+  const Option<double> iou = call.option("iou_threshold"), score = call.option("score_threshold");
+  if (!(iou.number >= 0))
+    fail(kValueError, "iou_threshold is ", iou.number, ", expected 0 or more");
+  if (std::isnan(score.number)) fail(kValueError, "score_threshold is nan, expected a number");
   return {boxes.data, boxes.type, {}, {}, 1, iou, score, {}, {}, 0};
 }
 

@@ -15,12 +15,12 @@ struct NmsTask {
   IndexArray labels;  ///< [images, length] or null. Only boxes with one label compete.
   Rows scores;
   int64_t classes;
-  Scalar iou_threshold;
-  Scalar score_threshold;
+  Option<double> iou_threshold;
+  Option<double> score_threshold;
   IndexArray indices;  ///< [rows, max_output]
   IndexArray counts;   ///< [rows]
   int64_t max_output;
-  Scalar limit{__builtin_inf()};  ///< A further cap on the boxes kept.
+  Option<double> limit{__builtin_inf()};  ///< A further cap on the boxes kept.
 
   bool pads = true;         ///< Whether the unused slots of `indices` must get -1.
   bool is_centred = false;  ///< Boxes are a centre and a size.

@@ -44,11 +44,12 @@ struct BoxReducer {
 
   void run(const T* from, Box box, Sum* sums) const {
     const int64_t slice = box.lines * pitch;
-    if (pitch == 1 && box.lines >= 8 && slice < 2 * kFoldedWidth)
+    if (pitch == 1 && box.lines >= 8 && slice < 2 * kFoldedWidth && is_on("reduce-short-rows"))
       return short_rows(from, box, sums);
-    if (box.width == pitch && pitch < 8 && slice < 2 * kFoldedWidth)
+    if (box.width == pitch && pitch < 8 && slice < 2 * kFoldedWidth && is_on("reduce-in-step"))
       return in_step(from, box, sums);
-    const bool folds = box.width == pitch && 2 * pitch <= kFoldedWidth && slice >= 2 * kFoldedWidth;
+    const bool folds = box.width == pitch && 2 * pitch <= kFoldedWidth &&
+                       slice >= 2 * kFoldedWidth && is_on("reduce-folded");
     for (; box.slices > 0; --box.slices, from += slice, sums += box.width) {
       folds ? folded(from, box, sums) : in_bands(from, box, sums);
     }
@@ -101,15 +102,16 @@ struct BoxReducer {
   void in_bands(const T* from, Box box, Sum* sums) const {
     // Bands are slow to compile, so only plain sums get them.
     if constexpr (kIsPlainSum) {
-      if (box.lines == 0) std::fill_n(sums, box.width, identity);
-      const int64_t band = max(kBandLines, kBandElements / pitch);
-      for (int64_t first = 0; first < box.lines; first += band) {
-        add_band(from + first * pitch, min(band, box.lines - first), box.width, first == 0, sums);
+      if (box.lines > 0 && is_on("reduce-bands")) {
+        const int64_t band = max(kBandLines, kBandElements / pitch);
+        for (int64_t first = 0; first < box.lines; first += band) {
+          add_band(from + first * pitch, min(band, box.lines - first), box.width, first == 0, sums);
+        }
+        return;
       }
-    } else {
-      std::fill_n(sums, box.width, identity);
-      for (int64_t i = 0; i < box.lines; ++i) add_line(sums, from + i * pitch, box.width);
     }
+    std::fill_n(sums, box.width, identity);
+    for (int64_t i = 0; i < box.lines; ++i) add_line(sums, from + i * pitch, box.width);
   }
 
   bool has_long_lines() const {
@@ -134,10 +136,11 @@ struct BoxReducer {
   void add_band(const T* from, int64_t lines, int64_t width, bool is_first,
                 Out* __restrict__ out) const {
     int64_t column = 0;
+    const bool prefetches = has_long_lines() && is_on("reduce-prefetch");
     const auto strips = [&]<int kWidth>() {
       for (; column + kWidth <= width; column += kWidth) {
         Sum strip[kWidth];
-        if (kWidth * sizeof(T) >= kCacheLine && has_long_lines()) {
+        if (kWidth * sizeof(T) >= kCacheLine && prefetches) {
           for (int64_t line = 0; line < lines; ++line) {
             const char* ahead = reinterpret_cast<const char*>(from + line * pitch + column);
             for (size_t i = 0; i < kWidth * sizeof(T); i += kCacheLine)
@@ -174,7 +177,7 @@ void reduce_and_store(const ReduceTask& task, Box box, int64_t to) {
   // With so few lines, converting the results on the way saves much of the time.
   const bool is_direct = is_sum && task.type == kFloat32 && task.out_type == kFloat32 &&
                          task.divisor == 1 && box.slices == 1 && box.lines > 0 &&
-                         box.lines <= kBandLines;
+                         box.lines <= kBandLines && is_on("reduce-direct");
   with_source_of<Sum>(task.type, [&]<class T>(T) {
     if constexpr (kIsFloat<T> == kIsFloat<Sum>) {
       const T* from = static_cast<const T*>(task.in) + box.first;

@@ -5,11 +5,6 @@
 
 namespace thrust_contrib::cuda {
 
-namespace tuning {
-/// With this many threads a GPU is busy, so more of them need not share each column.
-TC_TUNABLE(reduce_enough_threads, 1 << 17);
-}  // namespace tuning
-
 namespace {
 
 constexpr int kThreadBits = 8, kReduceThreads = 1 << kThreadBits;
@@ -95,8 +90,11 @@ void run(Context& context, const ReduceTask& task) {
   const int column_bits = ceil_log2(plan.columns);
   plan.y_bits =
       min(ceil_log2(ceil_div(plan.length, kLoadsInFlight)), kThreadBits - min(column_bits, 5));
+  // With this many threads a GPU is busy, so more of them need not share each column.
+  constexpr int64_t kEnoughThreads = 1 << 17;
   while ((column_bits >= 5 || plan.length * plan.columns <= 32) && plan.y_bits > 0 &&
-         task.outer * plan.columns << (plan.y_bits - 1) >= tuning::reduce_enough_threads) {
+         task.outer * plan.columns << (plan.y_bits - 1) >= kEnoughThreads &&
+         is_on("reduce-unshared")) {
     --plan.y_bits;
   }
   plan.x_bits = min(column_bits, kThreadBits - plan.y_bits);
@@ -108,6 +106,7 @@ void run(Context& context, const ReduceTask& task) {
   constexpr int64_t kEnoughBlocks = 4096;
   const int64_t most = plan.length / (4 * kLoadsInFlight << plan.y_bits);
   plan.splits = max<int64_t>(min(kEnoughBlocks / blocks, most), 1);
+  if (!is_on("reduce-split")) plan.splits = 1;
   if (plan.splits == 1)
     return launch<reduce_kernel<T, kCount>>(context, {blocks, kReduceThreads}, task, plan);
 
@@ -134,7 +133,7 @@ void reduce(Context& context, const ReduceTask& task) {
                                : inner == 1 && (task.inner | axis | outer) % kCount == 0;
     const bool fits_packs =
         is_packed && reinterpret_cast<uintptr_t>(task.in) % sizeof(Pack<T, kCount>) == 0;
-    fits_packs ? run<T, kCount>(context, task) : run<T, 1>(context, task);
+    fits_packs&& is_on("reduce-packs") ? run<T, kCount>(context, task) : run<T, 1>(context, task);
   });
 }
 

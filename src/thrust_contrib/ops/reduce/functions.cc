@@ -36,7 +36,7 @@ void reduce_view(Context& context, const Tensor& x, int axis, ReduceTask task) {
   const auto split = std::ranges::find_if(
       kept, [&](const Axis& a) { return density(a) < density({1, x.stride(axis)}); });
   const auto outer = merged({kept.begin(), split}), inner = merged({split, kept.end()});
-  if (!outer || !inner) {
+  if (!outer || !inner || !is_on("reduce-views")) {
     task.in = contiguous(context, x);
     return reduce(context, task);
   }

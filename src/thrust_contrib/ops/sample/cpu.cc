@@ -1,12 +1,12 @@
-// Sampling: one thread takes a row, in chunks whose greatest values say which can be skipped.
+// Sampling: one thread takes a row, in tiles whose greatest values say which can be skipped.
 #include <algorithm>
 #include <utility>
 
 #include "thrust_contrib/cpu/context.h"
 #include "thrust_contrib/cpu/convert.h"
 #include "thrust_contrib/cpu/vectorize.h"
-#include "thrust_contrib/ops/sample/chunk.h"
 #include "thrust_contrib/ops/sample/cut.h"
+#include "thrust_contrib/ops/sample/summary.h"
 
 namespace thrust_contrib::cpu {
 namespace {
@@ -29,10 +29,10 @@ Cut find_cut(float* values, size_t count, uint64_t target, Measure measure) {
     const uint32_t bins = (range >> shift) + 1;
     uint64_t sums[1 << kMaxBinBits];
     std::fill_n(sums, bins, 0);
-    for (size_t first = 0; first < count; first += kChunk) {
-      const size_t size = min<size_t>(kChunk, count - first);
-      uint64_t measures[kChunk];
-      uint32_t places[kChunk];
+    for (size_t first = 0; first < count; first += kLogitTile) {
+      const size_t size = min<size_t>(kLogitTile, count - first);
+      uint64_t measures[kLogitTile];
+      uint32_t places[kLogitTile];
       for (size_t i = 0; i < size; ++i) measures[i] = measure(values[first + i]);
       for (size_t i = 0; i < size; ++i) places[i] = bin_of(values[first + i]);
       for (size_t i = 0; i < size; ++i) sums[places[i]] += measures[i];
@@ -53,24 +53,24 @@ class RowSampler {
  public:
   RowSampler(Context& context, const SampleTask& task)
       : task_(task),
-        chunks_(ceil_div(task.active, kChunk)),
+        tiles_(ceil_div(task.active, kLogitTile)),
         widened_(context.take<float>(task.in.type == kFloat32 ? 0 : task.active)),
         candidates_(context.take<float>(task.active)),
-        maxima_(context.take<float>(chunks_)),
-        before_(context.take<Tally>(chunks_ + 1)) {}
+        maxima_(context.take<float>(tiles_)),
+        before_(context.take<Tally>(tiles_ + 1)) {}
 
   /// Finds which tokens `row` keeps, unless it was the last one too.
   void prepare(int64_t row) {
     if (std::exchange(row_, row) == row) return;
     const float greatest = read_row();
     double given[kRowOptions];
-    for (int i = 0; i < kRowOptions; ++i) given[i] = task_.options[i][row];
+    for (int i = 0; i < kRowOptions; ++i) given[i] = task_.options[i].get(row);
     const RowOptions options(given, task_.active);
     weigher_ = Weigher(greatest, options.temperature, task_.from_probs, task_.active);
     Cut cut;
     if (weigher_.has_weight() && options.top_k > 0) cut = cut_at_k(options.top_k);
     if (options.keeps_all() || options.top_p < 1) {
-      options.top_k > 0 ? tally(cut) : tally_by_chunks(options.temperature);
+      options.top_k > 0 ? tally(cut) : tally_by_tiles(options.temperature);
     }
     if (options.keeps_all()) return;
     if (weigher_.has_weight() && options.top_p < 1) cut = cut_at_p(options.top_p, cut);
@@ -78,15 +78,15 @@ class RowSampler {
     tally(cut);
   }
 
-  uint32_t pick(uint64_t fraction) const {
-    if (total() == 0) return 0;
+  int64_t pick(uint64_t fraction) const {
+    if (total() == 0) return kNoToken;
     const uint64_t target = part_of(total(), fraction);
     const auto is_short = [&](const Tally& tally) { return kept_.weight(tally) <= target; };
-    const size_t chunk = std::partition_point(before_, before_ + chunks_, is_short) - before_ - 1;
-    Tally running = before_[chunk];
-    // A chunk's own sum may exceed that of its weights. The excess goes to its last token.
+    const size_t tile = std::partition_point(before_, before_ + tiles_, is_short) - before_ - 1;
+    Tally running = before_[tile];
+    // A tile's own sum may exceed that of its weights. The excess goes to its last token.
     uint32_t token = 0;
-    for (size_t i = chunk * kChunk; i < end_of(chunk) && is_short(running); ++i) {
+    for (size_t i = tile * kLogitTile; i < end_of(tile) && is_short(running); ++i) {
       const uint64_t before = kept_.weight(running);
       kept_.add(running, values_[i], weigher_(values_[i]));
       if (kept_.weight(running) > before) token = i;
@@ -97,11 +97,11 @@ class RowSampler {
   void write_probabilities(float* __restrict__ out) const {
     const Normaliser normalise(total());
     const Cut cut = kept_.cut;
-    const float floor = max(cut.value, weigher_.bound(Weigher::kLeast));
+    const float floor = max(cut.value, weigher_.floor());
     weigher_.with_function([&](auto weigh) {
-      for (size_t chunk = 0; chunk < chunks_; ++chunk) {
-        const size_t begin = chunk * kChunk, end = end_of(chunk);
-        if (maxima_[chunk] < floor) {
+      for (size_t tile = 0; tile < tiles_; ++tile) {
+        const size_t begin = tile * kLogitTile, end = end_of(tile);
+        if (maxima_[tile] < floor) {
           std::fill(out + begin, out + end, 0.0f);
           continue;
         }
@@ -109,8 +109,8 @@ class RowSampler {
           const float probability = normalise(weigh(values_[i]));
           out[i] = values_[i] >= cut.value ? probability : 0;
         }
-        if (before_[chunk + 1].ties <= cut.ties) continue;
-        for (size_t i = begin, ties = before_[chunk].ties; i < end; ++i) {
+        if (before_[tile + 1].ties <= cut.ties) continue;
+        for (size_t i = begin, ties = before_[tile].ties; i < end; ++i) {
           if (values_[i] == cut.value && ties++ >= cut.ties) out[i] = 0;
         }
       }
@@ -119,8 +119,8 @@ class RowSampler {
   }
 
  private:
-  size_t end_of(size_t chunk) const { return min<size_t>((chunk + 1) * kChunk, task_.active); }
-  uint64_t total() const { return kept_.weight(before_[chunks_]); }
+  size_t end_of(size_t tile) const { return min<size_t>((tile + 1) * kLogitTile, task_.active); }
+  uint64_t total() const { return kept_.weight(before_[tiles_]); }
 
   /// Returns the greatest value.
   float read_row() {
@@ -131,14 +131,14 @@ class RowSampler {
       values_ = widened_;
     }
     float greatest = -INFINITY;
-    for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+    for (size_t tile = 0; tile < tiles_; ++tile) {
       // Compilers vectorise a maximum of integers, but not one of floats.
       int32_t high = rung_of(-INFINITY);
-      for (size_t i = chunk * kChunk, end = end_of(chunk); i < end; ++i) {
+      for (size_t i = tile * kLogitTile, end = end_of(tile); i < end; ++i) {
         high = max(high, rung_of(values_[i] > -INFINITY ? values_[i] : -INFINITY));
       }
-      maxima_[chunk] = value_at(high);
-      greatest = max(greatest, maxima_[chunk]);
+      maxima_[tile] = value_at(high);
+      greatest = max(greatest, maxima_[tile]);
     }
     return greatest;
   }
@@ -146,9 +146,9 @@ class RowSampler {
   /// Copies the values from `floor` up to the candidates, and returns how many there are.
   size_t collect(float floor) {
     size_t count = 0;
-    for (size_t chunk = 0; chunk < chunks_; ++chunk) {
-      if (maxima_[chunk] < floor) continue;
-      for (size_t i = chunk * kChunk, end = end_of(chunk); i < end; ++i) {
+    for (size_t tile = 0; tile < tiles_; ++tile) {
+      if (maxima_[tile] < floor) continue;
+      for (size_t i = tile * kLogitTile, end = end_of(tile); i < end; ++i) {
         candidates_[count] = values_[i];
         count += values_[i] >= floor;
       }
@@ -158,10 +158,10 @@ class RowSampler {
 
   Cut cut_at_k(uint32_t k) {
     const auto one = [](float) { return uint64_t{1}; };
-    // At least k values reach the k-th greatest of the chunks' maxima.
-    std::copy_n(maxima_, chunks_, candidates_);
-    const float floor = find_cut(candidates_, chunks_, k, one).value;
-    return find_cut(candidates_, collect(max(floor, weigher_.bound(Weigher::kLeast))), k, one);
+    // At least k values reach the k-th greatest of the tiles' maxima.
+    std::copy_n(maxima_, tiles_, candidates_);
+    const float floor = find_cut(candidates_, tiles_, k, one).value;
+    return find_cut(candidates_, collect(max(floor, weigher_.floor())), k, one);
   }
 
   /// The tally must be that of `earlier`.
@@ -178,21 +178,21 @@ class RowSampler {
     });
   }
 
-  /// Of the whole row, as chunk.h defines it.
-  void tally_by_chunks(float temperature) {
+  /// Of the whole row, as summary.h defines it.
+  void tally_by_tiles(float temperature) {
     kept_ = Kept(weigher_, {});
     before_[0] = {};
-    for (size_t chunk = 0; chunk < chunks_; ++chunk) {
-      ChunkSummary summary{maxima_[chunk], 0, 0, 0};
+    for (size_t tile = 0; tile < tiles_; ++tile) {
+      TileSummary summary{maxima_[tile], 0, 0, 0};
       if (weigher_(summary.greatest) > Weigher::kLeastWhole) {
         const Weigher own(summary.greatest, temperature, task_.from_probs, task_.active);
-        const float* values = values_ + chunk * kChunk;
-        const size_t size = end_of(chunk) - chunk * kChunk;
-        float w[kChunk], sums[32];
+        const float* values = values_ + tile * kLogitTile;
+        const size_t size = end_of(tile) - tile * kLogitTile;
+        float w[kLogitTile], sums[32];
         own.with_function([&](auto weigh) {
           for (size_t i = 0; i < size; ++i) w[i] = weigh(values[i]);
         });
-        std::fill(w + size, w + kChunk, 0.0f);
+        std::fill(w + size, w + kLogitTile, 0.0f);
         for (size_t i = 0; i < 128; ++i)
           w[i] = sum_of_four(w[i], w[i + 128], w[i + 256], w[i + 384]);
         for (size_t i = 0; i < 32; ++i) {
@@ -204,28 +204,29 @@ class RowSampler {
         summary.weight = sums[0];
         summary.greatest_weight = own(summary.greatest);
       }
-      before_[chunk + 1] = before_[chunk] + Tally{summary.weight_in(weigher_)};
+      before_[tile + 1] = before_[tile] + Tally{summary.weight_in(weigher_)};
     }
   }
 
   void tally(Cut cut) {
     const Kept kept = kept_ = Kept(weigher_, cut);
-    const float floor = max(cut.value, weigher_.bound(Weigher::kLeast));
+    const float floor = max(cut.value, weigher_.floor());
     before_[0] = {};
     weigher_.with_function([&](auto weigh) {
-      for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+      for (size_t tile = 0; tile < tiles_; ++tile) {
         Tally sum;
-        const size_t end = maxima_[chunk] < floor ? 0 : end_of(chunk);
-        for (size_t i = chunk * kChunk; i < end; ++i) kept.add(sum, values_[i], weigh(values_[i]));
-        before_[chunk + 1] = before_[chunk] + sum;
+        const size_t end = maxima_[tile] < floor ? 0 : end_of(tile);
+        for (size_t i = tile * kLogitTile; i < end; ++i)
+          kept.add(sum, values_[i], weigh(values_[i]));
+        before_[tile + 1] = before_[tile] + sum;
       }
     });
   }
 
   const SampleTask& task_;
-  size_t chunks_;
+  size_t tiles_;
   float *widened_, *candidates_, *maxima_;
-  Tally* before_;  ///< For each chunk and for the row's end, all that comes before.
+  Tally* before_;  ///< For each tile and for the row's end, all that comes before.
 
   int64_t row_ = -1;
   const float* values_ = nullptr;
@@ -236,6 +237,18 @@ class RowSampler {
 }  // namespace
 
 void sample(Context& context, const SampleTask& task) {
+  // Samples are taken row by row, so that a row is prepared once whatever their order.
+  const size_t placed = task.rows.data ? task.count : 0;
+  const std::span keys(context.take<DrawKey>(placed), placed);
+  for (size_t i = 0; i < keys.size(); ++i) keys[i] = DrawKey::of(task, i);
+  std::sort(keys.begin(), keys.end());
+  Draws draws = task.draws;
+  if (task.may_repeat()) {
+    uint32_t* streams = context.take<uint32_t>(task.count);
+    for (const DrawKey& key : keys) streams[key.sample] = key.stream_in(keys.data());
+    draws.streams = streams;
+  }
+
   const int workers =
       min<int64_t>(workers_for(task.count * task.in.length * 3 * kPassCost), task.count);
   std::vector<RowSampler> samplers;
@@ -245,11 +258,12 @@ void sample(Context& context, const SampleTask& task) {
     vectorized([&] {
       RowSampler& sampler = samplers[worker];
       for (int64_t i = begin; i < end; ++i) {
-        sampler.prepare(task.row_of(i));
+        const int64_t sample = keys.empty() ? i : keys[i].sample, row = task.row_of(sample);
+        if (row >= 0) sampler.prepare(row);
         if (task.probabilities != nullptr) {
-          sampler.write_probabilities(task.probabilities + i * task.in.length);
+          sampler.write_probabilities(task.probabilities + row * task.in.length);
         } else {
-          task.tokens.set(i, sampler.pick(draw(task.draws, i)));
+          task.tokens.set(sample, row >= 0 ? sampler.pick(draw(draws, sample)) : kNoToken);
         }
       }
     });

@@ -1,6 +1,9 @@
 // A sample's random number, as a fraction of 2^64.
 #pragma once
 
+#include <thrust/binary_search.h>
+#include <thrust/execution_policy.h>
+
 #include "thrust_contrib/ops/sample/task.h"
 
 namespace thrust_contrib {
@@ -31,10 +34,40 @@ TC_HOST_DEVICE inline uint64_t part_of(uint64_t total, uint64_t fraction) {
   return static_cast<unsigned __int128>(total) * fraction >> 64;
 }
 
-/// Samples that share a seed take a stream each. One with its own takes stream 0, wherever it is.
+/// Samples that share one seed take a stream each. One with its own takes stream 0, wherever it is,
+/// or the next if an earlier sample has the same row, seed and offset.
 TC_HOST_DEVICE inline uint64_t draw(const Draws& draws, int64_t sample) {
-  if (!draws.is_seeded) return fraction_of(draws.uniform[sample]);
-  return philox(draws.seed[sample], draws.offset[sample], draws.seed.is_shared ? sample : 0);
+  if (!draws.is_seeded) return fraction_of(draws.uniform.get(sample));
+  const uint64_t stream = draws.seed.is_shared ? sample : draws.streams ? draws.streams[sample] : 0;
+  return philox(draws.seed.get(sample), draws.offset.get(sample), stream);
 }
+
+/// Sorting by this groups the samples by row, and puts those that repeat a draw side by side.
+struct DrawKey {
+  int64_t row;
+  uint64_t seed, offset;
+  int64_t sample;
+
+  TC_HOST_DEVICE static DrawKey of(const SampleTask& task, int64_t sample) {
+    return {task.row_of(sample), task.draws.seed.get(sample), task.draws.offset.get(sample),
+            sample};
+  }
+
+  TC_HOST_DEVICE bool operator<(const DrawKey& other) const {
+    if (row != other.row) return row < other.row;
+    if (seed != other.seed) return seed < other.seed;
+    return offset != other.offset ? offset < other.offset : sample < other.sample;
+  }
+
+  /// How many of the sorted keys from `first` to `last` come before this one.
+  TC_HOST_DEVICE int64_t rank_among(const DrawKey* first, const DrawKey* last) const {
+    return thrust::lower_bound(thrust::seq, first, last, *this) - first;
+  }
+
+  /// How many samples before this one have its draw. It must lie among the `sorted` keys.
+  TC_HOST_DEVICE uint32_t stream_in(const DrawKey* sorted) const {
+    return this - sorted - DrawKey{row, seed, offset, 0}.rank_among(sorted, this);
+  }
+};
 
 }  // namespace thrust_contrib

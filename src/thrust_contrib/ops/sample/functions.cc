@@ -6,21 +6,8 @@
 namespace thrust_contrib::ffi {
 namespace {
 
-/// A number, or a tensor with one element, or with one for each of `shape`.
-template <class T>
-Option<T> read_option(Call& call, const char* name, Shape shape, bool is_integer) {
-  if (!call.is_tensor(name)) {
-    return {is_integer ? static_cast<T>(call.integer(name)) : static_cast<T>(call.real(name))};
-  }
-  const Argument array = call.input(name);
-  if (is_integer) array.require_type(array.type.is_integer(), "an integer");
-  array.require_number();
-  if (array.size() != 1) array.require_one_for_each(shape);
-  return {T{}, array.data, array.type, array.size() == 1};
-}
-
 Option<double> read_share(Call& call, const char* name, Shape shape) {
-  const auto share = read_option<double>(call, name, shape, false);
+  const auto share = call.option(name, shape);
   if (share.number >= 0 && share.number <= 1) return share;
   fail(kValueError, name, " is ", share.number, ", expected 0 to 1");
 }
@@ -38,13 +25,13 @@ SampleTask read_filters(Call& call, const Argument& logits) {
          kMaxSampleLength);
   }
   const Shape rows = rows_of(logits);
-  const SampleTask task{{},
-                        static_cast<uint32_t>(active < 0 ? length : min(active, length)),
-                        call.flag("from_probs"),
-                        {read_option<double>(call, "temperature", rows, false),
-                         read_option<double>(call, "top_k", rows, true),
-                         read_share(call, "top_p", rows), read_share(call, "min_p", rows)},
-                        logits.extent(0, logits.ndim() - 1)};
+  const SampleTask task{
+      {},
+      static_cast<uint32_t>(active < 0 ? length : min(active, length)),
+      call.flag("from_probs"),
+      {call.option("temperature", rows), call.option("top_k", rows, /*is_integer=*/true),
+       read_share(call, "top_p", rows), read_share(call, "min_p", rows)},
+      logits.extent(0, logits.ndim() - 1)};
   const Option<double>& temperature = task.options[kTemperature];
   if (temperature.number != temperature.number) {
     fail(kValueError, "temperature is nan, expected a number");
@@ -60,13 +47,12 @@ Draws read_draws(Call& call, Shape samples) {
     fail(kValueError, "uniform and seed are both ", call.has("seed") ? "given" : "None",
          ", expected one of them");
   }
-  const auto offset = read_option<uint64_t>(call, "offset", samples, true);
-  if (call.has("seed"))
-    return {true, {}, read_option<uint64_t>(call, "seed", samples, true), offset};
+  const auto offset = call.option<uint64_t>("offset", samples);
+  if (call.has("seed")) return {true, {}, call.option<uint64_t>("seed", samples), offset};
   if (offset.data != nullptr || offset.number != 0) {
     fail(kValueError, "offset is given with uniform, expected it only with seed");
   }
-  return {false, read_option<double>(call, "uniform", samples, false), {}, {}};
+  return {false, call.option("uniform", samples), {}, {}};
 }
 
 void run(Call& call, const Argument& logits, SampleTask& task) {

@@ -9,21 +9,8 @@ namespace thrust_contrib {
 /// The weights of a longer row could overflow their 64-bit sum.
 inline constexpr int64_t kMaxSampleLength = 1 << 24;
 
-/// A number, or an array that only the device may read.
-template <class T>
-struct Option {
-  T number{};
-  const void* data = nullptr;
-  DType type{};
-  bool is_shared = true;  ///< One value serves every row or sample.
-
-  TC_HOST_DEVICE T operator[](int64_t i) const {
-    if (data == nullptr) return number;
-    return with_source_of<T>(type, [&](auto zero) {
-      return static_cast<T>(static_cast<const decltype(zero)*>(data)[is_shared ? 0 : i]);
-    });
-  }
-};
+/// The token of a row that has no weight, or does not exist.
+inline constexpr int64_t kNoToken = -1;
 
 /// The options that each row has, as indices.
 enum RowOption { kTemperature, kTopK, kTopP, kMinP, kRowOptions };
@@ -33,6 +20,7 @@ struct Draws {
   bool is_seeded = false;
   Option<double> uniform;
   Option<uint64_t> seed, offset;
+  const uint32_t* streams = nullptr;  ///< The back end sets these, if samples `may_repeat`.
 };
 
 struct SampleTask {
@@ -48,10 +36,15 @@ struct SampleTask {
   Option<double> rows{};
   IndexArray tokens{};
 
+  /// -1 if there is no such row.
   TC_HOST_DEVICE int64_t row_of(int64_t sample) const {
     if (rows.data == nullptr) return sample;
-    return static_cast<int64_t>(min(max(rows[sample], 0.0), static_cast<double>(in.count - 1)));
+    const double row = rows.get(sample);
+    return row >= 0 && row < in.count ? static_cast<int64_t>(row) : -1;
   }
+
+  /// Whether two samples can have one row, seed and offset without sharing a single seed.
+  bool may_repeat() const { return rows.data != nullptr && !draws.seed.is_shared; }
 };
 
 /// Calls `f` with a zero of the type that logits are stored as.

@@ -1,8 +1,9 @@
 // A token's weight, with the same bits on every device.
 //
-// Weights are scaled so that a row's greatest is just under 2^40, and are rounded to integers
-// before they are added. Integer sums are exact in any order, so a back end may split a row as it
-// likes. The rounding moves a share of the total by less than 2^-17.
+// Weights are scaled so that a row's greatest is just under 2^40. A search for the cut rounds them
+// to integers, whose sums are exact in any order, so a back end may split a row as it likes. The
+// rounding moves a share of the total by less than 2^-17. An unfiltered row's total comes from
+// float sums in a fixed order instead (summary.h).
 #pragma once
 
 #include <cfloat>
@@ -55,7 +56,7 @@ class Weigher {
   static constexpr float kGreatest = 0x1.ffp39f;
   /// Under this a weight rounds to zero.
   static constexpr float kLeastWhole = 0.5f;
-  /// Under this it is zero as a probability too.
+  /// A logit with less has none at all. Given weights count however small they are.
   static constexpr float kLeast = 0x1p-80f;
 
   Weigher() = default;
@@ -109,6 +110,9 @@ class Weigher {
     if (is_exponential_) return f([*this](float value) { return exponential(value); });
     return f([*this](float value) { return linear(value); });
   }
+
+  /// A value under which none has any weight.
+  TC_HOST_DEVICE float floor() const { return is_exponential_ ? bound(kLeast) : least_; }
 
   /// A value under which all have less than `weight`, or none. It errs low, by up to a factor of
   /// four in weight, and serves only to skip work.

@@ -6,13 +6,6 @@
 #include "thrust_contrib/ops/unique/task.h"
 
 namespace thrust_contrib::cuda {
-namespace tuning {
-/// Up to this length, two more launches cost more than scattered stores.
-TC_TUNABLE(scatter_direct_length, 1 << 17);
-/// The windows to aim for: enough to fill the GPU, and few enough that a tile has many for each.
-TC_TUNABLE(scatter_windows, 256);
-}  // namespace tuning
-
 namespace {
 
 constexpr uint32_t kGroupThreads = 512, kGroupItems = 8, kGroupTile = kGroupThreads * kGroupItems;
@@ -99,7 +92,8 @@ void scatter(Context& context, const Scatter& task) {
   const int widest = bit_width(static_cast<uint64_t>(context.shared_bytes()) / 4) - 1;
   const uint32_t shift = min(ceil_log2(ceil_div(task.length, tuning::scatter_windows)), widest);
   const uint32_t count = ceil_div(task.length, 1u << shift);
-  if (task.length <= tuning::scatter_direct_length || count > kMaxWindows) {
+  if (task.length <= tuning::scatter_direct_length || count > kMaxWindows ||
+      !is_on("unique-windows")) {
     trace("scatter");
     return for_each(context, task.length,
                     [=] __device__(int64_t i) { task.out[task.positions[i]] = task.numbers[i]; });

@@ -8,7 +8,7 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr uint32_t kContendThreads = 256, kWarps = kContendThreads / 32;
+constexpr uint32_t kContendThreads = 256, kWarps = kContendThreads / 32, kBlocksPerSm = 4;
 
 /// A row's tickets taken are in the lower half, and its boxes kept in the upper. One atomic then
 /// gives a block its next candidates, and says whether enough better ones are kept already.
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(1024)
 /// Candidates are handed out best first. So whatever a warp waits for belongs to a block that is
 /// running already, and the best undecided candidate waits for nothing.
 template <class Real, bool kHasTree>
-__global__ void __launch_bounds__(kContendThreads, 4)
+__global__ void __launch_bounds__(kContendThreads, kBlocksPerSm)
     contend_kernel(NmsTask task, ValidCount counts, Ranked<Real> all, Tree<Real> trees,
                    Progress* progress) {
   begin_kernel();
@@ -146,7 +146,7 @@ void run(Context& context, const NmsTask& task, const Candidates& candidates, bo
                             context.take<uint32_t>(size)};
   Progress* progress = context.take<Progress>(rows);
   uint64_t* keys = context.take<uint64_t>(has_tree ? size : 0);
-  const int64_t share = ceil_div(context.multiprocessors() * tuning::nms_blocks_per_sm, rows);
+  const int64_t share = ceil_div(int64_t{context.multiprocessors()} * kBlocksPerSm, rows);
   const auto grid = [&](int64_t per_block) {
     return Grid{rows * min(share, ceil_div<int64_t>(scores.length, per_block)), kContendThreads};
   };

@@ -55,9 +55,9 @@ __global__ void __launch_bounds__(kWalkThreads)
   shared.boxes[threadIdx.x] = box;
 
   uint32_t count = 0;
-  for (uint32_t chunk = 0; chunk < candidates && count < quota; chunk += kWalkThreads) {
+  for (uint32_t batch = 0; batch < candidates && count < quota; batch += kWalkThreads) {
     uint32_t position = Candidates::kNone;
-    if (chunk + threadIdx.x < candidates) position = ranked.position(row, chunk + threadIdx.x);
+    if (batch + threadIdx.x < candidates) position = ranked.position(row, batch + threadIdx.x);
     bool alive = position != Candidates::kNone;
     if (alive) {
       box = task.box<Real>(row, position);
@@ -65,7 +65,7 @@ __global__ void __launch_bounds__(kWalkThreads)
       label = task.label(row, position);
     }
 
-    // Against the boxes that earlier chunks kept.
+    // Against the boxes that earlier batches kept.
     for (uint32_t first = 0; first < count && __syncthreads_or(alive); first += kWalkThreads) {
       const uint32_t size = min(+kWalkThreads, count - first);
       if (threadIdx.x < size) {
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(kWalkThreads)
       for (uint32_t j = 0; alive && j < size; j += 32) alive = !falls_to(j, low_bits(size - j));
     }
 
-    // Within the chunk: the 32 best survivors settle among themselves, then thin out the rest.
+    // Within the batch: the 32 best survivors settle among themselves, then thin out the rest.
     while (count < quota) {
       const Prefix<uint32_t> survivors = block_prefix(uint32_t{alive});
       if (survivors.total == 0) break;

@@ -1,26 +1,11 @@
-// The tiers of the CUDA NMS, and their thresholds.
+// The tiers of the CUDA NMS.
 #pragma once
 
 #include "thrust_contrib/cuda/context.h"
-#include "thrust_contrib/cuda/tuning.h"
+#include "thrust_contrib/ops/nms/cuda/tuning.h"
 #include "thrust_contrib/ops/nms/task.h"
 
 namespace thrust_contrib::cuda {
-
-namespace tuning {
-/// A block does far less work for each candidate than a warp does, which wins with this many rows.
-TC_TUNABLE(nms_block_min_rows, 12);
-/// A block's time grows with the kept boxes. Up to this many it wins for any number of rows.
-TC_TUNABLE(nms_block_few_kept, 128);
-/// Past this many, it loses for any number of rows.
-TC_TUNABLE(nms_block_max_kept, 2048);
-/// With longer rows than this, sorting the boxes into a tree costs less than going through them.
-TC_TUNABLE(nms_tree_min_length, 12288);
-/// Unless the search ends after this few are kept.
-TC_TUNABLE(nms_tree_min_kept, 2048);
-/// Blocks of the many-warp tier for each multiprocessor.
-TC_TUNABLE(nms_blocks_per_sm, 4);
-}  // namespace tuning
 
 void suppress_in_one_block(Context& context, const NmsTask& task, const Candidates& candidates);
 void suppress_by_warps(Context& context, const NmsTask& task, const Candidates& candidates,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "thrust_contrib/cuda/instructions.cuh"
+#include "thrust_contrib/ops/sample/cuda/cluster_sum.cuh"
 #include "thrust_contrib/ops/sample/cuda/guess.cuh"
 #include "thrust_contrib/ops/sample/cuda/shortlist.cuh"
 
@@ -45,7 +46,7 @@ struct SearchMemory {
 /// Every thread of the cluster calls each function.
 class CutFinder {
  public:
-  __device__ CutFinder(const SharedRow& row, Cluster& cluster, SearchMemory& memory,
+  __device__ CutFinder(const SharedRow& row, ClusterSum& cluster, SearchMemory& memory,
                        Shortlist& shortlist, uint32_t capacity, const Weigher& weigher)
       : row_(row),
         cluster_(cluster),
@@ -61,7 +62,7 @@ class CutFinder {
     Cut cut;
     const bool by_count = options.top_k > 0;
     if (by_count || options.top_p < 1) {
-      const float floor = weigher_.bound(by_count ? Weigher::kLeast : Weigher::kLeastWhole);
+      const float floor = by_count ? weigher_.floor() : weigher_.bound(Weigher::kLeastWhole);
       const Range range{fminf(fmaxf(floor, values.low), values.high), values.high};
       const uint64_t target = by_count ? options.top_k : nucleus(total, options.top_p);
       cut = search({by_count, range, target, 0, total}, options.top_p);
@@ -99,12 +100,11 @@ class CutFinder {
       __syncwarp();
       return own;
     }
-    row_.visit(fmaxf(kept.cut.value, weigher.bound(Weigher::kLeast)),
-               [&](const Quarters& values, uint32_t) {
-                 weigher.with_function([&](auto weigh) {
-                   for_each_value(values, [&](float value) { kept.add(own, value, weigh(value)); });
-                 });
-               });
+    row_.visit(fmaxf(kept.cut.value, weigher.floor()), [&](const Quarters& values, uint32_t) {
+      weigher.with_function([&](auto weigh) {
+        for_each_value(values, [&](float value) { kept.add(own, value, weigh(value)); });
+      });
+    });
     return own;
   }
 
@@ -160,7 +160,7 @@ class CutFinder {
     uint32_t count = 0, end = 0;
     float least = INFINITY, greatest = -INFINITY;
     own_last_ = -1;
-    row_.visit(window.low, [&](const Quarters& values, uint32_t chunk) {
+    row_.visit(window.low, [&](const Quarters& values, uint32_t tile) {
       uint32_t inside = 0;
       const auto add_up = [&](auto measure) {
 #pragma unroll
@@ -192,7 +192,7 @@ class CutFinder {
 #pragma unroll 1
       for (uint32_t slot = end - size; inside != 0; inside &= inside - 1, own_last_ = slot++) {
         const int i = __ffs(inside) - 1;
-        memory_.list[slot] = row_.values[LogitRow::start_in(chunk, i / 4) + i % 4];
+        memory_.list[slot] = row_.values[LogitRow::start_in(tile, i / 4) + i % 4];
         memory_.earlier[slot] = own_last_;
       }
     });
@@ -222,7 +222,7 @@ class CutFinder {
   }
 
   const SharedRow& row_;
-  Cluster& cluster_;
+  ClusterSum& cluster_;
   SearchMemory& memory_;
   Shortlist& shortlist_;
   uint32_t capacity_;

@@ -64,7 +64,7 @@ class Outcome {
       verdict_->weigher = weigher_, verdict_->cut = kept_.cut.value, verdict_->total = total;
       if (is_settled_) verdict_->last_tie = ~0u;
     } else if (total == 0) {
-      task_.tokens.set(sample_, 0);
+      task_.tokens.set(sample_, kNoToken);
     }
   }
 
@@ -101,19 +101,19 @@ class Outcome {
         });
   }
 
-  /// For a row that keeps all, from a running tally of its chunks. Only the token's chunk is read.
+  /// For a row that keeps all, from a running tally of its tiles. Only the token's tile is read.
   template <class Running>
-  __device__ __forceinline__ void store_by_chunks(const Running& chunks, const LogitRow& row) {
-    if (verdict_ != nullptr || chunks.total().weight == 0) return;
+  __device__ __forceinline__ void store_by_tiles(const Running& tiles, const LogitRow& row) {
+    if (verdict_ != nullptr || tiles.total().weight == 0) return;
     __shared__ uint32_t first;
     __shared__ uint64_t before;
-    chunks.locate(
+    tiles.locate(
         {}, [&](const Tally& tally) { return tally.weight <= target_; },
-        [&](uint32_t chunk, Tally earlier) { first = chunk * kChunk, before = earlier.weight; });
+        [&](uint32_t tile, Tally earlier) { first = tile * kLogitTile, before = earlier.weight; });
     __syncthreads();
     const auto running =
-        tally(min(+kChunk, task_.active - first), [&](uint32_t i) { return row[first + i]; });
-    // A chunk's own sum may exceed that of its weights. The excess goes to its last token.
+        tally(min(+kLogitTile, task_.active - first), [&](uint32_t i) { return row[first + i]; });
+    // A tile's own sum may exceed that of its weights. The excess goes to its last token.
     target_ = min(target_ - before, running.total().weight - 1);
     store(running, {}, [&](uint32_t i) { return first + i; });
   }

@@ -72,7 +72,7 @@ class Peak {
   __device__ __forceinline__ uint32_t list(const LogitRow& row, const uint32_t* maxima, uint32_t k,
                                            float floor) {
     const GroupKeys keys{reinterpret_cast<const Vec4<uint32_t>*>(maxima),
-                         row.chunks() * kChunkGroups};
+                         row.tiles() * kTileGroups};
     BlockSelect<uint32_t> select{histogram_, reinterpret_cast<uint8_t*>(values_ + plan_.room)};
     select.high = key_of(floor);
     if (k > 0) {

@@ -1,19 +1,19 @@
-// Reads a row of logits as floats, and summarises or writes it a chunk at a time.
+// Reads a row of logits as floats, and summarises or writes it a tile at a time.
 #pragma once
 
 #include "thrust_contrib/cuda/warp.cuh"
-#include "thrust_contrib/ops/sample/chunk.h"
 #include "thrust_contrib/ops/sample/cuda/tuning.h"
 #include "thrust_contrib/ops/sample/cut.h"
+#include "thrust_contrib/ops/sample/summary.h"
 
 namespace thrust_contrib::cuda {
 
 using Four = Pack<float, 4>;
 
-/// A lane's part of a chunk: four values from each quarter.
+/// A lane's part of a tile: four values from each quarter.
 using Quarters = Four[4];
 
-inline constexpr uint32_t kChunkGroups = kChunk / kSampleGroup;
+inline constexpr uint32_t kTileGroups = kLogitTile / kSampleGroup;
 
 /// Keys ascend as values descend. NaN counts as minus infinity.
 __device__ __forceinline__ uint32_t key_of(float value) {
@@ -31,7 +31,7 @@ class LogitRow {
         data_(advanced(static_cast<const char*>(task.in.data),
                        row * task.in.pitch * task.in.type.bytes)) {}
 
-  __device__ uint32_t chunks() const { return ceil_div(task_.active, kChunk); }
+  __device__ uint32_t tiles() const { return ceil_div(task_.active, kLogitTile); }
 
   __device__ float operator[](uint32_t position) const {
     if (position >= task_.active) return NAN;
@@ -64,18 +64,19 @@ class LogitRow {
     });
   }
 
-  __device__ static uint32_t start_in(uint32_t chunk, int quarter) {
-    return chunk * kChunk + quarter * (kChunk / 4) + 4 * lane_id();
+  __device__ static uint32_t start_in(uint32_t tile, int quarter) {
+    return tile * kLogitTile + quarter * (kLogitTile / 4) + 4 * lane_id();
   }
 
   /// By a whole warp.
-  __device__ __forceinline__ void load_chunk(Quarters& values, uint32_t chunk) const {
-    load(values, [&](int i) { return start_in(chunk, i); });
+  __device__ __forceinline__ void load_tile(Quarters& values, uint32_t tile) const {
+    load(values, [&](int i) { return start_in(tile, i); });
   }
 
   /// Into the first-level cache, by a whole warp.
-  __device__ void prefetch_chunk(uint32_t chunk) const {
-    const uint32_t position = min(chunk * kChunk + kChunk / 32 * lane_id(), task_.active - 1);
+  __device__ void prefetch_tile(uint32_t tile) const {
+    const uint32_t position =
+        min(tile * kLogitTile + kLogitTile / 32 * lane_id(), task_.active - 1);
     asm volatile("prefetch.global.L1 [%0];" ::"l"(data_ + position * task_.in.type.bytes));
   }
 
@@ -90,9 +91,9 @@ __device__ __forceinline__ void for_each_value(const Quarters& values, F f) {
   for (int i = 0; i < 16; ++i) f(values[i / 4].at[i % 4]);
 }
 
-/// A warp stores its chunk's summary, and unless `groups` is null the key of each group's greatest.
+/// A warp stores its tile's summary, and unless `groups` is null the key of each group's greatest.
 __device__ __forceinline__ void summarise(const SampleTask& task, const Quarters& values,
-                                          float temperature, ChunkSummary& summary,
+                                          float temperature, TileSummary& summary,
                                           uint32_t* groups) {
   float tops[4], least = INFINITY;
   for (int i = 0; i < 4; ++i) {
@@ -133,29 +134,29 @@ struct alignas(16) Verdict {
   uint64_t total;
 };
 
-/// A warp writes a chunk of probabilities. It reads no logits if `greatest` says that none is kept.
-__device__ __forceinline__ void write_chunk(const SampleTask& task, int64_t row, uint32_t chunk,
-                                            float greatest, const Verdict& verdict) {
+/// A warp writes a tile of probabilities. It reads no logits if `greatest` says that none is kept.
+__device__ __forceinline__ void write_tile(const SampleTask& task, int64_t row, uint32_t tile,
+                                           float greatest, const Verdict& verdict) {
   Quarters values = {};
   if (greatest >= verdict.cut) {
-    LogitRow(task, row).load_chunk(values, chunk);
+    LogitRow(task, row).load_tile(values, tile);
     const Normaliser normalise(verdict.total);
     verdict.weigher.with_function([&](auto weigh) {
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
         float& value = values[i / 4].at[i % 4];
-        const bool takes_ties = LogitRow::start_in(chunk, i / 4) + i % 4 <= verdict.last_tie;
+        const bool takes_ties = LogitRow::start_in(tile, i / 4) + i % 4 <= verdict.last_tie;
         const bool is_kept = value > verdict.cut || (value == verdict.cut && takes_ties);
         value = is_kept ? normalise(weigh(value)) : 0;
       }
     });
   }
-  float* out = advanced(task.probabilities, row * task.in.length + LogitRow::start_in(chunk, 0));
-  const int32_t left = task.in.length - LogitRow::start_in(chunk, 0);
+  float* out = advanced(task.probabilities, row * task.in.length + LogitRow::start_in(tile, 0));
+  const int32_t left = task.in.length - LogitRow::start_in(tile, 0);
   const bool is_aligned = reinterpret_cast<uintptr_t>(out) % sizeof(Four) == 0;
 #pragma unroll
-  for (int first = 0; first < int{kChunk}; first += kChunk / 4) {
-    const Four& four = values[first / (kChunk / 4)];
+  for (int first = 0; first < int{kLogitTile}; first += kLogitTile / 4) {
+    const Four& four = values[first / (kLogitTile / 4)];
     if (is_aligned && first + 4 <= left) {
       *reinterpret_cast<Four*>(out + first) = four;
     } else {

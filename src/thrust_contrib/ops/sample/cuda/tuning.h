@@ -8,17 +8,28 @@ namespace thrust_contrib::cuda {
 namespace tuning {
 /// Blocks that share a broad row. Zero chooses from the shape.
 TC_TUNABLE(sample_blocks, 0);
-/// The blocks of all rows, as a share of the multiprocessors. Clusters pack too badly to use both
-/// of the places that each has.
-TC_TUNABLE(sample_blocks_percent, 150);
 /// The most values that a cut is sought among directly.
 TC_TUNABLE(sample_list_capacity, 4096);
 /// The most groups that a peak may touch. One block reads as many in a single batch or two.
 TC_TUNABLE(sample_peak_groups, 512);
-/// Top-p looks for a peak among the weights over this fraction of all that it may drop. That finds
-/// the nucleus of a power law while it has up to a few hundred tokens.
-TC_TUNABLE(sample_peak_divisor, 1024);
+/// Up to this many samples with seeds of their own are compared in pairs, and more are sorted.
+TC_TUNABLE(sample_most_compared, 1024);
+
+/// Scratch: a row past `sample_list_capacity` takes so many bytes for each tile of logits, and for
+/// itself. A sample with a row and a seed of its own takes so many.
+TC_CONSTANT(sample_tile, 512);
+TC_CONSTANT(sample_tile_bytes, 80);
+TC_CONSTANT(sample_row_bytes, 48);
+TC_CONSTANT(sample_stream_bytes, 68);
 }  // namespace tuning
+
+/// The blocks of all rows, as a share of the multiprocessors. Clusters pack too badly to use both
+/// of the places that each has.
+inline constexpr int kSampleBlocksPercent = 150;
+
+/// Top-p looks for a peak among the weights over this share of all that it may drop. That finds the
+/// nucleus of a power law while it has up to a few hundred tokens.
+inline constexpr float kPeakShare = 1.0f / 1024;
 
 inline constexpr int kSampleThreads = 512;
 

@@ -4,15 +4,16 @@
 #pragma once
 
 #include "thrust_contrib/core/dtype.h"
+#include "thrust_contrib/core/tunable.h"
 
 namespace thrust_contrib::cpu {
 
 /// Most types are converted through a buffer of this many elements.
-inline constexpr int64_t kChunk = 1024;
+inline constexpr int64_t kBufferSize = 1024;
 
 /// Types as wide as the sums need no conversion, and float32 is common enough for loops of its own.
 inline bool skips_buffer(DType in, DType out) {
-  return in == out && (in.bytes == 8 || in == kFloat32);
+  return in == out && (in.bytes == 8 || in == kFloat32) && is_on("scan-unbuffered");
 }
 
 /// Calls `f(T)` for a `type` that skips the buffer.

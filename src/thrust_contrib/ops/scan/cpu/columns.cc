@@ -14,7 +14,7 @@ namespace {
 template <class Sum, class T>
 void scan_lines(const T* from, T* to, Sum* __restrict__ carry, int64_t lines, int64_t width,
                 bool exclusive) {
-  if (width < 8) {
+  if (width < 8 && is_on("scan-narrow-lines")) {
     // The sums stay in registers, and those of several columns grow at once.
     const auto run = [&]<int kColumns>(int64_t first) {
       Sum sums[kColumns];
@@ -49,7 +49,7 @@ using Fixed = std::integral_constant<int64_t, kValue>;
 /// Scans `count` slices, one narrow column at a time. Their chains of additions overlap.
 template <class Sum, class T>
 void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count) {
-  const bool is_bound_by_memory = task.type.bytes == 8;
+  const bool is_bound_by_memory = task.type.bytes == 8 && is_on("scan-prefetch");
   const auto run = [&](auto length, auto inner) {
     const int64_t slice = length * inner;
     const auto scan = [&](auto exclusive) {
@@ -69,7 +69,7 @@ void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count
     task.exclusive ? scan(std::true_type{}) : scan(std::false_type{});
   };
   // The loops around a row of two to four would cost more than its sums, unless they unroll.
-  switch (task.inner == 1 ? task.length : 0) {
+  switch (task.inner == 1 && is_on("scan-unrolled") ? task.length : 0) {
     case 2:
       return run(Fixed<2>{}, Fixed<1>{});
     case 3:
@@ -81,13 +81,13 @@ void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count
   }
 }
 
-/// For slices that fit a chunk: scans all those in [begin, end).
+/// For slices that fit the buffer: scans all those in [begin, end).
 template <class Sum>
 void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
-  const int64_t inner = task.inner, slice = task.length * inner, step = kChunk / slice;
+  const int64_t inner = task.inner, slice = task.length * inner, step = kBufferSize / slice;
   const auto scan = [&]<class T>(const T* from, T* to, int64_t count) {
-    if (inner < 8) return scan_narrow<Sum>(task, from, to, count);
-    Sum sums[kChunk];
+    if (inner < 8 && is_on("scan-narrow-slices")) return scan_narrow<Sum>(task, from, to, count);
+    Sum sums[kBufferSize];
     for (int64_t i = 0; i < count * slice; i += slice) {
       std::fill_n(sums, inner, 0);
       scan_lines(from + i, to + i, sums, task.length, inner, task.exclusive);
@@ -99,7 +99,7 @@ void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
            static_cast<T*>(task.out) + begin * slice, end - begin);
     });
   }
-  Sum items[kChunk];
+  Sum items[kBufferSize];
   for (int64_t outer = begin; outer < end; outer += step) {
     const int64_t count = min(step, end - outer);
     widen(task.in, task.type, outer * slice, count * slice, items);
@@ -108,11 +108,11 @@ void scan_slices(const ColumnScanTask& task, int64_t begin, int64_t end) {
   }
 }
 
-/// Scans up to a chunk of columns from `first`.
+/// Scans up to a buffer of columns from `first`.
 template <class Sum>
 void scan_strip(const ColumnScanTask& task, int64_t outer, int64_t first, int64_t width) {
-  const int64_t step = width == task.inner ? kChunk / width : 1;
-  Sum items[kChunk], carry[kChunk];
+  const int64_t step = width == task.inner ? kBufferSize / width : 1;
+  Sum items[kBufferSize], carry[kBufferSize];
   std::fill_n(carry, width, 0);
   for (int64_t line = 0; line < task.length; line += step) {
     const int64_t lines = min(step, task.length - line);
@@ -133,14 +133,14 @@ void scan_strip(const ColumnScanTask& task, int64_t outer, int64_t first, int64_
 template <class Sum>
 void scan_columns(const ColumnScanTask& task) {
   const int workers = workers_for(task.outer * task.length * task.inner * 2 * kPassCost);
-  if (task.length * task.inner <= kChunk) {
+  if (task.length * task.inner <= kBufferSize && is_on("scan-slices")) {
     return parallel_ranges(workers, task.outer, [&](int64_t begin, int64_t end, int) {
       vectorized([&] { scan_slices<Sum>(task, begin, end); });
     });
   }
   // Narrower strips let more threads work, down to a few cache lines.
   const int64_t share = round_up(ceil_div(task.inner, ceil_div(workers, task.outer)), 128);
-  const int64_t width = min(share, kChunk), strips = ceil_div(task.inner, width);
+  const int64_t width = min(share, kBufferSize), strips = ceil_div(task.inner, width);
   parallel_ranges(workers, task.outer * strips, [&](int64_t begin, int64_t end, int) {
     vectorized([&] {
       for (int64_t i = begin; i < end; ++i) {
@@ -155,8 +155,9 @@ void scan_columns(const ColumnScanTask& task) {
 
 bool suits_columns(const Context&, const ColumnScanTask& task) {
   // Short rows that need the buffer share it.
-  const int64_t longest = skips_buffer(task.type, task.out_type) ? 7 : kChunk / 8;
-  return task.inner > 1 || task.length <= longest;
+  const int64_t longest = skips_buffer(task.type, task.out_type) ? 7 : kBufferSize / 8;
+  return task.inner > 1 ? is_on("scan-columns")
+                        : task.length <= longest && is_on("scan-short-rows");
 }
 
 void scan(Context&, const ColumnScanTask& task) {

@@ -14,10 +14,10 @@ namespace {
 
 template <class Sum>
 void scan_through_buffer(const ScanTask& task, int64_t row) {
-  Sum sums[kChunk + 1];
+  Sum sums[kBufferSize + 1];
   sums[0] = 0;
-  for (int64_t first = 0; first < task.in.length; first += kChunk) {
-    const int64_t size = min(kChunk, task.in.length - first);
+  for (int64_t first = 0; first < task.in.length; first += kBufferSize) {
+    const int64_t size = min(kBufferSize, task.in.length - first);
     widen(task.in.data, task.in.type, row * task.in.pitch + first, size, sums + 1);
     thrust::inclusive_scan(thrust::seq, sums, sums + size + 1, sums);
     narrow(sums + !task.exclusive, size, task.out, task.out_type, row * task.in.length + first);
@@ -42,7 +42,7 @@ void scan_abreast(const ScanTask& task, int64_t first) {
     }
   };
   int64_t i = 0;
-  for (; i + 8 <= length; i += 8) {
+  for (const int64_t end = is_on("scan-prefetch") ? length : 0; i + 8 <= end; i += 8) {
     for (int row = 0; row < kRows; ++row) {
       prefetch_next_page(from + row * pitch + i, to + row * length + i);
     }
@@ -65,7 +65,9 @@ void scan_rows(const ScanTask& task, int64_t row, int64_t end) {
       }
     };
     // Wider types are bound by memory, which serves one row faster than two.
-    if constexpr (sizeof(T) < 8) run.template operator()<2>();
+    if constexpr (sizeof(T) < 8) {
+      if (is_on("scan-two-rows")) run.template operator()<2>();
+    }
     run.template operator()<1>();
   });
 }

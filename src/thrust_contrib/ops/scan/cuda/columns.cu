@@ -5,15 +5,6 @@
 
 namespace thrust_contrib::cuda {
 
-namespace tuning {
-/// A thread walks this far in the time that the launches of two transposes take,
-TC_TUNABLE(scan_columns_max_length, 160);
-/// and one element further in the time that they move this many.
-TC_TUNABLE(scan_columns_elements_per_step, 8192);
-/// Rows this short would leave most of the row kernel's slots empty.
-TC_TUNABLE(scan_columns_max_row, 8);
-}  // namespace tuning
-
 namespace {
 
 constexpr int kColumnThreads = 128;
@@ -83,10 +74,11 @@ __global__ void __launch_bounds__(kColumnThreads, 1024 / kColumnThreads)
 }  // namespace
 
 bool suits_columns(const Context&, const ColumnScanTask& task) {
-  if (task.inner == 1) return task.length <= tuning::scan_columns_max_row;
+  // Rows this short would leave most of the row kernel's slots empty.
+  if (task.inner == 1) return task.length <= 8 && is_on("scan-short-rows");
+  // A thread walks one element further in the time that the two transposes move 8192.
   const int64_t size = task.outer * task.length * task.inner;
-  return task.length <=
-         tuning::scan_columns_max_length + size / tuning::scan_columns_elements_per_step;
+  return task.length <= tuning::scan_columns_max_length + size / 8192 && is_on("scan-columns");
 }
 
 void scan(Context& context, const ColumnScanTask& task) {

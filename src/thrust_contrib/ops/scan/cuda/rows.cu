@@ -20,6 +20,7 @@ constexpr int kScanThreads = 256;
 constexpr int kScanShortBytes = 64;
 constexpr int kScanLongBytes = 128;
 constexpr int kScanShortMaxLength = 16;
+static_assert(tuning::scan_shortest_tile == kScanThreads * kScanShortBytes / sizeof(double));
 
 /// A long scan prefetches the cache's size over this ahead. Much further is evicted before its use.
 constexpr int kScanLeadsPerCache = 7;
@@ -222,7 +223,9 @@ void run(Context& context, const ScanTask& task) {
            [trees] __device__(int64_t i) { reinterpret_cast<uint64_t*>(trees)[i] = 0; });
   const bool is_dense = in.count == 1 || in.pitch == in.length;
   const int64_t lead =
-      tiles > 1 && is_dense ? context.cache_bytes() / kScanLeadsPerCache / in.type.bytes : 0;
+      tiles > 1 && is_dense && is_on("prefetch")
+          ? context.attribute(cudaDevAttrL2CacheSize) / kScanLeadsPerCache / in.type.bytes
+          : 0;
   launch<scan_kernel<Sum, kItems>>(context, {blocks, kScanThreads}, task, slot_bits, tiles, trees,
                                    lead);
 }
@@ -232,7 +235,9 @@ void run(Context& context, const ScanTask& task) {
 void scan(Context& context, const ScanTask& task) {
   trace("rows");
   with_accumulator(task.out_type, [&]<class Sum>(Sum) {
-    if (task.in.length > kScanShortMaxLength && !context.is_underfilled_by(task.in.size())) {
+    const bool is_large =
+        task.in.length > kScanShortMaxLength && !context.is_underfilled_by(task.in.size());
+    if (is_large ? is_on("scan-large-tiles") : !is_on("scan-small-tiles")) {
       run<Sum, kScanLongBytes / sizeof(Sum)>(context, task);
     } else {
       run<Sum, kScanShortBytes / sizeof(Sum)>(context, task);

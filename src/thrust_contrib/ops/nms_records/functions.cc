@@ -1,6 +1,6 @@
 // The packed functions behind Relax's `get_valid_counts` and `non_max_suppression`.
 #include "thrust_contrib/ffi/registry.h"
-#include "thrust_contrib/ops/box_table/task.h"
+#include "thrust_contrib/ops/nms_records/task.h"
 
 namespace thrust_contrib::ffi {
 namespace {
@@ -15,7 +15,7 @@ int64_t read_field(Call& call, const char* name, int64_t fields, int64_t span, b
   return field;
 }
 
-BoxTable read_table(Call& call) {
+Records read_records(Call& call) {
   const Argument data = call.input("data"), data_out = call.output("data_out");
   const Argument indices = call.output("indices_out");
   const Argument counts = call.output("count_out");
@@ -38,42 +38,41 @@ BoxTable read_table(Call& call) {
           reinterpret_cast<int32_t*>(counts.data)};
 }
 
-void valid_boxes(Call& call) {
-  const BoxTable table = read_table(call);
-  const Scalar threshold = call.scalar("score_threshold");
-  call.run([&](auto& context) { keep_valid_boxes(context, table, threshold); });
+void keep_valid_records(Call& call) {
+  const Records records = read_records(call);
+  const Option<double> threshold = call.option("score_threshold");
+  call.run([&](auto& context) { valid_records(context, records, threshold); });
 }
 
-void nms_of_table(Call& call) {
-  const BoxTable table = read_table(call);
+void suppress_records(Call& call) {
+  const Records records = read_records(call);
   const Argument counts = call.input("valid_count"), indices = call.input("indices");
   counts.require_int32_or_int64();
-  counts.require_shape({table.images});
+  counts.require_shape({records.images});
   indices.require_int32_or_int64();
-  indices.require_shape({table.images, table.length});
-  const TableNmsTask task{table,
-                          counted_rows(counts.data, counts.type.bytes, table.length),
-                          {indices.data, indices.type},
-                          read_field(call, "coord_start", table.fields, 4, false),
-                          call.integer("top_k"),
-                          call.integer("max_output"),
-                          call.real("iou_threshold"),
-                          call.real("score_threshold"),
-                          call.real("soft_nms_sigma"),
-                          call.flag("compact")};
-  call.run([&](auto& context) { table_nms(context, task); });
+  indices.require_shape({records.images, records.length});
+  const RecordNmsTask task{records,
+                           counted_rows(counts.data, counts.type.bytes, records.length),
+                           {indices.data, indices.type},
+                           read_field(call, "coord_start", records.fields, 4, false),
+                           call.integer("top_k"),
+                           call.integer("max_output"),
+                           call.real("iou_threshold"),
+                           call.real("score_threshold"),
+                           call.real("soft_nms_sigma"),
+                           call.flag("compact")};
+  call.run([&](auto& context) { nms_records(context, task); });
 }
 
-// Compiled models know these by their released names, where a record is one box's fields.
 const Define kFunctions{
     {ours("valid_records"),
      "data, score_threshold, score_index, id_index, data_out, indices_out, count_out[, workspace]",
-     valid_boxes},
+     keep_valid_records},
     {ours("nms_records"),
      "data, valid_count, indices, top_k, max_output, iou_threshold, score_threshold, "
      "soft_nms_sigma, compact, coord_start, score_index, id_index, data_out, indices_out, count_out"
      "[, workspace]",
-     nms_of_table},
+     suppress_records},
 };
 
 }  // namespace

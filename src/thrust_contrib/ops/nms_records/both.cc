@@ -1,9 +1,9 @@
-// A table is filtered by compaction. Its NMS sorts, and then gives each image a block.
+// Records are filtered by compaction. Their NMS sorts, and then gives each image a block.
 #include <cmath>
 
 #include "thrust_contrib/device.h"
-#include "thrust_contrib/ops/box_table/task.h"
 #include "thrust_contrib/ops/nms/box.h"
+#include "thrust_contrib/ops/nms_records/task.h"
 
 namespace thrust_contrib::TC_BACK_END {
 namespace {
@@ -13,7 +13,7 @@ template <class T>
 struct Image {
   using Real = std::conditional_t<sizeof(T) == 8, double, float>;
 
-  TC_DEVICE Image(const BoxTable& all, int64_t image)
+  TC_DEVICE Image(const Records& all, int64_t image)
       : all(all),
         from(static_cast<const T*>(all.data) + image * all.length * all.fields),
         to(static_cast<T*>(all.data_out) + image * all.length * all.fields),
@@ -40,7 +40,7 @@ struct Image {
     for (uint32_t i = first + block.rank(); i < all.length; i += block.kSize) indices_out[i] = -1;
   }
 
-  const BoxTable& all;
+  const Records& all;
   const T* from;
   T* to;
   int32_t* indices_out;
@@ -51,12 +51,12 @@ template <class T>
 struct ValidBoxes {
   using Element = bool;
 
-  BoxTable table;
-  Scalar threshold;
+  Records records;
+  Option<double> threshold;
 
   template <class F>
   TC_DEVICE void read(int64_t index, F f) const {
-    const Image<T> image(table, index);
+    const Image<T> image(records, index);
     const auto floor = Image<T>::rounded(threshold.get());
     f([&](uint32_t i) { return image.score(i) > floor && image.label(i) >= 0; });
   }
@@ -66,7 +66,7 @@ struct ValidBoxes {
   }
 
   TC_DEVICE void keep(int64_t index, uint32_t slot, uint32_t position, bool) const {
-    const Image<T> image(table, index);
+    const Image<T> image(records, index);
     image.move(position, slot);
     image.indices_out[slot] = position;
   }
@@ -74,10 +74,10 @@ struct ValidBoxes {
 
 template <class T>
 struct ClearRest {
-  BoxTable table;
+  Records records;
 
   TC_DEVICE void operator()(int64_t index, Block block) const {
-    Image<T>(table, index).clear(table.counts_out[index], block);
+    Image<T>(records, index).clear(records.counts_out[index], block);
   }
 };
 
@@ -88,14 +88,14 @@ struct Suppress {
   using Real = typename Image<T>::Real;
   using Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
-  TableNmsTask task;
+  RecordNmsTask task;
   KeyOrder<Key> descending;
   Real* all_scores;  ///< [images, keep], sorted.
   uint32_t* all_sources;
   uint32_t keep;
 
   TC_DEVICE void operator()(int64_t index, Block block) const {
-    const Image<T> image(task.table, index);
+    const Image<T> image(task.records, index);
     Real* scores = all_scores + index * keep;
     uint32_t* sources = all_sources + index * keep;
     const uint32_t size = min(task.valid_count(index), keep);
@@ -123,8 +123,8 @@ struct Suppress {
       if (block.rank() == 0) {
         const uint32_t slot = task.compact || is_soft ? count : best;
         image.move(source, slot);
-        image.to[slot * task.table.fields + task.table.score_field] = T(scores[best]);
-        image.indices_out[count] = task.indices.get(index * task.table.length + source);
+        image.to[slot * task.records.fields + task.records.score_field] = T(scores[best]);
+        image.indices_out[count] = task.indices.get(index * task.records.length + source);
         scores[best] = scores[place];
         sources[best] = sources[place];
       }
@@ -142,42 +142,42 @@ struct Suppress {
         }
       });
     }
-    if (block.rank() == 0) task.table.counts_out[index] = count;
+    if (block.rank() == 0) task.records.counts_out[index] = count;
   }
 };
 
 template <class T>
-void sort_and_suppress(Context& context, const TableNmsTask& task) {
+void sort_and_suppress(Context& context, const RecordNmsTask& task) {
   using Real = typename Image<T>::Real;
-  const BoxTable& table = task.table;
-  const uint32_t keep = task.top_k > 0 ? min<int64_t>(task.top_k, table.length) : table.length;
-  Real* scores = context.take<Real>(table.images * table.length);
-  Real* sorted = context.take<Real>(table.images * keep);
-  uint32_t* sources = context.take<uint32_t>(table.images * keep);
-  const T* first_score = static_cast<const T*>(table.data) + table.score_field;
-  const int64_t fields = table.fields;
-  for_each(context, table.images * table.length,
+  const Records& records = task.records;
+  const uint32_t keep = task.top_k > 0 ? min<int64_t>(task.top_k, records.length) : records.length;
+  Real* scores = context.take<Real>(records.images * records.length);
+  Real* sorted = context.take<Real>(records.images * keep);
+  uint32_t* sources = context.take<uint32_t>(records.images * keep);
+  const T* first_score = static_cast<const T*>(records.data) + records.score_field;
+  const int64_t fields = records.fields;
+  for_each(context, records.images * records.length,
            [=] TC_DEVICE(int64_t i) { scores[i] = first_score[i * fields]; });
 
   const DType type{DType::kFloat, sizeof(Real)};
-  const Rows rows = dense_rows(scores, type, table.images, table.length);
+  const Rows rows = dense_rows(scores, type, records.images, records.length);
   sort_rows(context, {rows, {sorted, sources, type.bytes, kInt32, keep}, true}, task.valid_count);
-  for_each_block(context, table.images, Suppress<T>{task, {type, true}, sorted, sources, keep});
+  for_each_block(context, records.images, Suppress<T>{task, {type, true}, sorted, sources, keep});
 }
 
 }  // namespace
 
-void keep_valid_boxes(Context& context, const BoxTable& table, Scalar threshold) {
-  const Compaction compaction{table.images, table.length, whole_rows(table.length),
-                              reinterpret_cast<uint32_t*>(table.counts_out)};
-  with_float(table.type, [&]<class T>(T) {
-    compact(context, compaction, ValidBoxes<T>{table, threshold});
-    for_each_block(context, table.images, ClearRest<T>{table});
+void valid_records(Context& context, const Records& records, Option<double> threshold) {
+  const Compaction compaction{records.images, records.length, whole_rows(records.length),
+                              reinterpret_cast<uint32_t*>(records.counts_out)};
+  with_float(records.type, [&]<class T>(T) {
+    compact(context, compaction, ValidBoxes<T>{records, threshold});
+    for_each_block(context, records.images, ClearRest<T>{records});
   });
 }
 
-void table_nms(Context& context, const TableNmsTask& task) {
-  with_float(task.table.type, [&]<class T>(T) { sort_and_suppress<T>(context, task); });
+void nms_records(Context& context, const RecordNmsTask& task) {
+  with_float(task.records.type, [&]<class T>(T) { sort_and_suppress<T>(context, task); });
 }
 
 }  // namespace thrust_contrib::TC_BACK_END

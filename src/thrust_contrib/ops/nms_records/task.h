@@ -1,4 +1,4 @@
-// Detections as a table with a line of (class, score, corners, ...) for each box: the layout of
+// Detections as records of (class, score, corners, ...), one for each box: the layout of
 // TVM's `get_valid_counts` and `non_max_suppression`. These follow TVM's rules, not ONNX's.
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace thrust_contrib {
 
-struct BoxTable {
+struct Records {
   const void* data;  ///< [images, length, fields] of a float type.
   DType type;
   int64_t images;
@@ -24,10 +24,11 @@ struct BoxTable {
 };
 
 /// Moves the boxes with a score above `threshold` and a class that is not negative to the front.
-TC_ON_EACH_DEVICE(void keep_valid_boxes(Context& context, const BoxTable& table, Scalar threshold))
+TC_ON_EACH_DEVICE(void valid_records(Context& context, const Records& records,
+                                     Option<double> threshold))
 
-struct TableNmsTask {
-  BoxTable table;
+struct RecordNmsTask {
+  Records records;
   ValidCount valid_count;
   IndexArray indices;  ///< [images, length]: what `indices_out` reports for each box.
   int64_t corner_field;
@@ -39,6 +40,6 @@ struct TableNmsTask {
   bool compact;            ///< Kept boxes go to the front, instead of to their sorted places.
 };
 
-TC_ON_EACH_DEVICE(void table_nms(Context& context, const TableNmsTask& task))
+TC_ON_EACH_DEVICE(void nms_records(Context& context, const RecordNmsTask& task))
 
 }  // namespace thrust_contrib
