@@ -1,6 +1,5 @@
 """The Python API, on each kind of array."""
 
-import contextlib
 import re
 
 import numpy as np
@@ -9,67 +8,9 @@ import reference
 import sampling
 import tvm_thrust
 from devices import CPU
+from libraries import Library
 from reference import assert_same_bits, crowded_boxes, make
 from tvm_thrust import math
-
-
-class Library:
-    """Moves NumPy arrays into one library on one device, and back."""
-
-    def __init__(self, name, device):
-        self.name, self.device, self.stream = name, device.name, None
-        self.module = pytest.importorskip(name, reason=f"needs {name}")
-
-    def put(self, x):
-        module = self.module
-        if self.name == "torch":
-            return module.tensor(x, device=self.device)
-        if self.name == "tvm":
-            return module.runtime.tensor(x, module.device(self.device))
-        if self.name == "jax":
-            return module.device_put(x, module.devices(self.device)[0])
-        return module.asarray(x)
-
-    def get(self, y, like):
-        assert type(y) is type(like) and y.device == like.device
-        if self.name == "tvm":
-            y.device.sync(self.stream)  # Its copies to the host ignore the current stream.
-        if self.name == "cupy":
-            return y.get()
-        return (
-            y.cpu().numpy()
-            if self.name == "torch"
-            else y.numpy()
-            if self.name == "tvm"
-            else np.asarray(y)
-        )
-
-    @contextlib.contextmanager
-    def side_stream(self):
-        module = self.module
-        if self.name == "tvm":
-            self.stream = module.cuda().create_raw_stream()
-            module.cuda().set_raw_stream(self.stream)
-            yield
-            module.cuda().set_raw_stream(0)
-        elif self.name == "torch":
-            with module.cuda.stream(module.cuda.Stream()):
-                yield
-        else:
-            with (
-                module.cuda.Stream(non_blocking=True)
-                if self.name == "cupy"
-                else contextlib.nullcontext()
-            ):
-                yield
-
-
-@pytest.fixture(params=["native", "torch", "tvm", "jax"])
-def library(request, device):
-    native = "numpy" if device is CPU else "cupy"
-    library = Library(native if request.param == "native" else request.param, device)
-    with library.module.enable_x64(True) if library.name == "jax" else contextlib.nullcontext():
-        yield library
 
 
 def test_every_function_returns_the_same_kind(library):
@@ -186,7 +127,6 @@ def test_concat_takes_what_sort_refuses(dtype):
 
 
 @pytest.mark.needs("torch")
-@pytest.mark.filterwarnings("ignore:.*detached tensors")
 def test_pytorch_views_and_gradients(device):
     import torch
 

@@ -74,7 +74,7 @@ def grad(device, name):
     from jax.test_util import check_grads
 
     with jax.enable_x64(True):
-        x, *others = inputs_of(name)
+        x, *others = map(jnp.asarray, inputs_of(name))
         check_grads(jax.jit(lambda x: squares(name)(x, *others)), [x.astype("float64")], order=2)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tvm_thrust
 from processes import run_python
-from torch_graphs import compiled, made_by_fx, torch
+from torch_graphs import compiled, made_by_fx, module_of, torch
 from tvm_thrust import math
 
 
@@ -124,3 +124,83 @@ def test_a_sort_while_pytorchs_cache_holds_the_gpu(cuda):
         assert torch.equal(tvm_thrust.sort(x).values, x.sort().values)
     finally:
         torch.cuda.empty_cache()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("module", ["torch", "arrays"])
+def test_trace_keeps_numbers_that_are_computed(device, module):
+    topk = tvm_thrust.torch.topk if module == "torch" else tvm_thrust.topk
+    x, longer = (torch.arange(n, dtype=torch.float32, device=device.name) for n in (6, 10))
+    by_size = torch.jit.trace(lambda x: topk(x, x.size(0) // 2).values, x)
+    assert by_size(longer).tolist() == [9, 8, 7, 6, 5]
+    by_input = torch.jit.trace(lambda x, k: topk(x, k).values, (x, torch.tensor(2)))
+    assert by_input(x, torch.tensor(3)).tolist() == [5, 4, 3]
+
+
+def scene(device):
+    boxes = torch.tensor([[0.0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 8, 8]], device=device.name)
+    return boxes, boxes.new_tensor([0.8, 0.9, 0.7])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_trace_keeps_thresholds_limits_and_counts(device):
+    def run(boxes, scores, iou, size):
+        kept = tvm_thrust.nms(boxes, scores, iou, max_output=size).indices
+        order = tvm_thrust.argsort(scores, valid_count=size)
+        return kept, order, tvm_thrust.nonzero(scores, size).indices
+
+    traced = torch.jit.trace(run, (*scene(device), torch.tensor(0.5), torch.tensor(2)))
+    found = traced(*scene(device), torch.tensor(0.9), torch.tensor(3))
+    assert [y.flatten().tolist() for y in found] == [[1, 0, 2], [2, 0, 1], [0, 1, 2]]
+
+
+def test_batched_nms_exports_after_a_score_filter(device):
+    def head(boxes, scores):
+        kept = torch.where(scores > 0.75)[0]
+        return kept[tvm_thrust.torch.batched_nms(boxes[kept], scores[kept], kept * 0, 0.5)]
+
+    boxes, scores = scene(device)
+    run = torch.export.export(module_of(head), (boxes, scores)).module()
+    assert run(boxes, scores).tolist() == [1] and run(boxes, scores * 0).tolist() == []
+
+
+@pytest.mark.needs("onnxscript", "onnxruntime")
+@pytest.mark.filterwarnings("ignore")
+def test_the_exporter_that_is_built_on_export():
+    x = torch.tensor([[3.0, 1, 2, 9]])
+    model = module_of(lambda x: tvm_thrust.torch.topk(x, 2).values).eval()
+    assert torch.onnx.export(model, (x,), dynamo=True, verbose=False)(-x)[0].tolist() == [[-1, -2]]
+
+
+def test_a_compiled_sampler_draws_anew(device):
+    run, x = compiled(tvm_thrust.sample), torch.zeros(8, 9999, device=device.name)
+    assert not torch.equal(run(x), run(x))
+
+
+def test_a_default_device_is_not_taken_for_a_tracer(device, monkeypatch):
+    monkeypatch.setattr("tvm_thrust._arrays.torch.adapter.dispatch", None)
+    with torch.device(device.name):
+        x = torch.tensor([3.0, 1, 2])
+        assert tvm_thrust.argsort(x, valid_count=[2]).tolist() == [1, 0, 2]
+        assert tvm_thrust.torch.cat([x, x]).tolist() == [3, 1, 2] * 2
+        assert torch.ones(1).device.type == device.name
+
+
+def test_a_fault_of_ours_is_not_hidden_by_pytorchs_function(monkeypatch):
+    monkeypatch.setattr("tvm_thrust._ops.ranking.Sort.call", None)
+    with pytest.raises(TypeError, match="not callable"):
+        tvm_thrust.torch.sort(torch.ones(3))
+
+
+def test_importing_leaves_the_cuda_driver_alone():
+    """Starting the driver breaks a later fork, and fixes CUDA_VISIBLE_DEVICES."""
+    code = """
+        import ctypes, torch, tvm_thrust.torch
+        tvm_thrust.torch.sort(torch.ones(3))
+        with open("/proc/self/maps") as maps:
+            if "libcuda.so" in maps.read():
+                count, not_initialized = ctypes.CDLL("libcuda.so.1").cuDeviceGetCount, 3
+                assert count(ctypes.byref(ctypes.c_int())) == not_initialized
+        assert tvm_thrust._arrays.torch.stand_in._cuda_available.cache_info().misses == 0
+    """
+    run_python(code, TVM_FFI_DISABLE_TORCH_C_DLPACK="1")

@@ -4,12 +4,12 @@ from numbers import Real
 
 import numpy as np
 
-from .._arrays import adapter_of, adopt, run
+from .._arrays import AnyArray, adopt, run
 from .._ops.sample import Probabilities, Sample
 from .types import Array, DType, Integers, OnHost, Reals
 
 
-def _own_uniform(logits: object, rows: object, temperature: object, top_k: object) -> object:
+def _own_uniform(logits: object, rows: AnyArray, temperature: object, top_k: object) -> object:
     """What a call with neither `uniform` nor `seed` draws by."""
     if (isinstance(temperature, Real) and temperature <= 0) or (
         isinstance(top_k, Real) and top_k == 1
@@ -17,11 +17,11 @@ def _own_uniform(logits: object, rows: object, temperature: object, top_k: objec
         return 0.0
     adapter, like = adopt(logits)
     shape = tuple(like.shape)[:-1] if rows is None else getattr(rows, "shape", None)
-    drawn = adapter.uniform(np.shape(rows) if shape is None else shape, like)  # type: ignore[arg-type]
+    drawn = adapter.uniform(np.shape(rows) if shape is None else shape, like)
     if drawn is None:
         raise ValueError(
-            f"sample: uniform and seed are both None, expected one of them, since "
-            f"{adapter_of(logits).name} has no generator to draw from"
+            "sample: uniform and seed are both None, expected one of them, since "
+            f"{adapter.name} has no generator to draw from"
         )
     return drawn
 

@@ -78,10 +78,14 @@ def without_leading_axes(arrays: list[AnyArray], count: int) -> list[AnyArray]:
 
 
 def run(record: type[Operator], /, **given: object) -> list[AnyArray]:
-    """Check and adopt each argument as its kind says, and return the operation's results."""
-    first = given[record.array_names[0]]
-    if record.kinds[record.array_names[0]].schema == "Tensor[]":
-        first = first[0]  # type: ignore[index]
+    """Check and adopt each argument as its kind says, and return the operation's results.
+
+    The data comes first in `given`, so that the options can be put on its device. A small call
+    spends more time here than in its kernel, so the usual cases are tested for first.
+    """
+    first: Any = given[record.array_names[0]]
+    if type(first) is list and record.kinds[record.array_names[0]].schema == "Tensor[]":
+        first = first[0]
     adapter = adapter_of(first)
     if adapter.is_slowed():
         with adapter.at_full_speed():
@@ -94,9 +98,11 @@ def run(record: type[Operator], /, **given: object) -> list[AnyArray]:
         elif kind.check is None:
             read[name] = _data(label, kind, adapter, value, first)
             like = read[name] if like is None else like
+        elif type(value) is type(like) and name in record.array_names:
+            read[name] = adapter.beside(adapter.adopt(value), like)
         elif value is None and kind.none is not None:
             read[name] = kind.none
-        elif type(value) is not int and "Tensor" in kind.schema and _is_array(kind, value):
+        elif kind.schema == "Tensor?" or (type(value) is not int and _is_array(kind, value)):
             read[name] = _option(label, name, kind, adapter, value, like)
         elif type(value) not in (int, str) and adapter.is_symbolic(kind, value):
             read[name] = value
@@ -113,7 +119,8 @@ def _require_same(label: str, adapter: Adapter[Any], x: object) -> None:
 def _data(label: str, kind: Kind, adapter: Adapter[Any], x: Any, first: object) -> object:
     if kind.schema == "Tensor[]":
         for item in x:
-            _require_same(label, adapter, item)
+            if type(item) is not type(first):
+                _require_same(label, adapter, item)
         return [adapter.adopt(item) for item in x]
     if x is not first:
         _require_same(label, adapter, x)
@@ -123,8 +130,9 @@ def _data(label: str, kind: Kind, adapter: Adapter[Any], x: Any, first: object) 
 
 
 def _is_array(kind: Kind, value: object) -> bool:
+    """Whether an option that may be a number or an array is the latter."""
     if "|" not in kind.schema:
-        return True
+        return False
     return isinstance(value, _LISTS) or (
         hasattr(value, "shape") and not isinstance(value, np.generic)
     )
@@ -134,12 +142,11 @@ def _option(
     label: str, name: str, kind: Kind, adapter: Adapter[Any], x: Any, like: AnyArray
 ) -> AnyArray:
     """An option's array may also be given on the host."""
-    if type(x) is not type(like):
-        if isinstance(x, (*_LISTS, int, float, np.generic)):
-            return adapter.from_host(_listed(label, name, kind, x), kind.listed_as, like)
-        if adapter is not NUMPY and adapter_of(x) is NUMPY:
-            return adapter.from_host(x, None, like)
-        _require_same(label, adapter, x)
+    if isinstance(x, (*_LISTS, int, float, np.generic)):
+        return adapter.from_host(_listed(label, name, kind, x), kind.listed_as, like)
+    if adapter_of(x) is NUMPY:
+        return adapter.from_host(x, None, like)
+    _require_same(label, adapter, x)
     return adapter.beside(adapter.adopt(x), like)
 
 

@@ -9,7 +9,7 @@ from .._ops.core import checks
 from .._ops.core.call import Call, Shape, Tensor, aligned, product, same_shape, static
 from .._ops.core.dtypes import DType, dtype_name, numpy_dtype
 from .._ops.core.kinds import Kind
-from .._ops.core.operator import Operator
+from .._ops.core.operator import NOT_ARRAYS, Operator
 
 AnyArray: TypeAlias = Any
 """An array whose library only the caller knows. A public signature gives it the caller's type."""
@@ -17,6 +17,7 @@ AnyArray: TypeAlias = Any
 A = TypeVar("A", bound=Tensor)
 Packed: TypeAlias = Callable[..., object]
 
+_LISTS = (list, tuple)
 _NAMES: dict[DType, str] = {}
 
 
@@ -107,21 +108,26 @@ class Adapter(Generic[A]):
 
     def compute(self, operator: Operator) -> list[A]:
         """Give each array the type, shape and strides that the kernel takes, and run that."""
-        changes = {}
+        changes: dict[str, AnyArray] = {}
         for name in operator.array_names:
             x = getattr(operator, name)
-            if hasattr(x, "shape") and (ready := self._ready(operator, name, x)) is not x:
+            if type(x) in NOT_ARRAYS or (shape := getattr(x, "shape", None)) is None:
+                continue
+            if (ready := self._ready(operator, name, x, shape)) is not x:
                 changes[name] = ready
         name = operator.array_names[0]
         first = getattr(operator, name)
-        like = changes.get(name, first[0] if isinstance(first, list | tuple) else first)
-        call = (operator.but(**changes) if changes else operator).call()
-        results = self.run(call, like)
-        if name in changes and like.dtype != first.dtype and call.outputs[0][1] is None:  # type: ignore[index]
-            results[0] = self.astype(results[0], dtype_name(first.dtype))
+        if not changes:
+            results = self.run(operator.call(), first[0] if isinstance(first, _LISTS) else first)
+        else:
+            ready = operator.but(**changes)
+            results = self.run(call := ready.call(), like := getattr(ready, name))
+            # A result of the first array's type gets the type that the caller gave it.
+            if like.dtype != first.dtype and call.outputs[0] and call.outputs[0][1] is None:
+                results[0] = self.astype(results[0], dtype_name(first.dtype))
         return [self.trim(*results)] if operator.is_trimmed else results
 
-    def _ready(self, operator: Operator, name: str, x: A) -> A:
+    def _ready(self, operator: Operator, name: str, x: A, own: Shape) -> A:
         kind = operator.kinds[name]
         if kind.converts or kind.dtypes:
             dtype = _NAMES.get(x.dtype) or _NAMES.setdefault(x.dtype, dtype_name(x.dtype))
@@ -131,10 +137,10 @@ class Adapter(Generic[A]):
             if dtype in kind.converts:
                 x = self.astype(x, kind.converts[dtype])
                 x = self.saturated(x) if dtype == "uint64" and kind.check is checks.count else x
-        if kind.per and not same_shape(x.shape, rows := getattr(operator, kind.per)()):
+        if kind.per and own != (rows := getattr(operator, kind.per)()):
             # A kernel reads one number for all rows by itself, and refuses a shape that misfits.
-            is_single = "|" in kind.schema and static(product(x.shape)) == 1
-            shape = None if is_single else aligned(x.shape, rows)
+            is_single = "|" in kind.schema and static(product(own)) == 1
+            shape = None if is_single else aligned(own, rows)
             if shape is not None and not same_shape(shape, rows):
                 x = self.broadcast_to(self.reshape(x, shape), rows)
         return x if kind.is_strided else self.contiguous(x)

@@ -141,7 +141,7 @@ def transpose(x: Array | OnHost, axes: Sequence[SupportsIndex] | None = None) ->
     [[1], [2], [3]]
     """
     data = adopt(x)[1]
-    order = range(len(data.shape) - 1, -1, -1) if axes is None else axes
+    order = list(range(len(data.shape)))[::-1] if axes is None else axes
     results: list[Array] = run(records.Transpose, x=data, axes=order)
     return results[0]
 

@@ -13,7 +13,7 @@ from .._tvm.emitter import Operand
 P = ParamSpec("P")
 
 
-def _in_relax(function: Callable[P, object]) -> Callable[P, Any]:
+def _in_relax(function: Callable[P, Any]) -> Callable[P, Any]:
     """It takes Relax's expressions or an ``nn`` module's tensors, and returns the same."""
 
     @functools.wraps(function)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -81,22 +82,21 @@ def _tangent(operator: Operator, tangents: Sequence[Array], results: Sequence[Ar
 
 
 def _with_gradient(operator: Operator) -> list[Array]:
+    """The call itself sees no gradient. Each float result then passes through a rule for one."""
+    blank, arrays = _Blank(operator), operator.arrays()
+    results = _with_batching(operator.map_arrays(jax.lax.stop_gradient))
     if operator.is_integral:
-        return _with_batching(operator.map_arrays(jax.lax.stop_gradient))
-    blank = _Blank(operator)
-    run = jax.custom_jvp(blank.function(_with_batching))
+        return results
+    attach = jax.custom_jvp(lambda result, results, arrays: result)
 
-    def rule(
-        primals: Sequence[Array], tangents: Sequence[Array]
-    ) -> tuple[list[Array], list[Array]]:
-        results = run(*primals)
-        zeros = [jax.custom_derivatives.zero_from_primal(y, symbolic_zeros=True) for y in results]
-        if all(tangent.dtype == jax.float0 for tangent in tangents):
-            return results, zeros
-        return results, [_tangent(blank.filled(primals), tangents, results), *zeros[1:]]
+    def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Array, Array]:
+        _, results, arrays = primals
+        return attach(*primals), _tangent(blank.filled(arrays), tangents[2], results)
 
-    run.defjvp(rule)
-    return list(run(*operator.arrays()))
+    attach.defjvp(rule)
+    floats = [i for i, y in enumerate(results) if jnp.issubdtype(y.dtype, jnp.inexact) and y.size]
+    chosen = floats if operator.gradient() is None else {0} & set(floats)
+    return [attach(y, results, arrays) if i in chosen else y for i, y in enumerate(results)]
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -17,7 +17,8 @@ from .adapter import PYTORCH
 from .tensors import PLAIN_CLASSES, is_recording
 from .tracing import is_exporting_onnx
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 NUMBERS = frozenset(getattr(torch, name) for name in dtypes.NUMBERS)
 # Any other subclass has its own idea of these functions. The last two stand in while tracing.
@@ -29,7 +30,7 @@ def or_else(theirs: Callable[..., Any]) -> Callable[[Callable[P, R | None]], Cal
     """Call `theirs` where the function returns None, or lacks one of the keywords."""
 
     def decorate(ours: Callable[P, R | None]) -> Callable[P, R]:
-        names = tuple(inspect.signature(ours).parameters)
+        names = frozenset(inspect.signature(ours).parameters)
 
         @functools.wraps(ours)
         def run(*arguments: P.args, **keywords: P.kwargs) -> R:
@@ -38,9 +39,9 @@ def or_else(theirs: Callable[..., Any]) -> Callable[[Callable[P, R | None]], Cal
                     return run(*arguments, **keywords)
             if "axis" in keywords and "dim" not in keywords:  # PyTorch takes NumPy's name too.
                 keywords["dim"] = keywords.pop("axis")
-            is_ours = all(name in names for name in keywords) and not is_exporting_onnx()
+            is_ours = names.issuperset(keywords) and not is_exporting_onnx()
             result = ours(*arguments, **keywords) if is_ours else None
-            return theirs(*arguments, **keywords) if result is None else result  # type: ignore[no-any-return]
+            return theirs(*arguments, **keywords) if result is None else result
 
         return run
 
@@ -61,6 +62,11 @@ def is_reachable(x: Any) -> bool:
     return type(x) in _CLASSES and bool(x.is_cpu or (x.is_cuda and _has_cuda()))
 
 
+def _is_in_graph(number: object) -> bool:
+    """Comparing such a number would fix the answer in the graph. The kernel checks it instead."""
+    return type(number) is not int or torch.compiler.is_compiling()
+
+
 def takes(x: Any, dim: object, *flags: object) -> bool:
     return (
         is_reachable(x)
@@ -69,21 +75,22 @@ def takes(x: Any, dim: object, *flags: object) -> bool:
         and not x.is_nested
         and type(dim) is int
         and -x.ndim <= dim < x.ndim
-        and all(type(flag) is bool for flag in flags)
-        and (is_recording() or x.shape[dim] <= _LONGEST_ROW)
+        and (not flags or {bool}.issuperset(map(type, flags)))
+        and (_is_in_graph(length := x.shape[dim]) or length <= _LONGEST_ROW)
     )
 
 
 def takes_k(k: object, least: int, length: int) -> bool:
-    """A graph's k may be symbolic or traced, and is then checked when the graph runs."""
-    if isinstance(k, Tensor):
-        return torch.jit.is_tracing()  # type: ignore[no-any-return]
-    if not isinstance(k, int | np.integer | torch.SymInt) or isinstance(k, bool):
-        return False
-    return is_recording() or bool(least <= k <= length)
+    if isinstance(k, np.integer):
+        k = int(k)
+    if type(k) is not int:
+        return isinstance(k, torch.SymInt) or (isinstance(k, Tensor) and torch.jit.is_tracing())
+    return _is_in_graph(length) or least <= k <= length
 
 
 def can_join(x: Tensor, first: Tensor, dim: int) -> bool:
+    if x is first:
+        return True
     if x.ndim != first.ndim or x.device != first.device:
         return False
     own, other, axis = x.shape, first.shape, dim % x.ndim

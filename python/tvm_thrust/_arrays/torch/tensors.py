@@ -80,7 +80,7 @@ class Direct(Adapter[Tensor]):
 
     def beside(self, option: Tensor, like: Tensor) -> Tensor:
         """As in PyTorch, a number in a CPU tensor goes with any device. A traced size is one."""
-        return option if option.ndim or not option.is_cpu else option.to(like.device)
+        return option.to(like.device) if option.is_cpu and not option.ndim else option
 
     def from_host(self, x: object, dtype: str | None, like: Tensor) -> Tensor:
         if dtype is not None:

@@ -1,6 +1,7 @@
 """What `torch.jit.trace` and the ONNX exporters need."""
 
 import functools
+import zlib
 from collections.abc import Callable, Sequence
 
 import torch
@@ -17,15 +18,20 @@ def is_exporting_onnx() -> bool:
 
 @functools.cache
 def _compile(source: str) -> Callable[..., Tensor | Sequence[Tensor]]:
-    function: Callable[..., Tensor | Sequence[Tensor]] = torch.jit.CompilationUnit(source).run
+    graph = torch.jit.CompilationUnit(source).run.graph
+    # A saved program can find a function only under this prefix.
+    name = f"__torch__.tvm_thrust.call_{zlib.crc32(source.encode())}"
+    function: Callable[..., Tensor | Sequence[Tensor]] = torch._C._create_function_from_graph(
+        name, graph
+    )
     return function
 
 
 def traced_call(operator: Operator, arguments: Sequence[object]) -> Tensor | Sequence[Tensor]:
     """Call an operator of which some numbers, such as a k, are traced tensors.
 
-    The tracer would store their present values. It copies a scripted function into the graph
-    whole, so one is written that turns them into numbers each time it runs.
+    The tracer would store their present values. It records the call of a scripted function
+    instead, so one is written that turns them into numbers each time it runs.
     """
     schema = getattr(torch.ops.tvm_thrust, operator.name).v1._schema
     words, tensors = [], {}

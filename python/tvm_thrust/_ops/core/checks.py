@@ -26,7 +26,7 @@ def integer(function: str, name: str, value: object) -> int:
 
 
 def integers(function: str, name: str, values: object) -> list[int]:
-    return [integer(function, name, value) for value in cast(Iterable[object], values)]
+    return [integer(function, name, value) for value in cast("Iterable[object]", values)]
 
 
 def count(function: str, name: str, value: object) -> int:

@@ -38,6 +38,9 @@ class RunningSum(NamedTuple):
 Gradient: TypeAlias = Gather | Join | RunningSum
 """How the first result follows from the first argument. PyTorch and JAX differentiate each."""
 
+NOT_ARRAYS = (type(None), float, int)
+"""These are quicker to rule out than an array is to recognise."""
+
 Reshape: TypeAlias = Callable[[Tensor, Shape], Tensor]
 
 
@@ -86,10 +89,12 @@ class Operator:
     def arrays(self) -> list[Tensor]:
         found: list[Tensor] = []
         for name in self.array_names:
-            if hasattr(value := getattr(self, name), "shape"):
-                found.append(value)
-            elif isinstance(value, list | tuple):
+            if type(value := getattr(self, name)) in NOT_ARRAYS:
+                continue
+            if isinstance(value, (list, tuple)):
                 found += value
+            elif hasattr(value, "shape"):
+                found.append(value)
         return found
 
     def map_arrays(self, change: Callable[[Tensor], Tensor]) -> Self:
