@@ -23,11 +23,9 @@ def from_onnx(
     from .._tvm.reductions import with_safe_reductions
     from ._onnx.importer import Importer
 
-    if opset is None:
-        opset = next((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), 1)
     importer = Importer(shape_dict, dtype_dict, keep_params_in_input, sanitize_input_names)
     # ONNX leaves the mean of nothing undefined, and ONNX Runtime gives 0.
-    return marked(with_safe_reductions(importer.from_onnx(model.graph, opset), mean=0))
+    return marked(with_safe_reductions(importer.from_model(model, opset), mean=0))
 
 
 def from_exported_program(

@@ -1,150 +1,212 @@
 """TVM's importer, with a node loop of our own.
 
-A node is folded if its inputs are constant, stays on the host if they are sizes, and otherwise goes
-to our converter or to TVM's.
+A node is folded if its inputs are constant, and stays on the host if they are sizes. Otherwise it
+goes to our converter, to one of TVM's that we trust, or to the function that defines it.
 """
 
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
 import onnx
-import onnx.reference
 import tvm
-from tvm import relax
+from tvm import relax, tirx
 from tvm.relax.frontend.onnx import onnx_frontend
 
+from ..._ops.core.call import static
+from ..._ops.core.dtypes import NUMBERS
 from ..._tvm.emitter import Emitter
 from ..._tvm.nms_rules import constant_of
-from . import ours, shapes, sizes
-from .node import Array, Node, Value, is_constant, is_on_host
+from .._indexing import Indexing, Size
+from . import (
+    elementwise,
+    images,
+    indexed,
+    inherited,
+    layers,
+    ours,
+    reductions,
+    shapes,
+    sizes,
+    standard,
+)
+from .node import Attributes, Node, Program, Proto, Value, is_constant, is_on_host
 
-_CONVERTERS = ours.CONVERTERS | shapes.CONVERTERS
+_CONVERTERS = {
+    name: converter
+    for module in (elementwise, images, indexed, layers, ours, reductions, shapes)
+    for name, converter in module.CONVERTERS.items()
+}
 
-# Not folded: these differ on each run, or ONNX's evaluator departs from the standard on them.
-_UNFOLDED = {"If", "Loop", "Scan", "Bernoulli", "Multinomial", "Dropout", *ours.CONVERTERS}
+
+@dataclass
+class _Scope:
+    """A graph, or one call of a function."""
+
+    values: dict[str, Value]
+    """An output that its converter does not give is the error that its use raises."""
+    opset: int
+    arguments: dict[str, Proto]
+    """The attributes that the function was called with."""
+
+    def __getitem__(self, name: str) -> Value:
+        if name and name not in self.values:
+            raise tvm.error.OpNotImplemented(f"tvm_thrust cannot import the value {name!r}")
+        if isinstance(value := self.values[name] if name else None, Exception):
+            raise value
+        return value
+
+
+def _refusal(name: str, reason: object) -> Exception:
+    error: Exception = tvm.error.OpNotImplemented(f"tvm_thrust cannot import {name}: {reason}")
+    return error
+
+
+def _initializers(graph: Proto) -> dict[str, Value]:
+    def value(tensor: Proto) -> Value:
+        if tensor.data_type == onnx.TensorProto.STRING:
+            return _refusal(f"the initializer {tensor.name!r}", "it holds text")
+        return onnx.numpy_helper.to_array(tensor)
+
+    return {tensor.name: value(tensor) for tensor in graph.initializer}
 
 
 class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
-    def _check_for_unsupported_ops(self, graph: Any) -> None:
+    def from_model(self, model: Proto, opset: int | None) -> Value:
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        module = self.from_onnx(model.graph, opset or standard.opset_of(model, 1))
+        return relax.transform.DeadCodeElimination()(module)
+
+    def _check_for_unsupported_ops(self, graph: Proto) -> None:
         """Nodes are refused one by one instead, with their names."""
 
-    def _construct_nodes(self, graph: Any) -> None:
-        self._emit = Emitter(self.bb)
-        self._extents: list[Any] = []
-        values = {name: self._value_of(expr) for name, expr in self._nodes.items()}
-        for output, value in zip(graph.output, self._import(graph, values), strict=True):
-            self._nodes[output.name] = self._node([value]).tensor(0)
+    def _parse_graph_initializers(self, graph: Proto) -> None:
+        if self._keep_params_in_input:
+            super()._parse_graph_initializers(graph)
+        else:
+            self._nodes |= _initializers(graph)
 
-    def _node(self, inputs: list[Value], proto: Any = None) -> Node:
-        given = proto.attribute if proto else ()
-        attributes = {a.name: onnx.helper.get_attribute_value(a) for a in given}
-        return Node(self._emit, inputs, attributes, self.opset, self._extents)
+    def _parse_graph_input(self, graph: Proto) -> None:
+        """TVM takes all extents with no name for the same one, and reads names as arithmetic."""
+        named: dict[str, Size] = {}
 
-    def _value_of(self, result: Any) -> Value:
-        if result is None or is_on_host(result) or not isinstance(result, relax.Expr):
+        def extent(dim: Proto) -> Size:
+            if dim.HasField("dim_value") and dim.dim_value >= 0:
+                return dim.dim_value
+            size = tirx.Var(dim.dim_param or "extent", "int64")
+            return size if dim.dim_param in ("", "?") else named.setdefault(dim.dim_param, size)
+
+        inputs = [given for given in graph.input if given.name not in self._nodes]
+        for given in inputs:
+            name, tensor = f"the input {given.name!r}", given.type.tensor_type
+            if not tensor.elem_type or standard.dtype_of(tensor.elem_type) not in NUMBERS:
+                raise _refusal(name, "it is not a tensor of a type that is supported")
+            if given.name not in self._shape and not tensor.HasField("shape"):
+                raise _refusal(name, "its rank is not known, so give its shape in shape_dict")
+            self._shape.setdefault(given.name, list(map(extent, tensor.shape.dim)))
+        plain = [
+            onnx.helper.make_tensor_value_info(x.name, x.type.tensor_type.elem_type, None)
+            for x in inputs
+        ]
+        super()._parse_graph_input(onnx.GraphProto(input=plain))
+
+    def _construct_nodes(self, graph: Proto) -> None:
+        emit, parameters = Emitter(self.bb), {x: a.numpy() for x, a in self._params.values()}
+        self._program = Program(emit, Indexing(emit), parameters)
+        scope = _Scope(dict(self._nodes), self.opset, {})
+        for output, value in zip(graph.output, self._graph(graph, scope), strict=True):
+            try:
+                self._nodes[output.name] = Node(self._program, [value]).tensor(0)
+            except Exception as error:
+                raise _refusal(f"the output {output.name!r}", error) from error
+        self._program.indexing.finish()
+
+    def _value_of(self, result: Value) -> Value:
+        if is_on_host(result) or not isinstance(result, relax.Expr):
             return result
         if (known := constant_of(result)) is not None:
             return known
         result = self.bb.normalize(result)
-        if not isinstance(result.ty, relax.TensorType) or result.ty.ndim < 0:
+        if not isinstance(result.ty, relax.TensorType):
             return result
-        return self._emit.operand(
-            result if isinstance(result, relax.Var) else self.bb.emit(result)
-        ).value
+        operand = self._program.emit.operand(Node(self._program, [result]).tensor(0))
+        if operand.dtype not in NUMBERS:
+            raise NotImplementedError(f"its type {operand.dtype} is not supported")
+        if 0 in map(static, operand.shape):
+            # TVM takes a kernel with nothing to do for a reshape, in which 0 has another meaning.
+            return self.bb.emit(relax.op.zeros(operand.shape, operand.dtype))
+        return operand.value
 
-    def _import(self, graph: Any, values: dict[str, Value]) -> list[Value]:
-        for proto in graph.node:
-            node = self._node([values[name] if name else None for name in proto.input], proto)
+    def _graph(self, graph: Proto, scope: _Scope) -> list[Value]:
+        self._run(graph.node, scope)
+        return [scope[output.name] for output in graph.output]
+
+    def _run(self, nodes: list[Proto], scope: _Scope) -> None:
+        for proto in nodes:
+            proto = standard.with_arguments(proto, scope.arguments)
+            name = f"the {proto.op_type} node {proto.name or next(iter(proto.output), '')!r}"
+            inputs = [scope[given] for given in proto.input]
+            node = Node(self._program, inputs, name, Attributes({}), scope.opset, len(proto.output))
             try:
-                results = self._convert(proto, node, values)
+                results = self._node(proto, node, scope)
+                results = list(map(self._value_of, results if type(results) is list else [results]))
             except Exception as error:
-                raise tvm.error.OpNotImplemented(
-                    f"tvm_thrust cannot import the {proto.op_type} node "
-                    f"{proto.name or proto.output[0]!r}: {error}"
-                ) from error
-            results = results if isinstance(results, list) else [results]
-            values |= zip(proto.output, map(self._value_of, results), strict=False)
-        return [values[output.name] for output in graph.output]
+                raise _refusal(name, str(error).removeprefix(f"{name}: ")) from error
+            for i, output in enumerate(proto.output):
+                is_given = i < len(results) and results[i] is not None
+                missing = _refusal(name, f"its output {i} is not supported")
+                scope.values[output] = results[i] if is_given else missing
 
-    def _convert(self, proto: Any, node: Node, values: dict[str, Value]) -> Any:
-        name = proto.op_type
+    def _node(self, proto: Proto, node: Node, scope: _Scope) -> Value:
+        if (own := self._functions.get((proto.domain, proto.op_type, proto.overload))) is not None:
+            return self._call(own, node, [*own.attribute_proto, *proto.attribute])
+        name, schema = standard.operator_of(proto, node.opset)
+        defaults = standard.defaults_of(schema)
+        node.attributes.update(standard.values_of([*defaults, *proto.attribute]))
         if name == "If":
-            return self._if(node, values)
-        if name in ("Shape", "Size"):
-            return sizes.shape_of(node) if name == "Shape" else sizes.size_of(node)
-        is_standard = proto.domain in ("", "ai.onnx")
-        is_known = is_standard and all(map(is_on_host, node.inputs))
-        if is_known and (result := self._on_host(proto, node)) is not None:
+            return self._if(node, scope)
+        if (result := sizes.on_host(name, proto, node)) is not None:
             return result
-        if is_standard and name in shapes.BROADCASTING:
-            shapes.unify_extents(node)
-        if is_standard and name in _CONVERTERS and (result := _CONVERTERS[name](node)) is not None:
+        result = _CONVERTERS[name](node) if name in _CONVERTERS else None
+        if result is None and name in inherited.TRUSTED:
+            result = inherited.convert(self, proto, schema, node)
+        if result is not None:
+            usual = standard.values_of(defaults)
+            for key, value in node.attributes.items():
+                if key not in node.attributes.read and value != usual.get(key):
+                    raise NotImplementedError(f"its attribute {key} is not supported")
             return result
-        return self._by_tvm(proto, node)
+        if (function := standard.function_of(schema, proto, node)) is not None:
+            return self._call(function, node, [*defaults, *proto.attribute])
+        if schema and all(map(is_constant, node.inputs)) and standard.is_repeatable(name):
+            return standard.evaluate(proto, node.inputs, node.opset)
+        raise NotImplementedError(f"the operator {name} is not supported")
 
-    def _on_host(self, proto: Any, node: Node) -> Any:
-        def evaluate(inputs: list[Any]) -> list[Array]:
-            own = onnx.NodeProto()
-            own.CopyFrom(proto)
-            own.input[:] = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
-            graph = onnx.helper.make_graph(
-                [own],
-                "fold",
-                [onnx.helper.make_empty_tensor_value_info(name) for name in own.input if name],
-                [onnx.helper.make_empty_tensor_value_info(name) for name in own.output],
-            )
-            evaluator = onnx.reference.ReferenceEvaluator(graph, opsets={"": self.opset})
-            feeds = {name: x for name, x in zip(own.input, inputs, strict=True) if name}
-            return list(map(np.asarray, evaluator.run(None, feeds)))
+    def _call(self, function: Proto, node: Node, arguments: list[Proto]) -> Value:
+        values = {name: node[i] for i, name in enumerate(function.input)}
+        opset = standard.opset_of(function, node.opset)
+        self._run(function.node, _Scope(values, opset, {a.name: a for a in arguments}))
+        return [values.get(name) for name in function.output]
 
-        name = proto.op_type
-        if all(map(is_constant, node.inputs)):
-            is_foldable = name not in _UNFOLDED and not any(
-                w in name for w in ("Random", "Sequence", "Optional")
-            )
-            return evaluate(node.inputs) if is_foldable else None
-        if name in sizes.MOVES:
-            return sizes.move(node, name, evaluate)
-        return sizes.ARITHMETIC[name](node) if name in sizes.ARITHMETIC else None
-
-    def _by_tvm(self, proto: Any, node: Node) -> Any:
-        inputs = onnx_frontend.onnx_input()
-        inputs.extend(node.tensor(i) for i in range(len(node.inputs)))
-        attributes = self._parse_attr(proto.attribute)
-        attributes["tvm_custom"] = {"name": proto.name, "num_outputs": len(proto.output)}
-        result = self._convert_operator(proto.op_type, inputs, attributes, self.opset)
-        is_sequence = any(word in proto.op_type for word in ("Sequence", "Optional"))
-        if is_sequence or not isinstance(getattr(result, "ty", None), relax.TupleType):
-            return [result]
-        result = self.bb.emit(result)
-        return [relax.TupleGetItem(result, i) for i in range(len(result.ty.fields))]
-
-    def _if(self, node: Node, values: dict[str, Value]) -> list[Value]:
+    def _if(self, node: Node, scope: _Scope) -> list[Value]:
         """TVM's `If` lets values escape its branches. Those that exporters make need none.
 
         One with a constant condition is its branch. A guard that returns an empty vector is its
         other branch, cut to no elements when the guard holds.
         """
 
-        def run(graph: Any) -> list[Value]:
-            constants = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
-            return self._import(graph, values | constants)
+        def run(graph: Proto) -> list[Value]:
+            values = scope.values | _initializers(graph)
+            return self._graph(graph, _Scope(values, scope.opset, scope.arguments))
 
         branches = node.attributes["else_branch"], node.attributes["then_branch"]
         if is_constant(node[0]):
             return run(branches[bool(node[0])])
         for guard, other in ((1, 0), (0, 1)):
             if all(proto.op_type in ("Constant", "Identity") for proto in branches[guard].node):
-                results = self._node(run(branches[guard]) + run(branches[other]))
-                if (
-                    len(results.inputs) == 2
-                    and results.shape(0) == [0]
-                    and len(results.shape(1)) == 1
-                ):
-                    (holds,) = node.sizes(0) or []
+                results = node.given(*run(branches[guard]), *run(branches[other]))
+                is_guard = len(results.inputs) == 2 and list(map(static, results.shape(0))) == [0]
+                if is_guard and len(results.shape(1)) == 1:
+                    (holds,) = node.sizes(0)
                     length = results.shape(1)[0] * (1 - holds if guard else holds)
-                    kept = results.compute(
-                        [length], lambda index, x: x[index[0]], results.tensor(1)
-                    )
-                    return [self._emit.renamed(kept)]
+                    kept = node.compute([length], lambda index, x: x(*index), results.tensor(1))
+                    return [node.emit.renamed(kept)]
         raise NotImplementedError("it is neither constant nor a guard that returns an empty vector")

@@ -4,21 +4,29 @@ A value is a Relax tensor, or a NumPy array if the host knows it. An array of ob
 **sizes**: integers that are symbolic until the program runs.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 import tvm
-from tvm import relax
+from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
+from ..._ops.core.dtypes import NUMBERS
 from ..._tvm.emitter import Emitter
+from .._indexing import Indexing, Size, Tensor, compute
+from .._windows import Scalar
 
 _Analyzer = (getattr(tvm, "sym", None) or tvm.arith).Analyzer  # 0.27, 0.26
 
-Value = Any
+Value: TypeAlias = Any
+"""A tensor, an array, a sequence as a Relax tuple, or None for an input that is omitted."""
+Proto: TypeAlias = Any
+"""One of ONNX's messages."""
 Array = np.ndarray[Any, Any]
+
+HALVES = ("float16", "bfloat16")
 
 
 def is_on_host(value: Value) -> bool:
@@ -29,7 +37,7 @@ def is_constant(value: Value) -> bool:
     return is_on_host(value) and (value is None or value.dtype != object)
 
 
-def simplified(size: Any) -> Any:
+def simplified(size: Size) -> Size:
     """An `int` where that is known."""
     if isinstance(size, int | np.integer):
         return int(size)
@@ -37,15 +45,20 @@ def simplified(size: Any) -> Any:
     return size if (known := static(size)) is None else known
 
 
-def symbolic(size: Any) -> Any:
-    return tvm.tirx.IntImm("int64", int(size)) if isinstance(size, int | np.integer) else size
+def symbolic(size: Size) -> Size:
+    return tirx.IntImm("int64", int(size)) if isinstance(size, int | np.integer) else size
 
 
-def are_equal(a: Any, b: Any) -> bool:
+def equals(a: Size, b: Size) -> Size:
+    """The condition, which may be known only when the program runs."""
+    return tirx.EQ(symbolic(a), symbolic(b))
+
+
+def are_equal(a: Size, b: Size) -> bool:
     return bool(_Analyzer().can_prove_equal(symbolic(a), symbolic(b)))
 
 
-def pack(sizes: Any, shape: Any = -1) -> Array:
+def pack(sizes: Iterable[Size], shape: Sequence[int] = (-1,)) -> Array:
     """An array of the flat `sizes`, which is a constant if they all are."""
     items = [simplified(size) for size in sizes]
     array = np.empty(len(items), np.int64 if all(type(i) is int for i in items) else object)
@@ -54,71 +67,189 @@ def pack(sizes: Any, shape: Any = -1) -> Array:
     return array.reshape(shape)
 
 
+def axis_of(axis: int, ndim: int) -> int:
+    if not -ndim <= axis < ndim:
+        raise ValueError(f"axis {axis} is out of range for {ndim} dimensions")
+    return axis % ndim
+
+
+class Attributes(dict[str, Any]):
+    """Notes which attributes were read. A node is refused if its converter passed one over."""
+
+    def __init__(self, values: dict[str, Any], read: set[str] | None = None) -> None:
+        super().__init__(values)
+        self.read = set() if read is None else read
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self.read.add(name)
+        return super().get(name, default)
+
+    def ignore(self, *names: str) -> None:
+        """Say that these have no bearing on the result."""
+        self.read.update(names)
+
+
+@dataclass
+class Program:
+    """What the nodes of a model share."""
+
+    emit: Emitter
+    indexing: Indexing
+    parameters: dict[Tensor, Array]
+    """The initializers that are kept as inputs."""
+    extents: list[Size] = field(default_factory=list)
+    """The sizes that the graph has taken from shapes so far, which cannot be negative."""
+
+
 @dataclass
 class Node:
-    emit: Emitter
+    program: Program
     inputs: list[Value]
-    attributes: dict[str, Any]
-    opset: int
-    extents: list[Any]
-    """The sizes that the graph has taken from shapes so far, which cannot be negative."""
+    name: str = "the model"
+    attributes: Attributes = field(default_factory=lambda: Attributes({}))
+    """With the standard's defaults, and with text as `str`."""
+    opset: int = 0
+    outputs: int = 1
+
+    @property
+    def emit(self) -> Emitter:
+        return self.program.emit
+
+    @property
+    def indexing(self) -> Indexing:
+        return self.program.indexing
 
     def __getitem__(self, i: int) -> Value:
         return self.inputs[i] if i < len(self.inputs) else None
 
-    def tensor(self, i: int) -> Any:
-        value = self[i]
-        if value is None or not is_on_host(value):
-            return value
-        if is_constant(value):
-            return relax.const(value, value.dtype.name)
+    def given(self, *inputs: Value) -> "Node":
+        """The same node with other inputs, for a step of its work."""
+        return Node(self.program, list(inputs), self.name, self.attributes, self.opset)
 
-        def fill(*sizes: Any) -> Any:
-            def element(i: Any) -> Any:
-                result = sizes[0]
-                for j, size in enumerate(sizes[1:], 1):
-                    result = tvm.tirx.Select(
-                        tvm.tirx.EQ(i.astype("int64"), symbolic(j)), size, result
-                    )
-                return result
+    def require(self, condition: Size, message: str) -> None:
+        """Refuse the node unless a condition on sizes holds, or raise when that is known."""
+        self.indexing.require(condition, f"{self.name}: {message}")
 
-            return tvm.te.compute((len(sizes),), element)
+    def dtype(self, i: int) -> str:
+        if is_on_host(self[i]):
+            return str(self[i].dtype.name) if is_constant(self[i]) else "int64"
+        return self.emit.operand(self[i]).dtype
 
-        flat = self.emit.builder.emit_te(fill, *map(symbolic, value.flat))
-        return self.emit.builder.emit(relax.op.reshape(flat, value.shape))
-
-    def shape(self, i: int) -> list[Any]:
+    def shape(self, i: int) -> list[Size]:
         if is_on_host(self[i]):
             return list(self[i].shape)
         return [simplified(extent) for extent in self.emit.operand(self[i]).shape]
 
-    def sizes(self, i: int, attribute: str = "") -> list[Any] | None:
-        """The integers of an input, or of the attribute that older opsets have in its place."""
+    def tensor(self, i: int) -> Tensor:
         value = self[i]
         if value is None:
-            found = self.attributes.get(attribute)
-            return None if found is None else np.ravel(found).tolist()
-        if is_on_host(value):
-            return list(map(simplified, value.flat))
+            return None
+        if not is_on_host(value):
+            is_named = isinstance(value, relax.Var | relax.Tuple)
+            return value if is_named else self.emit.builder.emit(value)
+        if self.dtype(i) not in NUMBERS:
+            raise NotImplementedError(f"its type {self.dtype(i)} is not supported")
+        if is_constant(value):
+            return relax.const(value, value.dtype.name)
+
+        def element(index: list[Scalar], first: Size, *others: Size) -> Scalar:
+            for j, size in enumerate(others, 1):
+                first = tirx.Select(equals(index[0].astype("int64"), j), size, first)
+            return first
+
+        flat = self.compute([value.size], element, *map(symbolic, value.flat))
+        return self.emit.builder.emit(relax.op.reshape(flat, value.shape))
+
+    def tensors(self) -> list[Tensor]:
+        return [self.tensor(i) for i in range(len(self.inputs))]
+
+    def cast(self, i: int, dtype: str) -> Tensor:
+        if self[i] is None or self.dtype(i) == dtype:
+            return self.tensor(i)
+        if is_constant(self[i]):
+            return relax.const(self[i].astype(dtype), dtype)
+        return self.emit.builder.emit(relax.op.astype(self.tensor(i), dtype))
+
+    def wide(self, i: int) -> Tensor:
+        """With halves as float32, since TVM would round each step, and each term of a sum."""
+        is_half = self[i] is not None and self.dtype(i) in HALVES
+        return self.cast(i, "float32") if is_half else self.tensor(i)
+
+    def narrow(self, result: Tensor, i: int = 0) -> Tensor:
+        """`result` in the type of an input."""
+        return self.given(result).cast(0, self.dtype(i))
+
+    def fix(self, i: int) -> None:
+        """Make an input constant if it is a parameter. Another value for it is then an error."""
+        if not is_on_host(self[i]) and self[i] in self.program.parameters:
+            given, self.inputs[i] = self[i], self.program.parameters[self[i]]
+            message = f"{self.name}: input {i} differs from its initializer"
+            self.indexing.require_all(relax.op.equal(given, self.tensor(i)), message)
+
+    def sizes(self, i: int, attribute: str = "") -> list[Size]:
+        """The integers of an input, or of the attribute that older opsets have in its place."""
+        self.fix(i)
+        if self[i] is None:
+            return list(map(int, np.ravel(self.attributes.get(attribute, []))))
+        if is_on_host(self[i]):
+            return list(map(simplified, self[i].flat))
         count = static(product(self.shape(i)))
         if count is None:
             raise NotImplementedError(f"input {i} has an unknown number of sizes")
-        flat = relax.op.reshape(relax.op.astype(value, "int64"), [count])
-        return self.emit.read(self.emit.builder.emit(flat), count) if count else []
+        if count == 0:
+            return []
+        flat = relax.op.reshape(self.cast(i, "int64"), [count])
+        return self.emit.read(self.emit.builder.emit(flat), count)
 
-    def axes(self, i: int, ndim: int) -> list[int] | None:
-        if not is_constant(self[i]):
-            raise NotImplementedError("its axes are not constant")
+    def axes(self, i: int, ndim: int) -> list[int]:
+        """Empty if they are omitted."""
         axes = self.sizes(i, "axes")
-        return None if axes is None else [axis % ndim for axis in axes]
+        if not all(type(axis) is int for axis in axes):
+            raise NotImplementedError("its axes are not constant")
+        return [axis_of(axis, ndim) for axis in axes]
 
-    def compute(self, shape: list[Any], element: Callable[..., Any], *arguments: Any) -> Any:
+    def axis(self, default: int = 0) -> int:
+        """The attribute, as an axis of the first input."""
+        return axis_of(self.attributes.get("axis", default), len(self.shape(0)))
+
+    def compute(
+        self, shape: Sequence[Size], element: Callable[..., Scalar], *arguments: Tensor
+    ) -> Tensor:
         """A tensor of ``element(index, *arguments)``. The arguments are tensors and sizes."""
+        return compute(self.emit, list(map(simplified, shape)), element, *arguments)
 
-        def body(extents: list[Any], *passed: Any) -> Any:
-            return tvm.te.compute(extents, lambda *index: element(index, *passed))
+    def match(self, i: int, shape: Sequence[Size]) -> None:
+        """Spell an input's shape another way. If the two turn out to differ, that is an error."""
+        own = self.shape(i)
+        if len(own) != len(shape) or not all(map(are_equal, own, shape)):
+            pairs = zip(own, shape, strict=False)
+            self.require(len(own) == len(shape), f"input {i} has the wrong rank")
+            self.require(tirx.all(*(equals(*pair) for pair in pairs)), "its shapes do not match")
+            wanted = relax.TensorType(list(map(symbolic, shape)), self.dtype(i))
+            self.inputs[i] = self.emit.builder.match_cast(self.tensor(i), wanted)
 
-        return self.emit.builder.emit_te(body, [symbolic(simplified(e)) for e in shape], *arguments)
+    def broadcast(self, skipped: Sequence[int] = ()) -> list[Size]:
+        """The inputs' common shape. They are made to spell it alike, or Relax would lose it.
+
+        The `skipped` axes count from the end.
+        """
+        shapes = {i: self.shape(i) for i, value in enumerate(self.inputs) if value is not None}
+        common: list[Size] = [1] * max(map(len, shapes.values()))
+        for axis in set(range(-len(common), 0)) - set(skipped):
+            users = [s for s in shapes.values() if len(s) >= -axis and not are_equal(s[axis], 1)]
+            common[axis] = min(
+                (s[axis] for s in users), key=lambda n: type(n) is not int, default=1
+            )
+            for shape in users:
+                shape[axis] = common[axis]
+        for i, shape in shapes.items():
+            self.match(i, shape)
+        return common
 
 
-Converter = Callable[[Node], Any]
+Converter = Callable[[Node], Value]
+"""Gives the output, or a list of the first few. None passes the node on."""

@@ -1,48 +1,65 @@
-"""Arithmetic on sizes, which TVM's importer refuses. It stays symbolic, and so costs no wait.
+"""What the host works out: constants, and arithmetic on sizes, which TVM's importer refuses.
 
-Each function returns None for what it cannot do, which is then done on tensors.
+Sizes stay symbolic, and so cost no wait. Each function returns None for what it cannot do, which is
+then done on tensors.
 """
 
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import onnx
-import tvm
+from tvm import tirx
 
 from ..._ops.core.call import product
-from .node import Array, Converter, Node, is_constant, pack, symbolic
+from .._indexing import Size
+from .node import Array, Converter, Node, Proto, Value, is_constant, is_on_host, pack, symbolic
+from .standard import evaluate
 
 # These only move elements, so they can be run on the elements' numbers.
-MOVES = {
-    "Concat",
-    "Flatten",
-    "Gather",
-    "Identity",
-    "Reshape",
-    "Slice",
-    "Split",
-    "Squeeze",
-    "Unsqueeze",
+_MOVES = {"Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"}
+
+# ONNX's evaluator departs from the standard on some others, most of all in older opsets.
+_FOLDED = {
+    *_MOVES,
+    *("Constant", "ConstantOfShape", "Range", "Expand", "Tile", "Transpose", "Trilu", "NonZero"),
+    *("Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "Where", "Not", "And", "Or", "Xor"),
+    *("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Min", "Max", "Sum", "Neg", "Abs", "Sign", "Clip"),
+    *("Floor", "Ceil", "Round", "Sqrt", "Reciprocal", "Exp", "Log", "Sin", "Cos"),
+    *("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"),
+    *("ReduceMin", "ReduceMax", "ReduceSum", "ReduceProd"),
 }
 
 
-def move(node: Node, name: str, evaluate: Callable[[list[Any]], list[Array]]) -> list[Array] | None:
-    count = len(node.inputs) if name == "Concat" else 1
+def on_host(name: str, proto: Proto, node: Node) -> Value:
+    if name in ("Shape", "Size"):
+        return _shape(node) if name == "Shape" else pack([product(node.shape(0))], ())
+    if name == "CastLike" and is_constant(node[0]) and not is_constant(node[1]):
+        return evaluate(proto, [node[0], np.zeros((), node.dtype(1))], node.opset)
+    if not all(map(is_on_host, node.inputs)) or "broadcast" in node.attributes:
+        return None
+    if all(map(is_constant, node.inputs)):
+        return evaluate(proto, node.inputs, node.opset) if name in _FOLDED else None
+    if name in _MOVES:
+        return _move(proto, node)
+    return _ARITHMETIC[name](node) if name in _ARITHMETIC else None
+
+
+def _move(proto: Proto, node: Node) -> list[Array] | None:
+    count = len(node.inputs) if proto.op_type == "Concat" else 1
     if not all(map(is_constant, node.inputs[count:])):
         return None
-    items: list[Any] = []
+    items: list[Size] = []
     numbered = []
     for array in node.inputs[:count]:
         numbered.append(len(items) + np.arange(array.size).reshape(array.shape))
         items += array.flat
-    results = evaluate(numbered + node.inputs[count:])
+    results = evaluate(proto, numbered + node.inputs[count:], node.opset)
     return [pack((items[i] for i in result.flat), result.shape) for result in results]
 
 
-def _elementwise(combine: Callable[[Any, Any], Any]) -> Converter:
+def _elementwise(combine: Callable[[Size, Size], Size]) -> Converter:
     def convert(node: Node) -> Array:
         broadcast = np.broadcast_arrays(*node.inputs)
         columns = zip(*(map(symbolic, array.flat) for array in broadcast), strict=True)
@@ -51,7 +68,7 @@ def _elementwise(combine: Callable[[Any, Any], Any]) -> Converter:
     return convert
 
 
-def _reduction(combine: Callable[[Any, Any], Any]) -> Converter:
+def _reduction(combine: Callable[[Size, Size], Size]) -> Converter:
     def convert(node: Node) -> Array | None:
         if node[0].ndim != 1 or node.attributes.get("noop_with_empty_axes"):
             return None
@@ -74,8 +91,8 @@ def _equal(node: Node) -> Array | None:
     return np.reshape(results, a.shape)
 
 
-def _is_extent(node: Node, size: Any) -> bool:
-    return any(size.same_as(extent) for extent in node.extents)
+def _is_extent(node: Node, size: Size) -> bool:
+    return any(size.same_as(extent) for extent in node.program.extents)
 
 
 def _where(node: Node) -> Array | None:
@@ -89,25 +106,32 @@ def _cast(node: Node) -> Array | None:
     return node[0] if node.attributes["to"] == onnx.TensorProto.INT64 else None
 
 
-def shape_of(node: Node) -> Array:
+def _shape(node: Node) -> Array:
     extents = pack(node.shape(0)[node.attributes.get("start", 0) : node.attributes.get("end")])
-    node.extents.extend(extent for extent in extents if not isinstance(extent, int | np.integer))
+    node.program.extents.extend(
+        extent for extent in extents if not isinstance(extent, int | np.integer)
+    )
     return extents
 
 
-def size_of(node: Node) -> Array:
-    return pack([product(node.shape(0))], ())
+def _divide(node: Node) -> Array:
+    def quotient(a: Size, b: Size) -> Size:
+        node.require(tirx.NE(b, symbolic(0)), "integer division by zero")
+        return tirx.truncdiv(a, tirx.Select(tirx.EQ(b, symbolic(0)), symbolic(1), b))
+
+    result: Array = _elementwise(quotient)(node)
+    return result
 
 
-ARITHMETIC: dict[str, Converter] = {
+_ARITHMETIC: dict[str, Converter] = {
     "Add": _elementwise(operator.add),
     "Sub": _elementwise(operator.sub),
     "Mul": _elementwise(operator.mul),
-    "Div": _elementwise(tvm.tirx.truncdiv),
-    "Min": _elementwise(tvm.tirx.min),
-    "Max": _elementwise(tvm.tirx.max),
-    "ReduceMin": _reduction(tvm.tirx.min),
-    "ReduceMax": _reduction(tvm.tirx.max),
+    "Div": _divide,
+    "Min": _elementwise(tirx.min),
+    "Max": _elementwise(tirx.max),
+    "ReduceMin": _reduction(tirx.min),
+    "ReduceMax": _reduction(tirx.max),
     "ReduceSum": _reduction(operator.add),
     "ReduceProd": _reduction(operator.mul),
     "Equal": _equal,
