@@ -37,19 +37,47 @@ def from_exported_program(
     custom_convert_map: dict[str, Any] | None = None,
     run_ep_decomposition: bool = True,
 ) -> Any:
-    """Import the result of ``torch.export.export`` as a Relax module that calls the plugin."""
-    from tvm.relax.frontend import torch as tvm_importer
+    """Import the result of ``torch.export.export`` as a Relax module that calls the plugin.
+
+    Parameters
+    ----------
+    exported_program
+        A program that writes to none of its inputs or buffers.
+    keep_params_as_input
+        Whether the parameters follow the inputs of ``main``, or become constants.
+    unwrap_unit_return_tuple
+        Whether a single result is returned by itself, and not in a tuple.
+    no_bind_return_tuple
+        Whether the tuple of results is left without a variable of its own.
+    custom_convert_map
+        Converters by operator, such as ``"relu.default"``. Each gets the node and the importer.
+    run_ep_decomposition
+        If false, the operators in `custom_convert_map` are not decomposed. The others always are.
+
+    Returns
+    -------
+    tvm.IRModule
+        Its ``main`` computes what PyTorch does. What cannot raises ``OpNotImplemented`` here.
+
+    Examples
+    --------
+    >>> import torch
+    >>> class Best(torch.nn.Module):
+    ...     def forward(self, x):
+    ...         return x[x > 2].sort().values
+    >>> module = from_exported_program(torch.export.export(Best(), (torch.rand(5),)))
+    >>> "thrust.sort" in module.script()
+    True
+    """
+    from tvm.relax.transform import DeadCodeElimination
 
     from .._tvm.empty_grids import marked
     from .._tvm.reductions import with_safe_reductions
-    from ._torch import ours, plugin
+    from ._torch.importer import Importer, decomposed
 
-    module = tvm_importer.from_exported_program(
-        exported_program,
-        keep_params_as_input=keep_params_as_input,
-        unwrap_unit_return_tuple=unwrap_unit_return_tuple,
-        no_bind_return_tuple=no_bind_return_tuple,
-        custom_convert_map=ours.CONVERTERS | plugin.CONVERTERS | (custom_convert_map or {}),
-        run_ep_decomposition=run_ep_decomposition,
+    custom = custom_convert_map or {}
+    program = decomposed(exported_program, kept=() if run_ep_decomposition else custom)
+    module = Importer(program, custom).from_exported_program(
+        program, keep_params_as_input, unwrap_unit_return_tuple, no_bind_return_tuple, None
     )
-    return marked(with_safe_reductions(module, mean=math.nan))
+    return marked(with_safe_reductions(DeadCodeElimination()(module), mean=math.nan))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import tvm
+import tvm_ffi
 from tvm import relax, tirx
 
 from .._ops.core.call import product, static
@@ -37,7 +38,17 @@ _MOVES = {
 
 
 def symbolic(size: Size) -> Size:
-    return tirx.IntImm("int64", size) if isinstance(size, int) else size
+    if isinstance(size, int | float):
+        return tirx.const(size, {bool: "bool", int: "int64"}.get(type(size), "float64"))
+    return size
+
+
+def simplified(size: Size) -> Size:
+    """A Python number where that is known."""
+    size = _Analyzer().simplify(symbolic(size))
+    if not isinstance(size, tirx.IntImm | tirx.FloatImm):
+        return size
+    return bool(size.value) if str(size.ty.dtype) == "bool" else size.value
 
 
 def is_proved(condition: Size) -> bool:
@@ -64,7 +75,8 @@ class Indexing:
     def __init__(self, emit: Emitter) -> None:
         self._emit = emit
         self._bounds: dict[Tensor, Size] = {}
-        self._messages: list[str] = []
+        self._required: set[int] = set()
+        self._errors: list[Exception] = []
         self._first_failed: Tensor = None
 
     def trust(self, indices: Tensor, extent: Size) -> Tensor:
@@ -145,13 +157,17 @@ class Indexing:
             return
         if condition is False or is_proved(tirx.Not(condition)):
             raise error(message)
-        self._raise(tirx.Select(condition, symbolic(_PASSED), symbolic(0)), [message], error)
+        if (key := tvm_ffi.structural_hash(condition)) not in self._required:
+            self._required.add(key)
+            self._raise(tirx.Select(condition, symbolic(_PASSED), symbolic(0)), [error(message)])
 
-    def require_all(self, flags: Tensor, message: str) -> None:
+    def require_all(self, flags: Tensor, message: str, error: type[Exception] = IndexError) -> None:
         """Raise before the function returns, unless all of a tensor of bools are true."""
-        emit, number = self._emit, len(self._messages)
-        self._messages.append(message)
-        flat = relax.op.reshape(flags, [product(emit.operand(flags).shape)])
+        emit, number = self._emit, len(self._errors)
+        self._errors.append(error(message))
+        if static(count := product(emit.operand(flags).shape)) == 0:
+            return
+        flat = relax.op.reshape(flags, [count])
         codes = relax.op.where(flat, relax.const(_PASSED, "int32"), relax.const(number, "int32"))
         failed = relax.op.min(codes, keepdims=True)
         if self._first_failed is not None:
@@ -163,19 +179,22 @@ class Indexing:
         if self._first_failed is not None:
             emit = self._emit
             (failed,) = emit.read(emit.builder.emit(relax.op.astype(self._first_failed, "int64")))
-            self._raise(failed, self._messages, IndexError)
-            self._first_failed, self._messages = None, []
+            self._raise(failed, self._errors)
+            self._first_failed, self._errors = None, []
 
-    def _raise(self, number: Size, messages: list[str], error: type[Exception]) -> None:
-        """Raise the message of that number, if there is one.
+    def _raise(self, number: Size, errors: list[Exception]) -> None:
+        """Raise the error of that number, if there is one.
 
         Relax's own assertion needs Python, which a deployed model may lack.
         """
         builder, given = self._emit.builder, tirx.Var("number", "int64")
-        kind = _StringImm(error.__name__)
         checks = [
-            tirx.AssertStmt(tirx.NE(given, symbolic(i)), kind, [_StringImm(message)])
-            for i, message in enumerate(messages)
+            tirx.AssertStmt(
+                tirx.NE(given, symbolic(i)),
+                _StringImm(type(error).__name__),
+                [_StringImm(str(error))],
+            )
+            for i, error in enumerate(errors)
         ]
         body = tirx.SeqStmt([*checks, tirx.Return(symbolic(0))])
         function = functools.reduce(

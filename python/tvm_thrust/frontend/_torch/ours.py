@@ -1,117 +1,148 @@
 """PyTorch's operators that are the plugin's, by PyTorch's rules."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
 
-from tvm import relax
+from tvm import tirx
 
 from ..._ops import nms, ranking, scan
-from ..._ops.core.call import product
-from ..._ops.core.dtypes import FLOATS, dtype_name
-from ..._tvm import compaction as _compaction
-from ..._tvm.emitter import Emitter
-from .node import converter
+from ..._ops.core.call import static
+from ..._tvm import compaction
+from ..._tvm.emitter import dtype_of
+from .._indexing import Size, Tensor, symbolic
+from .._windows import Scalar, over_windows
+from .elementwise import common_type
+from .node import Index, Node, Value, converted, converts, widened
+from .reductions import extreme
+from .shapes import select
 
 
-def _along(emit: Emitter, x: Any, run: Callable[[Any], list[Any]]) -> list[Any]:
-    """PyTorch takes a tensor with no axes as a row of one."""
-    if x.ty.ndim > 0:
-        return run(emit.operand(x))
-    return [relax.op.reshape(y, []) for y in run(emit.operand(relax.op.reshape(x, [1])))]
+def _sortable(node: Node, x: Tensor) -> Tensor:
+    return node.tensor(x, "uint8") if dtype_of(x) == "bool" else x
 
 
-def _ranked(emit: Emitter, x: Any, dim: int, descending: bool, k: Any = None) -> list[Any]:
-    if k is None:
-        return _along(emit, x, lambda x: emit.run(ranking.Sort(x, dim, descending).call()))
-    return _along(emit, x, lambda x: emit.run(ranking.TopK(x, k, dim, descending).call()))
+def ranked(node: Node, x: Tensor, dim: int, descending: bool, k: Size = None) -> list[Tensor]:
+    """The values and indices of a stable sort, or the first `k` of them."""
+    rows = node.emit.operand(node.row(_sortable(node, x)))
+    call = (
+        ranking.Sort(rows, dim, descending) if k is None else ranking.TopK(rows, k, dim, descending)
+    )
+    values, indices = node.emit.run(call.call())
+    results = [node.picked(x, values), node.indexing.trust(indices, rows.shape[dim])]
+    return results if x.ty.ndim else [node.reshape(y, []) for y in results]
 
 
-def _sort(emit: Emitter, _: Any, x: Any, dim: int, descending: bool, stable: Any = True) -> Any:
-    return _ranked(emit, x, dim, descending)
+@converts("sort")
+def _sort(node: Node, x: Tensor, dim: int, descending: bool, stable: bool = True) -> list[Tensor]:
+    return ranked(node, x, dim, descending)
 
 
-def _argsort(emit: Emitter, node: Any, **arguments: Any) -> Any:
-    return _sort(emit, node, **arguments)[1]
+@converts("topk")
+def _topk(node: Node, x: Tensor, k: Size, dim: int, largest: bool, sorted: bool) -> list[Tensor]:
+    return ranked(node, x, dim, largest, k)
 
 
-def _topk(emit: Emitter, _: Any, x: Any, k: Any, dim: int, largest: bool, sorted: bool) -> Any:
-    if isinstance(getattr(k, "ty", None), relax.TensorType):
-        (k,) = emit.read(emit.builder.emit(relax.op.reshape(relax.op.astype(k, "int64"), [1])))
-    return _ranked(emit, x, dim, largest, k)
+def _best_index(largest: bool, node: Node, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    """The first NaN wins, in either direction. In a sort it is the largest."""
+    x = node.flatten(x) if dim is None else x
+    if not largest and "float" in (dtype := dtype_of(x)):
+        x, largest = node.map(lambda a: -converted(a, widened(dtype)), x), True
+    return node.reshape(ranked(node, x, dim or 0, largest, 1)[1], node.shape)
 
 
-def _cumsum(emit: Emitter, node: Any, x: Any, dim: int, dtype: Any) -> Any:
-    """Integers and bools widen to int64, and a given type applies before the sums."""
-    wanted = dtype_name(node.meta["val"].dtype)
-    if dtype is not None:
-        x = emit.builder.emit(relax.op.astype(x, wanted))
-    return _along(emit, x, lambda x: emit.run(scan.Cumsum(x, dim, dtype=wanted).call()))[0]
+def _best(
+    largest: bool, node: Node, x: Tensor, dim: int | None = None, keepdim: bool = False
+) -> Value:
+    values = extreme(largest, node, x, dim)
+    return values if dim is None else [values, _best_index(largest, node, x, dim, keepdim)]
 
 
-def _nonzero(emit: Emitter, _: Any, x: Any) -> Any:
-    return _compaction.nonzero(emit, x)
+for _name in ("max", "min"):
+    converts(_name)(functools.partial(_best, _name == "max"))
+    converts(f"arg{_name}")(functools.partial(_best_index, _name == "max"))
 
 
-def _unique(emit: Emitter, _: Any, x: Any, dim: int | None = None, **unused: Any) -> Any:
-    """PyTorch sorts whether or not it is asked to."""
-    operand = emit.operand(x)
-    axis = None if dim is None else dim % len(operand.shape)
-    values, _, inverse, counts = _compaction.unique(emit, x, axis, True, equal_nan=False)
-    return [values, relax.op.reshape(inverse, operand.shape) if dim is None else inverse, counts]
+@converts("kthvalue")
+def _kthvalue(node: Node, x: Tensor, k: Size, dim: int, keepdim: bool) -> list[Tensor]:
+    node.require(symbolic(k) > 0, "k counts from 1")
+    results = ranked(node, node.row(x), dim, False, k)
+    return [node.reshape(select(node, y, dim, k - 1), node.shape) for y in results]
 
 
-def _median(emit: Emitter, _: Any, x: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+@converts("median")
+def _median(node: Node, x: Tensor, dim: int | None = None, keepdim: bool = False) -> Value:
     """The lower of two middle values, or the first NaN."""
-    is_flat = dim is None or x.ty.ndim == 0
-    rows = emit.operand(relax.op.reshape(x, [product(emit.operand(x).shape)]) if is_flat else x)
-    axis = 0 if dim is None else dim % len(rows.shape)
-    middle = (rows.shape[axis] - 1) // 2
-    results = [
-        relax.op.strided_slice(y, [axis], [middle], [middle + 1], assume_inbound=True)
-        for y in _ranked(emit, rows.value, axis, False)
-    ]
-    if rows.dtype in FLOATS:
-        top = _ranked(emit, rows.value, axis, True, 1)
-        has_nan = relax.op.isnan(relax.op.astype(top[0], "float32"))
-        results = [relax.op.where(has_nan, *pair) for pair in zip(top, results, strict=True)]
-    if is_flat or not keepdim:
-        results = [relax.op.squeeze(y, [axis]) for y in results]
+    rows, axis = node.flatten(x) if dim is None else node.row(x), dim or 0
+    middle = (node.shape_of(rows)[axis] - 1) // 2
+    results = [select(node, y, axis, middle) for y in ranked(node, rows, axis, False)]
+    if "float" in node.dtype:
+        top = [select(node, y, axis, 0) for y in ranked(node, rows, axis, True, 1)]
+        has_nan = node.map(lambda a: tirx.isnan(a.astype(widened(node.dtype))), top[0])
+        results = [node.map(tirx.Select, has_nan, *pair) for pair in zip(top, results, strict=True)]
+    results = [node.reshape(y, node.shape) for y in results]
     return results[0] if dim is None else results
 
 
-def _any(emit: Emitter, _: Any, x: Any, dim: Any = None, keepdim: bool = False) -> Any:
-    """TVM takes the maximum, which is true of no elements."""
-    flags = relax.op.astype(relax.op.astype(x, "bool"), "int64")
-    return relax.op.astype(relax.op.sum(flags, dim, keepdim), "bool")
+@converts("cumsum")
+def _cumsum(node: Node, x: Tensor, dim: int) -> Tensor:
+    """Integers and bools widen to int64, and a given type applies before the sums."""
+    x = node.tensor(x, node.dtype) if node.fx.kwargs.get("dtype") else x
+    wanted = "int64" if node.dtype == "bool" else node.dtype
+    (sums,) = node.emit.run(scan.Cumsum(node.emit.operand(node.row(x)), dim, dtype=wanted).call())
+    return node.reshape(sums, node.shape)
 
 
-def _nms(
-    emit: Emitter, _: Any, boxes: Any, scores: Any, class_ids: Any, iou_threshold: float
-) -> Any:
-    ids = None if class_ids is None else emit.operand(class_ids)
-    call = nms.TorchvisionNMS(
-        emit.operand(boxes), emit.operand(scores), ids, float(iou_threshold)
-    ).call()
-    padded, count = emit.run(call)
-    return emit.trim(padded, *emit.read(count))
+@converts("nonzero")
+def _nonzero(node: Node, x: Tensor) -> Tensor:
+    rows = compaction.nonzero(node.emit, node.row(x))
+    if x.ty.ndim == 0:
+        return node.zeros([node.shape_of(rows)[0], 0], "int64")
+    return node.indexing.trust(rows, node.shape_of(x)[0]) if x.ty.ndim == 1 else rows
 
 
-def _torchvision_nms(emit: Emitter, node: Any, dets: Any, scores: Any, iou_threshold: float) -> Any:
-    return _nms(emit, node, dets, scores, None, iou_threshold)
+@converts("_unique2", "unique_dim")
+def _unique(node: Node, x: Tensor, dim: int | None = None, **wanted: bool) -> list[Tensor]:
+    """PyTorch sorts whether or not it is asked to."""
+    axis = None if dim is None else dim % x.ty.ndim
+    values, _, inverse, counts = compaction.unique(node.emit, _sortable(node, x), axis, True, False)
+    return [values, node.reshape(inverse, node.shape_of(x)) if dim is None else inverse, counts]
 
 
-CONVERTERS = {
-    name: converter(convert)
-    for convert, names in (
-        (_sort, ["sort.default", "sort.stable"]),
-        (_argsort, ["argsort.default", "argsort.stable"]),
-        (_topk, ["topk.default"]),
-        (_cumsum, ["cumsum.default"]),
-        (_nonzero, ["nonzero.default"]),
-        (_unique, ["_unique2.default", "unique_dim.default"]),
-        (_median, ["median.default", "median.dim"]),
-        (_any, ["any.default", "any.dim", "any.dims"]),
-        (_torchvision_nms, ["nms.default"]),
-    )
-    for name in names
-}
+def searched(node: Node, rows: Tensor, values: Tensor, right: bool) -> Tensor:
+    """Where each value belongs in its sorted row, or in the only one. NaN is the largest."""
+    length, dtype = static(node.shape_of(rows)[-1]), widened(dtype_of(rows))
+    if length == 0:
+        return node.zeros(node.shape_of(values), "int64")
+
+    bits, place = length.bit_length() if length else 40, tirx.Var("place", "int64")
+
+    def stride(index: Index, step: Scalar, rows: Tensor, values: Tensor) -> tuple[Scalar, Scalar]:
+        """Each step finds one bit of the place, from the highest down."""
+        value, bit = converted(values(*index), dtype), symbolic(1) << (bits - 1 - step)
+        met = converted(rows(*index[: len(rows.shape) - 1], place + bit - 1), dtype)
+        is_after = tirx.any(met <= value if right else met < value, tirx.isnan(value))
+        return bits, tirx.if_then_else(place + bit <= rows.shape[-1], is_after, False) * bit
+
+    return over_windows(node.emit, node.shape_of(values), stride, rows, values, so_far=place)
+
+
+@converts("bucketize")
+def _bucketize(node: Node, x: Value, boundaries: Tensor, out_int32: bool, right: bool) -> Tensor:
+    dtype = common_type(node)
+    return searched(node, node.tensor(boundaries, dtype), node.tensor(x, dtype), right)
+
+
+@converts("searchsorted")
+def _searchsorted(
+    node: Node, sorted_sequence: Tensor, x: Value, side: str | None, sorter: Tensor, **flags: bool
+) -> Tensor:
+    if sorter is not None:
+        raise NotImplementedError("a sorter is not supported")
+    return _bucketize(node, x, sorted_sequence, False, flags["right"] or side == "right")
+
+
+@converts("torchvision::nms")
+def _nms(node: Node, dets: Tensor, scores: Tensor, iou_threshold: float) -> Tensor:
+    emit = node.emit
+    call = nms.TorchvisionNMS(emit.operand(dets), emit.operand(scores), None, float(iou_threshold))
+    padded, count = emit.run(call.call())
+    return node.indexing.trust(emit.trim(padded, *emit.read(count)), node.shape_of(dets)[0])
