@@ -1,11 +1,13 @@
-"""Models that earlier releases compiled still run: their recorded calls give the same results."""
+"""What earlier releases compiled or saved still runs, and gives the same results."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 from devices import packed
 from processes import ROOT
+from tvm_thrust._native import library
 
 STORED = ROOT / "tests/data/stored"
 CALLS = [
@@ -37,4 +39,48 @@ def test_a_recorded_call(request, device, tensors, name, arguments):
     if name == "require_extent":
         assert result.data_ptr() == given[0].address
     for output, expected in outputs:
-        np.testing.assert_allclose(output.numpy(), expected, rtol=1e-6 * (expected.dtype.kind == "f"))
+        np.testing.assert_allclose(
+            output.numpy(), expected, rtol=1e-6 * (expected.dtype.kind == "f")
+        )
+
+
+def signatures(prefix):
+    lines = (line for path in STORED.glob("*.txt") for line in path.read_text().splitlines())
+    return [line for line in lines if line.startswith(prefix)]
+
+
+@pytest.mark.parametrize("released", signatures("tvm.contrib."))
+def test_a_packed_function_only_gains_optional_parameters(released):
+    name, parameters = released.rstrip("])").split("(")
+    with pytest.raises(TypeError) as caught:
+        library.lookup(name)()
+    current = re.search(r"expected \((.*?)\]*\)", str(caught.value))[1]
+    assert current == parameters or current.startswith(f"{parameters}[")
+
+
+@pytest.mark.needs("torch")
+def test_a_pytorch_operator_only_gains_parameters_with_defaults():
+    import torch
+    import tvm_thrust.torch  # noqa: F401
+
+    for released in map(torch._C.parse_schema, signatures("tvm_thrust::")):
+        operator = getattr(torch.ops.tvm_thrust, released.name.split("::")[1])
+        current, count = operator.v1._schema, len(released.arguments)
+        assert current.returns == released.returns
+        for now, then in zip(current.arguments[:count], released.arguments, strict=True):
+            assert (now.name, now.real_type) == (then.name, then.real_type), released
+        assert all(added.has_default_value() for added in current.arguments[count:])
+
+
+@pytest.mark.needs("torch", "scipy_openblas32")
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.pt2")), ids=lambda path: path.stem)
+def test_a_saved_pytorch_program(path):
+    import torch
+    import tvm_thrust.torch  # noqa: F401
+
+    exported, expected = torch.export.load(path), np.load(path.with_suffix(".results.npz"))
+    for program in (exported.module(), torch.jit.load(path.with_suffix(".pt"))):
+        results = program(*exported.example_inputs[0])
+        for result, wanted in zip(results, expected.values(), strict=True):
+            assert result.numpy().dtype == wanted.dtype
+            np.testing.assert_allclose(result, wanted, rtol=1e-6 * (wanted.dtype.kind == "f"))

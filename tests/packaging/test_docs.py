@@ -2,10 +2,11 @@
 
 import re
 
+import conformance
 import pytest
 from processes import ROOT, run_python
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def code_of(page):
@@ -30,3 +31,7 @@ def test_code_prints_what_its_comments_say(page):
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
         assert (page.parent / link).exists(), link
+
+
+def test_the_tables_of_what_works_are_those_that_are_tested():
+    assert conformance.PAGE.read_text() == conformance.page_with_tables()

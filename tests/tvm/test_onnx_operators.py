@@ -123,12 +123,14 @@ SLOW = {
         each("Pow(x, A)", "Pow(x, z)", "Add(y0, x)", "Div(y0, x)"), reference=by_reference,
         x=i8([3, -7, 1]), A=i8(17), z=i8([33, 18, 0])),
     **{str(dtype): case(
-        each("Div(x, z)", "Mod(x, z)", "Sub(x, z)", "Abs(x)", "Sign(x)", "Less(x, z)", "Clip(x, A)"),
+        each("Div(x, z)", "Mod(x, z)", "Sub(x, z)", "Abs(x)", "Sign(x)", "Less(x, z)",
+             "Clip(x, A)"),
         x=np.array([0, 7, top], dtype), z=np.array([[3], [top]], dtype), A=np.array(3, dtype))
        for dtype, top in (("uint8", 255), ("uint64", 2**64 - 1))},
     "casts": case(
         each(*(f"Cast<to = {to}>(x)" for to in (3, 5, 6, 7, 9, 10, 11)), "Cast<to = 1>(y4)",
-             "Cast<to = 1>(y2)", "Cast<to = 1>(y5)") + " h = Cast<to = 16>(x) y10 = Cast<to = 7>(h)",
+             "Cast<to = 1>(y2)", "Cast<to = 1>(y5)")
+        + " h = Cast<to = 16>(x) y10 = Cast<to = 7>(h)",
         x=f4([-100.9, -0.5, 0, 0.3, 1.5, 99.99])),
     "bools": case(
         each("Equal(x, z)", "Xor(x, z)", "Not(x)", "Concat<axis = 0>(x, x)", "Gather(x, I)",
@@ -155,7 +157,8 @@ SLOW = {
         each("BatchNormalization<epsilon = 0.1>(x, A, A, A, V)", "LpNormalization<p = 1>(x)",
              "GroupNormalization<num_groups = 2>(x, A, V)", "MeanVarianceNormalization(x)",
              "RMSNormalization<axis = 2>(x, B)", "LRN<size = 3, alpha = 0.5>(x)",
-             "GlobalAveragePool(x)", "GlobalMaxPool(x)") + " y8, y9, y10 = LayerNormalization(x, B, B)",
+             "GlobalAveragePool(x)", "GlobalMaxPool(x)")
+        + " y8, y9, y10 = LayerNormalization(x, B, B)",
         opset=23, x=IMAGE, A=normal(4), V=abs(normal(4)), B=normal(10)),
     "normalizations of halves": case(
         each("LayerNormalization(x, A, A)", "com.microsoft.SkipLayerNormalization(x, x, A, A)"),

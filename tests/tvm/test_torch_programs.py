@@ -46,7 +46,9 @@ class Imported:
         module = from_exported_program(exported(function, *arrays, dynamic=dynamic))
         executable = compile_for(CUDA, module, graph=True)
         self.waits = executable.as_text().count("call  vm.builtin.tensor_to_shape")
-        self.run = machine_for(executable if device is CUDA else compile_for(device, module), device)
+        self.run = machine_for(
+            executable if device is CUDA else compile_for(device, module), device
+        )
         self.function = function
 
     def check(self, *arrays, tolerance=1e-5):
@@ -198,7 +200,9 @@ def test_a_language_model_on_prompts_of_any_length(device):
             angles = torch.arange(tokens.shape[1])[:, None] * 0.1 ** torch.arange(8)
             x = self.norm(self.words(tokens) * angles.cos())
             q, k, v = self.heads(x).unflatten(2, (3, 2, 4)).permute(2, 0, 3, 1, 4)
-            x = x + F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
+            x = x + F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(
+                2
+            )
             logits = F.layer_norm(F.gelu(x) + 100, [8])[:, -1] @ self.words.weight.T
             ranked, order = logits.sort(descending=True)
             dropped = ranked.softmax(-1).cumsum(-1) > 0.9
@@ -302,7 +306,9 @@ def test_torchvisions_nms_and_roi_align(device):
     boxes += 8 - boxes.min()
     # Each pixel holds its own coordinates, so the mean of a box is its centre.
     image = np.indices([int(boxes.max()) // 4 + 4] * 2, "float32")[None, ::-1].copy()
-    kept, aligned, plain = Imported(device, function, boxes, scores, image).run(boxes, scores, image)
+    kept, aligned, plain = Imported(device, function, boxes, scores, image).run(
+        boxes, scores, image
+    )
     np.testing.assert_array_equal(kept, nms(boxes, scores, 0.5))
     corners = boxes[kept].reshape(-1, 2, 2) / 4
     np.testing.assert_allclose(aligned[..., 0, 0], corners.mean(1) - 0.5, atol=1e-3)

@@ -120,8 +120,8 @@ class Adapter(Generic[A]):
         if not changes:
             results = self.run(operator.call(), first[0] if isinstance(first, _LISTS) else first)
         else:
-            ready = operator.but(**changes)
-            results = self.run(call := ready.call(), like := getattr(ready, name))
+            changed = operator.but(**changes)
+            results = self.run(call := changed.call(), like := getattr(changed, name))
             # A result of the first array's type gets the type that the caller gave it.
             if like.dtype != first.dtype and call.outputs[0] and call.outputs[0][1] is None:
                 results[0] = self.astype(results[0], dtype_name(first.dtype))

@@ -18,7 +18,37 @@ def from_onnx(
     keep_params_in_input: bool = False,
     sanitize_input_names: bool = True,
 ) -> Any:
-    """Import an ONNX model as a Relax module that calls the plugin."""
+    """Import an ONNX model as a Relax module that calls the plugin.
+
+    Parameters
+    ----------
+    model
+        An ``onnx.ModelProto``.
+    shape_dict
+        Shapes by input name, in place of those that the model declares.
+    dtype_dict
+        Element types by input name, likewise. A single name changes nothing.
+    opset
+        The version of the standard to read the model by. The default is the model's own.
+    keep_params_in_input
+        Whether the weights follow the inputs of ``main``, or become constants.
+    sanitize_input_names
+        Whether the inputs' names are made into identifiers.
+
+    Returns
+    -------
+    tvm.IRModule
+        Its ``main`` computes what the standard says. What cannot raises ``OpNotImplemented`` here.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> model = onnx.parser.parse_model('''
+    ...     <ir_version: 8, opset_import: ["": 17]>
+    ...     best (float[5] x, int64[1] k) => (int64[K] i) { values, i = TopK(x, k) }''')
+    >>> "thrust.topk" in from_onnx(model).script()
+    True
+    """
     from .._tvm.empty_grids import marked
     from .._tvm.reductions import with_safe_reductions
     from ._onnx.importer import Importer

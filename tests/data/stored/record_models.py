@@ -134,7 +134,8 @@ def record_the_later_operators():
     for importer, limit, iou in ((frontend.from_onnx, 3, 0.5), (by_tvm, 20, 1.0)):
         text = f"""<ir_version: 8, opset_import: ["": 17]>
             g (float[2, 20, 4] b, float[2, 3, 20] s) => (int64[N] y)
-            <int64[1] m = {{{limit}}}, float[1] i = {{{iou}}}, float t = {{0}}, int64[1] all = {{-1}}>
+            <int64[1] m = {{{limit}}}, float[1] i = {{{iou}}}, float t = {{0}},
+             int64[1] all = {{-1}}>
             {{ n = NonMaxSuppression(b, s, m, i, t) y = Reshape(n, all) }}"""
         constants = np.array(limit), np.float32(iou), np.float32(0)
         run(importer(onnx.parser.parse_model(text)), BOXES, SCORES, constants=constants)
@@ -150,7 +151,11 @@ def record_the_later_operators():
 
     def boxed(boxes, scores, ids):
         kept = (tvm_thrust.nms(boxes, scores, 0.4, class_ids=classes) for classes in (None, ids))
-        return *kept, stand_ins.nms(boxes, scores, 0.4), stand_ins.batched_nms(boxes, scores, ids, 0.4)
+        return (
+            *kept,
+            stand_ins.nms(boxes, scores, 0.4),
+            stand_ins.batched_nms(boxes, scores, ids, 0.4),
+        )
 
     def tensor_math(x, row):
         reduced = (reduce(x, 1) for reduce in (math.sum, math.mean, math.prod))

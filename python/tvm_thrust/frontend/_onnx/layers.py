@@ -50,7 +50,8 @@ def _gemm(node: Node) -> Tensor:
 def _einsum(node: Node) -> Tensor:
     """TVM's converter makes a kernel at once, which would hide a reduction over nothing."""
     equation = node.attributes["equation"].replace(" ", "")
-    operands, extents = [], {}
+    operands = []
+    extents: dict[object, Size] = {}
     for i, term in enumerate(equation.split("->")[0].split(",")):
         # An extent that TVM cannot compare is neither checked nor broadcast by it.
         shape, (head, _, tail) = node.shape(i), term.partition("...")

@@ -167,7 +167,7 @@ def common_type(node: Node) -> str:
     given = [x.meta["val"] if isinstance(x, torch.fx.Node) else x for x in node.fx.args[:2]]
     plain = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
     examples = [plain.get(type(x), x) for x in given]
-    return dtype_name(torch.result_type(examples[0], examples[-1]))  # type: ignore[arg-type]
+    return dtype_name(torch.result_type(examples[0], examples[-1]))
 
 
 def _arithmetic(function: Callable[..., Scalar], node: Node, **operands: Value) -> Tensor:

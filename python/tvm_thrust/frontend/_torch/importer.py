@@ -96,7 +96,7 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
             self._require_ranges(indexing, symbols)
         results = map_arg(output.fx.args[0], self.env.__getitem__)
         indexing.finish()
-        return tuple(map(self._result, results))  # type: ignore[arg-type]
+        return tuple(map(self._result, results))
 
     def _result(self, value: Value) -> Value:
         if value is None:
@@ -127,8 +127,8 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
 
     def _convert(self, node: Node, expected: Any) -> Value:
         fx, target = node.fx, node.fx.target
-        if target.__name__ in self._custom:  # type: ignore[union-attr]
-            return self._custom[target.__name__](fx, self)  # type: ignore[union-attr]
+        if target.__name__ in self._custom:
+            return self._custom[target.__name__](fx, self)
         if target is torch.ops.higher_order.cond:
             return self._cond(fx)
         if target is operator.getitem:
@@ -136,7 +136,7 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
         if not isinstance(target, torch._ops.OpOverload):
             if not isinstance(expected, Number):
                 raise NotImplementedError("the operator is not supported")
-            return applied(target.__name__, *self.retrieve_args(fx))  # type: ignore[union-attr]
+            return applied(target.__name__, *self.retrieve_args(fx))
         if torch.Tag.nondeterministic_seeded in target.tags:
             raise NotImplementedError("Relax has no random numbers. Was the model in eval mode?")
         if self._folds(fx, expected):

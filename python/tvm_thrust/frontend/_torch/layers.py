@@ -96,7 +96,8 @@ def _pooled(
     def window(
         index: Index, step: Scalar, sizes: list[Size], x: Tensor, *tensors: Tensor
     ) -> tuple[Scalar, Scalar]:
-        plane, places, count = list(x.shape)[-rank:], [], symbolic(1)
+        plane, count = list(x.shape)[-rank:], symbolic(1)
+        places: list[Scalar] = []
         for axis in reversed(range(rank)):
             start, size, gap = span(axis, index[axis - rank], plane[axis], sizes[axis])
             places.insert(0, start + tirx.truncmod(tirx.truncdiv(step, count), size) * gap)
@@ -194,7 +195,7 @@ def _upsample(
         raise NotImplementedError("PyTorch filters integers in a fixed point of its own")
     sizes, antialias = node.shape[2:], "_aa" in str(node.fx.target)
     node.require(symbolic(product(node.shape_of(x)[2:])) > 0, "the image is empty")
-    factors = scale_factors or list(scales.values()) or [None] * len(sizes)
+    factors: list[float | None] = [*(scale_factors or scales.values())] or [None] * len(sizes)
     return interpolate(node.emit, x, sizes, factors, mode, align_corners, antialias)
 
 

@@ -44,13 +44,13 @@ def converts(*names: str) -> Callable[[_Converter], _Converter]:
 
 def arguments_of(fx: torch.fx.Node, values: dict[torch.fx.Node, Value]) -> dict[str, Value]:
     """All that the operator's schema names, in its order."""
-    schema = fx.target._schema.arguments  # type: ignore[union-attr]
+    schema = fx.target._schema.arguments
     given = {a.name: a.default_value for a in schema if a.has_default_value()}
     given |= {a.name: value for a, value in zip(schema, fx.args, strict=False)} | fx.kwargs
     return {
         "x" if a.name in ("self", "input") else a.name: map_arg(given[a.name], values.__getitem__)
         for a in schema
-        if fx.target.namespace != "aten" or a.name not in _PLACEMENT  # type: ignore[union-attr]
+        if fx.target.namespace != "aten" or a.name not in _PLACEMENT
     }
 
 
@@ -117,12 +117,13 @@ class Node:
         """With the operator that the program called, if this is a part of it."""
         whole = self.fx.meta.get("original_aten", self.fx.target)
         target = getattr(self.fx.target, "_name", getattr(self.fx.target, "__name__", "input"))
-        return f"the {target} node {self.fx.name!r}" + f" (of {whole})" * (whole != self.fx.target)
+        part_of = "" if whole == self.fx.target else f" (of {whole})"
+        return f"the {target} node {self.fx.name!r}{part_of}"
 
     @property
     def _example(self) -> torch.Tensor:
         example = self.fx.meta["val"]
-        return example[0] if isinstance(example, list | tuple) else example  # type: ignore[no-any-return]
+        return example[0] if isinstance(example, list | tuple) else example
 
     @property
     def dtype(self) -> str:
@@ -242,8 +243,8 @@ class Node:
             if not isinstance(value, list | tuple):
                 value = [value] if is_tensor(value) else [value[i] for i in range(len(expected))]
             used = {user.args[1] for user in self.fx.users}
-            pairs = enumerate(zip(value, expected, strict=False))
-            return [self.conformed(*pair) if i in used else None for i, pair in pairs]
+            numbered = enumerate(zip(value, expected, strict=False))
+            return [self.conformed(*pair) if i in used else None for i, pair in numbered]
         if isinstance(expected, Number) and not is_tensor(value):
             formula = formula_of(expected)
             is_named = formula.is_Symbol or formula.is_Integer
