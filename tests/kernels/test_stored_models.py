@@ -38,6 +38,11 @@ def test_a_recorded_call(request, device, tensors, name, arguments):
     result = packed(name)(*given)
     if name == "require_extent":
         assert result.data_ptr() == given[0].address
+    if re.fullmatch(
+        r"topk_axis .* \$1 1", str(arguments[0])
+    ):  # Padding once had the masked values.
+        (_, values), (_, indices) = outputs
+        values[indices == -1] = -np.inf
     for output, expected in outputs:
         np.testing.assert_allclose(
             output.numpy(), expected, rtol=1e-6 * (expected.dtype.kind == "f")

@@ -9,8 +9,7 @@ pytest.importorskip("tvm", reason="needs tvm")
 from programs import compile_for, machine_for, program
 from tvm import relax
 from tvm_thrust._tvm.emitter import Emitter
-from tvm_thrust._tvm.empty_grids import marked
-from tvm_thrust._tvm.reductions import with_safe_reductions
+from tvm_thrust._tvm.run_time_sizes import with_safe_sizes
 from tvm_thrust.frontend._indexing import Indexing
 
 X = np.arange(15, dtype="float32").reshape(5, 3)
@@ -25,7 +24,7 @@ def built(device, body, *arrays, dynamic=True):
         indexing.finish()
         return result
 
-    module = marked(with_safe_reductions(program(checked, *arrays, dynamic=dynamic), 0))
+    module = with_safe_sizes(program(checked, *arrays, dynamic=dynamic), 0)
     executable = compile_for(CUDA, module, graph=True)
     waits = executable.as_text().count("call  vm.builtin.tensor_to_shape")
     assert "call  require" in executable.as_text()

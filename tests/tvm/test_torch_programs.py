@@ -1,6 +1,7 @@
 """Exported PyTorch programs through `tvm_thrust.frontend`, against eager PyTorch."""
 
 import importlib.util
+import io
 
 import numpy as np
 import pytest
@@ -107,7 +108,7 @@ def test_types_widen_and_promote(device):
 
     inputs = np.int32([2**20, 2**20, -7, 5]), np.full(3000, 1.001, "float16")
     program = check(device, function, *inputs, tolerance=1e-2)
-    with pytest.raises(ZeroDivisionError, match="floor_divide"):
+    with pytest.raises(ValueError, match="floor_divide"):
         program.run(inputs[0] * 0, inputs[1])
 
 
@@ -241,12 +242,20 @@ def test_a_size_that_the_graph_does_not_hold_for_raises(device):
     for size in (3, 7):
         with pytest.raises(ValueError, match="exported"):
             program.run(normal(size))
+    torch.export.save(exported(function, normal(6), dynamic=[(0,)]), saved := io.BytesIO())
+    loaded = machine_for(
+        compile_for(device, from_exported_program(torch.export.load(saved))), device
+    )
+    loaded(normal(8))
+    with pytest.raises(ValueError, match="exported"):
+        loaded(normal(7))
 
 
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda x: x.inverse(), "linalg_inv_ex.*not supported"),
+        (lambda x: x.inverse(), "linalg_check_errors.*not supported"),
+        (lambda x: x.matrix_exp(), "matrix_exp.*not supported"),
         (lambda x: x + torch.randn_like(x), "randn_like.*random"),
         (lambda x: x.add_(1) * 2, "writes to 'inputs_0'"),
     ],

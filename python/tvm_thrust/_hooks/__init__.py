@@ -5,8 +5,9 @@
 - `imports`: ``sys.meta_path`` gets one finder, which tells us when a module is imported.
 - `loading`: the registry gets our packed functions, in place of TVM's own Thrust ones.
 - `passes`: ``DispatchSampling``, ``DispatchSortScan`` and ``LegalizeOps`` start with our lowering.
-  In a module whose tensors may be empty, ``ApplyDefaultSchedule`` guards the launches, and on TVM
-  0.26 ``LegalizeOps`` keeps some kernels from being fused. There is a pipeline named "thrust".
+  In a module whose tensors may be empty, ``ApplyDefaultSchedule`` guards the launches and
+  outlives a rule that fails, and ``LegalizeOps`` keeps some kernels from being fused. There is a
+  pipeline named "thrust".
 - `thrust_names`: ``tvm.contrib.thrust`` sees our functions only where they serve, and TOPI's
   ``scan_thrust`` casts what they cannot sum.
 - `type_labels`: ``BF16ComputeLegalize`` and ``FP8ComputeLegalize`` keep our arguments' types.

@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable, Iterator
 
 from tvm import IRModule, tirx
+from tvm.s_tir import dlight
 
 from .._ops.core.call import static
 from .targets import MAY_BE_EMPTY
@@ -58,4 +59,12 @@ def _map_nests(module: IRModule, change: Callable[[tirx.Stmt], tirx.Stmt | None]
 
 
 def schedule_safely(module: IRModule, schedule: Callable[[IRModule], IRModule]) -> IRModule:
-    return _map_nests(schedule(_map_nests(module, _unless_empty)), _guarded)
+    module = _map_nests(module, _unless_empty)
+    for name, function in module.functions_items():
+        if isinstance(function, tirx.PrimFunc):
+            alone = IRModule({name: function})
+            try:
+                module[name] = schedule(alone)[name]
+            except Exception:  # TVM's rules fail on some shapes that they take for their own.
+                module[name] = dlight.ApplyDefaultSchedule(dlight.gpu.Fallback())(alone)[name]
+    return _map_nests(module, _guarded)

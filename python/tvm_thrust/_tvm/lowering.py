@@ -11,8 +11,7 @@ from tvm.target import Target
 from . import compaction, mlc, nms_rules, padded
 from . import rules as _rules
 from .emitter import Emitter
-from .empty_grids import marked
-from .reductions import with_safe_reductions
+from .run_time_sizes import with_safe_sizes
 from .targets import LOST, any_asks_for_thrust, asks_for_thrust, is_ours
 
 Rules = dict[str, _rules.Rule]
@@ -82,9 +81,7 @@ def _lower(
         if not any(key in attributes for key in ("Codegen", "Composite", "Primitive")):
             lowering.builder_.update_func(name, lowering.visit_expr(function))
     lowered = lowering.builder_.get()
-    if lowering.emitter.has_trimmed:
-        return marked(with_safe_reductions(lowered, mean=math.nan))
-    return lowered
+    return with_safe_sizes(lowered, mean=math.nan) if lowering.emitter.has_trimmed else lowered
 
 
 def lower_where_requested(module: IRModule, rules: Rules = _RULES) -> IRModule:

@@ -1,16 +1,18 @@
 """Repairs TVM's reductions.
 
 TVM sets a reduction's starting value in its first step. With no steps, as when no box passed a
-threshold, it writes nothing. It also cannot schedule a mean that gives a scalar for a GPU.
+threshold, it writes nothing. For a GPU, it also cannot schedule a mean that gives a scalar, or a
+matrix product with an extent such as ``min(30, n)``.
 """
 
 import math
 
+import tvm_ffi
 from tvm import IRModule, ir, relax, te, tirx
 
 from .._ops import ranking
 from .._ops.core.call import Extent, product, static
-from .emitter import Emitter, extents_of
+from .emitter import Emitter, dtype_of, extents_of
 from .rules import operator_name
 
 _OF_NOTHING = {
@@ -58,6 +60,25 @@ def _best_index(emit: Emitter, call: relax.Call, shape: list[Extent], largest: b
     return relax.op.reshape(indices, shape)
 
 
+def _with_named_extents(emit: Emitter, matmul: relax.Call) -> relax.Expr:
+    """A matrix product in which each extent that is a formula has a name instead."""
+    names: dict[int, tirx.Var] = {}
+
+    def named(extent: Extent) -> object:
+        if static(extent) is not None or isinstance(extent, tirx.Var):
+            return extent
+        return names.setdefault(tvm_ffi.structural_hash(extent), tirx.Var("rows", "int64"))
+
+    shapes = [list(map(named, extents_of(x))) for x in matmul.args]
+    if not names or not all(shapes):
+        return matmul
+    inputs = [
+        emit.builder.match_cast(x, relax.TensorType(shape, dtype_of(x), x.ty.vdevice))
+        for x, shape in zip(matmul.args, shapes, strict=True)
+    ]
+    return emit.builder.match_cast(relax.Call(matmul.op, inputs, matmul.attrs), matmul.ty)
+
+
 @relax.expr_functor.mutator
 class _Repairing(relax.PyExprMutator):  # type: ignore[misc]
     def __init__(self, module: IRModule, mean: float) -> None:
@@ -68,6 +89,8 @@ class _Repairing(relax.PyExprMutator):  # type: ignore[misc]
         name, visited = operator_name(call), self.visit_expr_post_order(call)
         if name == "relax.mean" and call.ty.ndim == 0:
             visited = relax.op.reshape(relax.op.mean(visited.args[0], keepdims=True), [])
+        if name == "relax.matmul":
+            visited = _with_named_extents(Emitter(self.builder_), self.builder_.normalize(visited))
         is_reduction = name in self._values or name in _NEED_AN_ELEMENT
         if not is_reduction or not (extents := _risky_extents(call)):
             return visited

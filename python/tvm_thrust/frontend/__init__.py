@@ -49,13 +49,12 @@ def from_onnx(
     >>> "thrust.topk" in from_onnx(model).script()
     True
     """
-    from .._tvm.empty_grids import marked
-    from .._tvm.reductions import with_safe_reductions
+    from .._tvm.run_time_sizes import with_safe_sizes
     from ._onnx.importer import Importer
 
     importer = Importer(shape_dict, dtype_dict, keep_params_in_input, sanitize_input_names)
     # ONNX leaves the mean of nothing undefined, and ONNX Runtime gives 0.
-    return marked(with_safe_reductions(importer.from_model(model, opset), mean=0))
+    return with_safe_sizes(importer.from_model(model, opset), mean=0)
 
 
 def from_exported_program(
@@ -101,13 +100,13 @@ def from_exported_program(
     """
     from tvm.relax.transform import DeadCodeElimination
 
-    from .._tvm.empty_grids import marked
-    from .._tvm.reductions import with_safe_reductions
-    from ._torch.importer import Importer, decomposed
+    from .._tvm.run_time_sizes import with_safe_sizes
+    from ._torch.importer import Importer, assumptions, decomposed
 
     custom = custom_convert_map or {}
+    assumed = assumptions(exported_program)
     program = decomposed(exported_program, kept=() if run_ep_decomposition else custom)
-    module = Importer(program, custom).from_exported_program(
+    module = Importer(program, assumed, custom).from_exported_program(
         program, keep_params_as_input, unwrap_unit_return_tuple, no_bind_return_tuple, None
     )
-    return marked(with_safe_reductions(DeadCodeElimination()(module), mean=math.nan))
+    return with_safe_sizes(DeadCodeElimination()(module), mean=math.nan)

@@ -69,7 +69,7 @@ def compute(
 class Indexing:
     """The checks of one Relax function. Call `finish` before it returns.
 
-    The module must then pass through `with_safe_reductions`, since there may be no indices.
+    The module must then pass through `with_safe_sizes`, since there may be no indices.
     """
 
     def __init__(self, emit: Emitter) -> None:

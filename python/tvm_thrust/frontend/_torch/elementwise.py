@@ -192,7 +192,7 @@ def _add(combine: Callable[..., Scalar], node: Node, x: Value, other: Value, alp
 def _divide(divide: Callable[..., Scalar], node: Node, x: Value, other: Value) -> Tensor:
     if "float" not in node.dtype and not (isinstance(other, int) and other):
         flags, message = node.tensor(other, "bool"), f"{node.name}: a division by zero"
-        node.indexing.require_all(flags, message, ZeroDivisionError)
+        node.indexing.require_all(flags, message, ValueError)
     return apply(node, divide, x, other)
 
 

@@ -12,7 +12,6 @@ from typing import Any
 import sympy
 import torch
 import tvm
-from torch.export.graph_signature import OutputKind
 from torch.fx.node import map_arg
 from tvm import relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
@@ -47,19 +46,41 @@ def decomposed(program: torch.export.ExportedProgram, kept: Collection[str]) -> 
     )
 
 
+def assumptions(program: torch.export.ExportedProgram) -> list[sympy.Basic]:
+    """What the export took for granted of the sizes, such as the way that a branch went.
+
+    A saved program has these only as code. Running that on its symbols notes them as formulas.
+    """
+    names = program.graph_signature.user_inputs
+    values = {fx.name: fx.meta.get("val") for fx in program.graph.find_nodes(op="placeholder")}
+    inputs = [values.get(name, name) if isinstance(name, str) else name for name in names]
+    if not program._guards_code or not hasattr(module := program.module(), "_guards_fn"):
+        return []
+    module._guards_fn(*inputs)
+    return [guard.expr for guard in torch._guards.detect_fake_mode(inputs).shape_env.guards]
+
+
 def _refusal(what: str, why: object) -> Exception:
     return tvm.error.OpNotImplemented(f"tvm_thrust cannot import {what}: {why}")  # type: ignore[no-any-return]
 
 
 class Importer(ExportedProgramImporter):  # type: ignore[misc]
     def __init__(
-        self, program: torch.export.ExportedProgram, custom: dict[str, Callable[..., Value]]
+        self,
+        program: torch.export.ExportedProgram,
+        assumed: list[sympy.Basic],
+        custom: dict[str, Callable[..., Value]],
     ) -> None:
         super().__init__()
-        self._program, self._custom = program, custom
+        self._program, self._assumed, self._custom = program, assumed, custom
         self._known: dict[torch.fx.Node, torch.Tensor] = {}
         for spec in program.graph_signature.output_specs:
-            if spec.kind not in (OutputKind.USER_OUTPUT, OutputKind.LOSS_OUTPUT):
+            if spec.kind.name == "TOKEN":
+                calls = program.graph.find_nodes(
+                    op="call_function", target=torch.ops.higher_order.with_effects
+                )
+                raise _refusal(str(calls[0].args[1]), "an operator with effects is not supported")
+            if "MUTATION" in spec.kind.name:
                 raise _refusal(
                     f"a program that writes to {spec.target!r}",
                     "a Relax function changes no input or buffer. Write to a clone, and return it",
@@ -112,6 +133,10 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
                     indexing.require(applied("ge", symbols[formula], int(bounds.lower)), message)
                 if bounds.upper < 2**62:
                     indexing.require(applied("le", symbols[formula], int(bounds.upper)), message)
+        for formula in filter(symbols.knows, self._assumed):
+            is_small = [applied("le", symbols[size], 1) for size in formula.free_symbols]
+            message = f"the program was exported for sizes with {formula}"
+            indexing.require(applied("or_", symbols[formula], *is_small), message)
 
     def _import(self, node: Node, module: torch.fx.GraphModule, inputs: dict[str, Value]) -> Value:
         fx, expected = node.fx, node.fx.meta.get("val")

@@ -55,12 +55,21 @@ def _mean(node: Node, x: Tensor, dim: Axes = None, keepdim: bool = False) -> Ten
 
 
 @converts("var_mean")
-def _var_mean(node: Node, x: Tensor, dim: Axes, correction: Value, keepdim: bool) -> list[Tensor]:
+def _var_mean(
+    node: Node,
+    x: Tensor,
+    dim: Axes = None,
+    correction: Value = None,
+    keepdim: bool = False,
+    unbiased: bool = True,
+) -> list[Tensor]:
     """In two passes. The mean of the squares would lose a small variance around a large mean."""
     x, count = node.tensor(x, widened(node.dtype)), _count(node, x, dim)
     mean = node.tensor(_divided(node, _total(node, x, dim), count), dtype_of(x))
     squares = _total(node, node.map(lambda a, b: (a - b) * (a - b), x, mean), dim)
-    freedom = symbolic(count).astype("float64") - (1 if correction is None else correction)
+    freedom = symbolic(count).astype("float64") - (
+        int(unbiased) if correction is None else correction
+    )
     variance = _divided(node, squares, simplified(tirx.max(freedom, 0)))
     return [node.reshape(result, node.shape) for result in (variance, mean)]
 
