@@ -4,8 +4,10 @@ Run it with that release on the path. It writes the exported NAME.pt2, the trace
 NAME.results.npz with what they return. The exported program holds their inputs.
 """
 
+import io
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import torch
@@ -50,7 +52,8 @@ if __name__ == "__main__":
     for node in exported.graph.nodes:  # These would store the paths of the machine.
         node.meta.pop("stack_trace", None)
     torch.export.save(exported, stem.with_suffix(".pt2"))
-    traced = torch.jit.trace(Everything(), inputs)
-    torch._C.Graph.set_global_print_source_ranges(False)
-    torch.jit.save(traced, stem.with_suffix(".pt"))
+    torch.jit.save(torch.jit.trace(Everything(), inputs), traced := io.BytesIO())
+    with ZipFile(traced) as whole, ZipFile(stem.with_suffix(".pt"), "w") as kept:
+        for name in (name for name in whole.namelist() if not name.endswith(".debug_pkl")):
+            kept.writestr(name, whole.read(name))
     np.savez_compressed(stem.with_suffix(".results.npz"), *Everything()(*inputs))
