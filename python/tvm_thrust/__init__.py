@@ -19,7 +19,7 @@ from ._api.types import Detections, NMSResult, NonzeroResult, SortResult, Unique
 from ._hooks import loading as _loading
 from ._native import cuda_available, library_path
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Detections",
     "NMSResult",

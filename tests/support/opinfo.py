@@ -10,6 +10,7 @@ import gc
 import json
 import os
 import random
+import re
 import signal
 import sys
 import warnings
@@ -26,6 +27,7 @@ from tvm_thrust.frontend import from_exported_program
 
 # PyTorch leaves the values of these open.
 OPERATORS = {op.full_name: op for op in op_db if "empty" not in op.name and "resize" not in op.name}
+del OPERATORS["item"], OPERATORS["broadcast_shapes"]  # They give no tensor.
 RARER_TYPES = [torch.float16, torch.bool, torch.uint8, torch.float64, torch.int64, torch.bfloat16]
 UNSUPPORTED = ("operator is not supported", "no random numbers", "complex")
 
@@ -40,7 +42,10 @@ class Sample:
         tensors = iter(tensors)
         leaves = [next(tensors).clone() if torch.is_tensor(x) else x for x in self.leaves]
         arguments, named = pytree.tree_unflatten(leaves, self.layout)
-        return [y for y in pytree.tree_leaves(self.op(*arguments, **named)) if torch.is_tensor(y)]
+        results = pytree.tree_leaves(self.op(*arguments, **named))
+        if self.op.name in ("topk", "kthvalue"):  # Of equal values, any index will do.
+            results = results[:1]
+        return [y for y in results if torch.is_tensor(y)]
 
     def awkward(self):
         """The inputs, with a NaN, a zero and negative numbers in the first."""
@@ -57,6 +62,8 @@ def samples_of(name, seed=0):
     op, rng = OPERATORS[name], random.Random(f"{name} {seed}")
     supported = op.supported_dtypes("cpu")
     counts = {torch.float32: 3, torch.int32: 2, rng.choice(RARER_TYPES): 1}
+    if "soft_margin" in name:  # PyTorch's overflows on the way to a small result.
+        counts.pop(torch.float16, None)
     for dtype in (dtype for dtype in counts if dtype in supported):
         torch.manual_seed(seed)
         found = list(islice(op.sample_inputs("cpu", dtype), 100))
@@ -128,6 +135,11 @@ def is_defined(sample):
         sample(sample.awkward())
     except Exception:
         return False
+    # PyTorch's own back ends treat NaN in these differently.
+    if re.search(
+        r"multi_margin|dot_product|bicubic'.*padding|^unique .*'dim': '-?\d", sample.label
+    ):
+        return False
     return sample.op.name not in ("searchsorted", "int", "long", "short", "char", "byte")
 
 
@@ -173,6 +185,7 @@ def main():
     def faults(name):
         return [entry for entry in found[name] if entry[0] in ("wrong", "failed")]
 
+    found = {name: found[name] for name in found.keys() & OPERATORS}
     for name in options.names or [n for n in OPERATORS if n not in found or faults(n)]:
         found[name] = in_child(name, options.seed, options.cuda)
         for verdict, why, label in faults(name):

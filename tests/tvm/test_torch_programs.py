@@ -98,6 +98,15 @@ def test_nan_and_infinity(device):
     check(device, function, np.float32([[1, NAN, 2, NAN], [-INF] * 4, [3, INF, -0.0, 3]]))
 
 
+def test_nan_stays_where_it_is(device):
+    def function(x, grid):
+        halves = x.bfloat16()
+        sampled = F.grid_sample(x[None, None], grid, align_corners=False)
+        return sampled, halves.amin(1).float(), halves.amax(1).float()
+
+    check(device, function, np.float32([[NAN, 1], [2, 3]]), np.float32([[[[3, 3], [0.9, 0.8]]]]))
+
+
 def test_types_widen_and_promote(device):
     def function(i, h):
         return (

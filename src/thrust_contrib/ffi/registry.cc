@@ -102,9 +102,9 @@ tf::Array<tf::String> names() {
 }
 
 #ifdef TC_WITH_CUDA
-constexpr char kEdition[] = "tvm-thrust 0.1.0 with CUDA";
+constexpr char kEdition[] = "tvm-thrust 0.2.0 with CUDA";
 #else
-constexpr char kEdition[] = "tvm-thrust 0.1.0";
+constexpr char kEdition[] = "tvm-thrust 0.2.0";
 #endif
 
 /// Whether this copy of the library should hold the names. Exported models bring copies of their

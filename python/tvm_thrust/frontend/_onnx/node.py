@@ -153,6 +153,8 @@ class Node:
             return value if is_named else self.emit.builder.emit(value)
         if self.dtype(i) not in NUMBERS:
             raise NotImplementedError(f"its type {self.dtype(i)} is not supported")
+        if is_constant(value) and value.size == 0:  # TVM cannot store such a constant.
+            return self.emit.builder.emit(relax.op.zeros(list(value.shape), value.dtype.name))
         if is_constant(value):
             return relax.const(value, value.dtype.name)
 
@@ -170,7 +172,7 @@ class Node:
     def cast(self, i: int, dtype: str) -> Tensor:
         if self[i] is None or self.dtype(i) == dtype:
             return self.tensor(i)
-        if is_constant(self[i]):
+        if is_constant(self[i]) and self[i].size:
             return relax.const(self[i].astype(dtype), dtype)
         return self.emit.builder.emit(relax.op.astype(self.tensor(i), dtype))
 

@@ -25,11 +25,21 @@ from .sizes import Number, Symbols, applied
 # PyTorch keeps these whole unless it is asked.
 _DECOMPOSED = """
     _native_batch_norm_legit _native_batch_norm_legit_no_training native_group_norm
-    native_layer_norm grid_sampler_2d linalg_vector_norm diagonal_scatter logaddexp
+    native_layer_norm linalg_vector_norm logaddexp _native_batch_norm_legit_functional
+    unfold addmv dist narrow_copy triu_indices tril_indices
 """
 # PyTorch's parts for these are slow, inexact or not ours to convert.
-_KEPT = {"var_mean", "floor_divide", "diagonal", *layers.RESIZES}
+_KEPT = {"var_mean", "floor_divide", "diagonal", "multilabel_margin_loss_forward", *layers.RESIZES}
 _LARGEST_FOLDED = 2**16
+
+
+def _grid_sample(x: torch.Tensor, grid: torch.Tensor, *options: object) -> torch.Tensor:
+    """PyTorch's parts read the first pixel, at weight 0, for each one outside. It may be NaN."""
+    parts = torch._decomp.decompositions.grid_sampler_2d
+    is_first = (torch.arange(x.shape[2] * x.shape[3], device=x.device) == 0).view(x.shape[2:])
+    weights = parts(is_first.to(x.dtype).expand_as(x[:, :1]), grid, *options)
+    first = torch.where(weights != 0, weights * x[:, :, :1, :1], 0)
+    return parts(x.masked_fill(is_first, 0), grid, *options) + first
 
 
 def decomposed(program: torch.export.ExportedProgram, kept: Collection[str]) -> Any:
@@ -37,13 +47,16 @@ def decomposed(program: torch.export.ExportedProgram, kept: Collection[str]) -> 
     aten = torch.ops.aten
     table = torch.export.default_decompositions().materialize()
     table |= torch._decomp.get_decompositions([getattr(aten, name) for name in _DECOMPOSED.split()])
-    return program.run_decompositions(
-        {
-            whole: parts
-            for whole, parts in table.items()
-            if whole.__name__ not in kept and whole.__name__.split(".")[0] not in _KEPT
-        }
-    )
+    table[aten.grid_sampler_2d.default] = _grid_sample
+    chosen = {
+        whole: parts
+        for whole, parts in table.items()
+        if whole.__name__ not in kept and whole.__name__.split(".")[0] not in _KEPT
+    }
+    try:
+        return program.run_decompositions(chosen)
+    except Exception as error:
+        raise _refusal("a program that PyTorch cannot decompose", error) from error
 
 
 def assumptions(program: torch.export.ExportedProgram) -> list[sympy.Basic]:

@@ -117,7 +117,9 @@ def extreme(
         return tirx.Select(bits < 0, bits ^ most, bits)
 
     def key(a: Scalar) -> Scalar:
-        nan = most if largest else tirx.min_value(integer)
+        # The quiet NaN, with a sign that makes it win. One of all ones would round to a zero.
+        quiet = tirx.const(0x7FF8 << 48 if dtype == "float64" else 0x7FC0 << 16, integer)
+        nan = quiet if largest else ~quiet
         return tirx.Select(tirx.isnan(a), nan, mirrored(tirx.reinterpret(integer, a)))
 
     best = _reduced(node, reduce, node.map(key, x), dim)
