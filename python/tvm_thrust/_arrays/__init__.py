@@ -15,11 +15,13 @@ from .._ops.core.operator import Operator
 from .adapter import Adapter
 from .adapter import AnyArray as AnyArray
 from .numpy import NUMPY, refuse_masks
+from .replay import Given, Replays
 from .tvm import TVM
 
 ADAPTERS: dict[type, Adapter[Any]] = {}
 """By the class of an array. Relax and TE list theirs here."""
 
+_REPLAYS: dict[tuple[type, ...], Replays | None] = {}
 _LISTS = (list, tuple, range)
 
 
@@ -80,16 +82,31 @@ def without_leading_axes(arrays: list[AnyArray], count: int) -> list[AnyArray]:
 def run(record: type[Operator], /, **given: object) -> list[AnyArray]:
     """Check and adopt each argument as its kind says, and return the operation's results.
 
-    The data comes first in `given`, so that the options can be put on its device. A small call
-    spends more time here than in its kernel, so the usual cases are tested for first.
+    The data comes first in `given`, so that the options can be put on its device.
     """
     first: Any = given[record.array_names[0]]
     if type(first) is list and record.kinds[record.array_names[0]].schema == "Tensor[]":
         first = first[0]
     adapter = adapter_of(first)
-    if adapter.is_slowed():
+    if adapter.may_replay():
+        classes = record, *map(type, given.values())
+        if classes not in _REPLAYS:
+            _REPLAYS[classes] = (
+                Replays(adapter, record, given) if Replays.suit(record, given) else None
+            )
+        if (replays := _REPLAYS[classes]) is not None:
+            if callable(replay := replays.get(key := replays.key(given))):
+                return replay(given)
+            results = adapter.apply(operator := _read(record, given, adapter, first))
+            replays.note(key, given, operator)
+            return results
+    elif adapter.is_slowed():
         with adapter.at_full_speed():
             return run(record, **given)
+    return adapter.apply(_read(record, given, adapter, first))
+
+
+def _read(record: type[Operator], given: Given, adapter: Adapter[Any], first: object) -> Operator:
     kinds, label, like, read = record.kinds, record.label, None, {}
     for name, value in given.items():
         kind = kinds[name]
@@ -108,7 +125,7 @@ def run(record: type[Operator], /, **given: object) -> list[AnyArray]:
             read[name] = value
         else:
             read[name] = kind.check(label, name, value)
-    return adapter.apply(record(**read))
+    return record(**read)
 
 
 def _require_same(label: str, adapter: Adapter[Any], x: object) -> None:

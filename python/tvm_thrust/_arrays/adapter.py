@@ -1,6 +1,6 @@
 """What an adapter does for its array library: allocation, export to the FFI, and streams."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -9,7 +9,7 @@ from .._ops.core import checks
 from .._ops.core.call import Call, Shape, Tensor, aligned, product, same_shape, static
 from .._ops.core.dtypes import DType, dtype_name, numpy_dtype
 from .._ops.core.kinds import Kind
-from .._ops.core.operator import NOT_ARRAYS, Operator
+from .._ops.core.operator import Operator
 
 AnyArray: TypeAlias = Any
 """An array whose library only the caller knows. A public signature gives it the caller's type."""
@@ -100,6 +100,21 @@ class Adapter(Generic[A]):
         filled: A = x
         return filled
 
+    # Repeating a call, as `replay` does.
+
+    def may_replay(self) -> bool:
+        """Whether calls go straight to the kernels just now."""
+        return False
+
+    def signature(self, x: AnyArray) -> Hashable:
+        """All about an array that decides how a call takes it."""
+        raise NotImplementedError
+
+    def is_direct(self, operator: Operator) -> bool:
+        """Whether `apply` only allocates the outputs and makes the call."""
+        is_plain = not operator.is_trimmed and operator.call().starts_as is None
+        return is_plain and not self._changes(operator)
+
     # Running an operation: `apply`, `compute`, `run` and `call`, in that order.
 
     def apply(self, operator: Operator) -> list[A]:
@@ -108,14 +123,7 @@ class Adapter(Generic[A]):
 
     def compute(self, operator: Operator) -> list[A]:
         """Give each array the type, shape and strides that the kernel takes, and run that."""
-        changes: dict[str, AnyArray] = {}
-        for name in operator.array_names:
-            x = getattr(operator, name)
-            if type(x) in NOT_ARRAYS or (shape := getattr(x, "shape", None)) is None:
-                continue
-            if (ready := self._ready(operator, name, x, shape)) is not x:
-                changes[name] = ready
-        name = operator.array_names[0]
+        name, changes = operator.array_names[0], self._changes(operator)
         first = getattr(operator, name)
         if not changes:
             results = self.run(operator.call(), first[0] if isinstance(first, _LISTS) else first)
@@ -126,6 +134,14 @@ class Adapter(Generic[A]):
             if like.dtype != first.dtype and call.outputs[0] and call.outputs[0][1] is None:
                 results[0] = self.astype(results[0], dtype_name(first.dtype))
         return [self.trim(*results)] if operator.is_trimmed else results
+
+    def _changes(self, operator: Operator) -> dict[str, A]:
+        return {
+            name: ready
+            for name in operator.array_names
+            if hasattr(x := getattr(operator, name), "shape")
+            and (ready := self._ready(operator, name, x, x.shape)) is not x
+        }
 
     def _ready(self, operator: Operator, name: str, x: A, own: Shape) -> A:
         kind = operator.kinds[name]
@@ -150,8 +166,7 @@ class Adapter(Generic[A]):
         outputs = [output and self.empty(output[0], like, output[1]) for output in call.outputs]
         if call.starts_as is not None:
             self.call(self.function("concat_axis"), call.starts_as, 0, outputs[0])
-        after = (*call.options, None, *call.extras) if call.extras else call.options
-        self.call(self.function(call.function), *call.inputs, *outputs, *after)
+        self.call(self.function(call.function), *call.arguments(outputs))
         return [output for output in outputs if output is not None]
 
     def call(self, function: Packed, *arguments: object) -> None:

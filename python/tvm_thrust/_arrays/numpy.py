@@ -1,6 +1,6 @@
 """NumPy arrays, and lists and scalars."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -45,6 +45,12 @@ class NumPy(Adapter[Array]):
 
     def from_host(self, x: object, dtype: str | None, like: object = None) -> Array:
         return self.adopt(x) if dtype is None else np.asarray(x, dtype)
+
+    def may_replay(self) -> bool:
+        return True
+
+    def signature(self, x: Array) -> Hashable:
+        return type(x) is np.ndarray and (x.shape, x.dtype, x.strides, x.flags.aligned)
 
     def uniform(self, shape: Shape, like: Array) -> Array:
         return np.random.random(tuple(shape))

@@ -20,12 +20,10 @@ WORKSPACE: ContextVar[te.Tensor | None] = ContextVar("workspace", default=None)
 def extern(call: Call) -> list[te.Tensor]:
     first: te.Tensor = call.inputs[0]
     workspace = WORKSPACE.get()
-    after = [
-        *call.options,
-        *([workspace, *call.extras] if call.extras or workspace is not None else []),
-    ]
     # An extern binds each tensor once, however often it is used.
-    tensors = list(dict.fromkeys(a for a in (*call.inputs, *after) if isinstance(a, te.Tensor)))
+    tensors = list(
+        dict.fromkeys(a for a in call.arguments((), workspace) if isinstance(a, te.Tensor))
+    )
     tir = getattr(tvm, "tirx", None) or tvm.tir
 
     def body(inputs: Sequence[Any], outputs: Sequence[Any]) -> Any:
@@ -40,7 +38,7 @@ def extern(call: Call) -> list[te.Tensor]:
                 return buffers[argument]
             return int(argument) if isinstance(argument, bool) else argument
 
-        arguments = [*call.inputs, *(output and next(written) for output in call.outputs), *after]
+        arguments = call.arguments([output and next(written) for output in call.outputs], workspace)
         return tir.call_packed(PREFIX + call.function, *map(passed, arguments))
 
     declared = [(shape, str(dtype or first.dtype)) for shape, dtype in filter(None, call.outputs)]

@@ -42,6 +42,15 @@ class Call:
     starts_as: Tensor | None = None
     """Not an argument: what the only output holds before the call, if the function reads it."""
 
+    def arguments(self, outputs: Sequence[object], workspace: object = None) -> list[object]:
+        has_more = self.extras or workspace is not None
+        return [
+            *self.inputs,
+            *outputs,
+            *self.options,
+            *([workspace, *self.extras] if has_more else ()),
+        ]
+
 
 def static(extent: object) -> int | None:
     value = getattr(extent, "value", extent)

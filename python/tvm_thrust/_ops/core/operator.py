@@ -38,9 +38,6 @@ class RunningSum(NamedTuple):
 Gradient: TypeAlias = Gather | Join | RunningSum
 """How the first result follows from the first argument. PyTorch and JAX differentiate each."""
 
-NOT_ARRAYS = (type(None), float, int)
-"""These are quicker to rule out than an array is to recognise."""
-
 Reshape: TypeAlias = Callable[[Tensor, Shape], Tensor]
 
 
@@ -89,9 +86,7 @@ class Operator:
     def arrays(self) -> list[Tensor]:
         found: list[Tensor] = []
         for name in self.array_names:
-            if type(value := getattr(self, name)) in NOT_ARRAYS:
-                continue
-            if isinstance(value, (list, tuple)):
+            if isinstance(value := getattr(self, name), (list, tuple)):
                 found += value
             elif hasattr(value, "shape"):
                 found.append(value)
