@@ -56,7 +56,7 @@ OVERFLOW = {"bucket_overflow_exponent": 0, "bucket_fill_percent": 99}
 
 # fmt: off
 SORT_TIERS = [
-    tier("rank", "rank", 37, 13),
+    tier("lanes", "lanes", 37, 13),
     tier("all-pairs", "all-pairs", 5, 701, pairs_words_per_sm=1000),
     tier("shared-warp", "warp-few-items", 37, 75, **UNPAIRED),
     tier("warp", "warp", 9, 120, **THROUGHPUT),
@@ -80,7 +80,7 @@ SORT_TIERS = [
 ]
 
 TOPK_TIERS = [
-    tier("rank", "rank", 37, 13, 5),
+    tier("lanes", "lanes", 37, 13, 5),
     tier("tournament-4", "tournament", 9, 100, 7, **THROUGHPUT),
     tier("tournament-8", "tournament", 9, 256, 32, **THROUGHPUT),
     tier("tournament-16", "tournament", 9, 500, 6, **THROUGHPUT),

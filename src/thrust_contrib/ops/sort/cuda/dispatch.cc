@@ -18,7 +18,7 @@ bool takes_radix_passes(const Context& context, const SortTask& task) {
 
 void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
   if (task.in.length <= tuning::rank_max_length) {
-    sort_by_rank(context, task, valid_count);
+    sort_in_lanes(context, task, valid_count);
   } else if (suits_all_pairs(context, task.in)) {
     sort_by_all_pairs(context, task, valid_count);
   } else if (const auto slices = plan_slices(context, task.in)) {

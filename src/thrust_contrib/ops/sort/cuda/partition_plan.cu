@@ -1,6 +1,6 @@
 // Sizes the partition tier's buckets, sample and tiles.
 #include "thrust_contrib/ops/sort/cuda/bucket.cuh"
-#include "thrust_contrib/ops/sort/cuda/sampler.cuh"
+#include "thrust_contrib/ops/sort/cuda/strata.cuh"
 
 namespace thrust_contrib::cuda {
 namespace {

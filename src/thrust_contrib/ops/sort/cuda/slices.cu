@@ -5,7 +5,7 @@
 // it.
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sort/cuda/overfull.cuh"
-#include "thrust_contrib/ops/sort/cuda/sampler.cuh"
+#include "thrust_contrib/ops/sort/cuda/strata.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 
@@ -33,7 +33,7 @@ struct Slice {
   __device__ __forceinline__ void bound(uint32_t first, uint32_t end, uint32_t seed,
                                         Entry<Key>* entries) {
     if (threadIdx.x < kSamples) {
-      const uint32_t position = Sampler(count, kSamples, seed)(threadIdx.x);
+      const uint32_t position = Strata(count, kSamples, seed)(threadIdx.x);
       entries[threadIdx.x] = {position, key_at(position)};
     }
     __syncthreads();

@@ -1,7 +1,7 @@
 // Picks a row's splitters from a sample that fits one block.
 #pragma once
 
-#include "thrust_contrib/ops/sort/cuda/sampler.cuh"
+#include "thrust_contrib/ops/sort/cuda/strata.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/ops/sort/cuda/tiers.h"
 
@@ -20,7 +20,7 @@ __device__ __forceinline__ void sort_sample(const Rows& in, const KeyOrder<Key>&
                                             uint32_t count, const PartitionPlan& plan,
                                             uint32_t threads, Entry<Key>* splitters) {
   const uint32_t samples = plan.samples_for(count);
-  const Sampler position(count, samples, plan.seed);
+  const Strata position(count, samples, plan.seed);
   TeamSort<Key, kFewItems> sort(threads, samples, shared_memory(), order);
   in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });
   sort.sort();

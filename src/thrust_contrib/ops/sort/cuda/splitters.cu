@@ -42,7 +42,7 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
     const int64_t row = slot / length;
     const uint32_t i = slot % length, samples = sample_count(row);
     if (i >= samples) return;
-    positions[slot] = Sampler(valid_count(row), samples, plan.seed)(i);
+    positions[slot] = Strata(valid_count(row), samples, plan.seed)(i);
     keys[slot] = order(in.raw<Key>(row, positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);

@@ -10,7 +10,7 @@
 namespace thrust_contrib::cuda {
 
 /// Rows of at most 32: each lane counts the elements that precede its own.
-void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count);
+void sort_in_lanes(Context& context, const SortTask& task, ValidCount valid_count);
 
 /// A few thousand elements in all: the whole GPU compares each with the rest of its row.
 void sort_by_all_pairs(Context& context, const SortTask& task, ValidCount valid_count);

@@ -9,35 +9,14 @@
 // and three equal it, so the first two of those are taken: indices 1 and 3.
 #pragma once
 
-#include "thrust_contrib/cuda/block.cuh"
 #include "thrust_contrib/cuda/instructions.cuh"
+#include "thrust_contrib/ops/topk/cuda/histogram.cuh"
 #include "thrust_contrib/ops/topk/cuda/key_sources.cuh"
 
 namespace thrust_contrib::cuda {
 
 /// A count of keys must fit 16 bits, and keys come in fours.
 inline constexpr uint32_t kSelectMaxKeys = 0xfffc;
-
-/// Four bins for each thread of a block whose size is a power of two. They are zero between uses.
-struct Histogram {
-  uint32_t* bins;
-
-  TC_HOST_DEVICE static constexpr uint32_t bytes(uint32_t threads) {
-    return threads * sizeof(uint4);
-  }
-
-  __device__ Vec4<uint32_t>& own() const {
-    return reinterpret_cast<Vec4<uint32_t>*>(bins)[threadIdx.x];
-  }
-
-  __device__ static int thread_bits() { return bit_width(blockDim.x) - 1; }
-
-  /// The shift that fits offsets of up to `span` to the bins.
-  template <class Key>
-  __device__ static int shift_for(Key span) {
-    return max(bit_width(span) - thread_bits() - 2, 0);
-  }
-};
 
 /// A `Source` is one of those in key_sources.cuh.
 template <class Key>
@@ -51,7 +30,7 @@ struct BlockSelect {
   /// minima, so that bounds the k-th if there are at least k vectors.
   template <class Source>
   __device__ __forceinline__ void measure(const Source& source, uint32_t k) {
-    Range range;
+    BlockRange<Key> range;
     source.visit([&](uint32_t, Vec4<Key> keys) { range.add(least_of(keys)); });
     range.combine();
     low = range.low;
@@ -118,72 +97,38 @@ struct BlockSelect {
   template <class Source>
   __device__ __forceinline__ bool narrow(const Source& source, uint32_t k, uint32_t room,
                                          uint32_t last_bin = ~0u) {
-    __shared__ uint4 found;
-    // The window is [first, high], and `below` keys lie before it.
-    Key first = low;
-    for (uint32_t below = 0; first < high;) {
-      const int shift = Histogram::shift_for(high - first);
+    BlockRange<Key> window{low, high};
+    for (uint32_t below = 0; window.low < window.high;) {
+      const int shift = Histogram::shift_for(window.high - window.low);
       source.visit([&](uint32_t, Vec4<Key> keys) {
         // A key outside the window gets an offset past its end, wrapping round if it is below.
         // It lands in or after the window's last bin, where it cannot move the k-th.
         for (Key key : keys.at) {
-          atomicAdd(&histogram.bins[min<Key>((key - first) >> shift, 4 * blockDim.x - 1)], 1);
+          atomicAdd(&histogram.bins[min<Key>((key - window.low) >> shift, 4 * blockDim.x - 1)], 1);
         }
       });
-      __syncthreads();
-      const Vec4<uint32_t> bins = histogram.own();
-      histogram.own() = {};
-      const uint32_t sum = bins.at[0] + bins.at[1] + bins.at[2] + bins.at[3];
-      below += block_prefix<true>(sum).before;
-      if (below < k && k <= below + sum) {
-        uint32_t bin = 4 * threadIdx.x, size = bins.at[0];
-#pragma unroll
-        for (int j = 1; j < 4; ++j) {
-          if (below + size < k) below += size, size = bins.at[j], ++bin;
-        }
-        found = {bin, below, size, 0};
-      }
-      __syncthreads();
-      const auto [bin, before, size, unused] = found;
-      below = before;
-      first += Key{bin} << shift;
-      high = first + min<Key>(high - first, (Key{1} << shift) - 1);
-      if (below + size <= room && size <= last_bin) return true;
-      if (first == high) break;
+      const Histogram::Bin bin = histogram.find(k - below);
+      window.keep_bin(bin.index, shift);
+      below += bin.before, high = window.high;
+      if (below + bin.size <= room && bin.size <= last_bin) return true;
       // A quarter of the threads is a sixteenth of the bins, which the next round spreads thinly.
-      if (size <= blockDim.x / 4) continue;
+      if (window.low == window.high || bin.size <= blockDim.x / 4) continue;
 
       // Evenly spread keys would not crowd a bin so. It often holds one key many times, and
       // measuring its range shows that at once, where more histograms would take several rounds.
-      Range range;
+      BlockRange<Key> range;
       source.visit([&](uint32_t, Vec4<Key> keys) {
         for (Key key : keys.at) {
-          if (key - first <= high - first) range.add(key);
+          if (window.has(key)) range.add(key);
         }
       });
       range.combine();
-      first = range.low, high = range.high;
+      window = range, high = window.high;
     }
     return false;
   }
 
  private:
-  struct Range {
-    Key low = ~Key{0}, high = 0;
-
-    __device__ void add(Key key) { low = min(low, key), high = max(high, key); }
-
-    /// Over the block. Another barrier comes between any two calls.
-    __device__ void combine() {
-      __shared__ Key lows[32], highs[32];
-      low = warp_min(low), high = warp_max(high);
-      if (lane_id() == 0) lows[warp_id()] = low, highs[warp_id()] = high;
-      __syncthreads();
-      const uint32_t warp = lane_id() & (warp_count() - 1);
-      low = warp_min(lows[warp]), high = warp_max(highs[warp]);
-    }
-  };
-
   /// The low four bits of a mark are the keys that equal `high`, and the high four those below it.
   template <class Source>
   __device__ __forceinline__ void mark(const Source& source) const {

@@ -26,10 +26,10 @@ inline double overflow_exponent_per_sample(double ratio) {
 }
 
 /// One random position from each of `samples` even strata of [0, count), so they ascend.
-struct Sampler {
+struct Strata {
   static constexpr int kFractionBits = 20;
 
-  __device__ Sampler(uint32_t count, uint32_t samples, uint32_t seed)
+  __device__ Strata(uint32_t count, uint32_t samples, uint32_t seed)
       : stride((uint64_t{count} << kFractionBits) / samples), seed(seed) {}
 
   __device__ uint32_t operator()(uint32_t i) const {

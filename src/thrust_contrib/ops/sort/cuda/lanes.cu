@@ -8,15 +8,15 @@
 namespace thrust_contrib::cuda {
 namespace {
 
-constexpr int kRankThreads = 256;
+constexpr int kLaneThreads = 256;
 
 template <class Key, int kBatch>
-__global__ void __launch_bounds__(kRankThreads)
-    rank_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t lead) {
+__global__ void __launch_bounds__(kLaneThreads)
+    lanes_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t lead) {
   begin_kernel();
   const uint32_t length = task.in.length, rows_per_warp = 32 / length;
   const uint32_t slot = lane_id() / length, column = lane_id() - slot * length;
-  const int64_t warp = blockIdx.x * int64_t{kRankThreads / 32} + warp_id();
+  const int64_t warp = blockIdx.x * int64_t{kLaneThreads / 32} + warp_id();
   const int64_t first_row = warp * kBatch * rows_per_warp + slot;
   const auto row = [&](int i) { return min(first_row + i * rows_per_warp, task.in.count - 1); };
 
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kRankThreads)
       raws[i] = is_valid[i] || task.out.values ? at(row(i) * task.in.pitch + column) : 0;
     }
   });
-  prefetch_rows(task.in, blockIdx.x + lead, kRankThreads / 32 * kBatch * rows_per_warp);
+  prefetch_rows(task.in, blockIdx.x + lead, kLaneThreads / 32 * kBatch * rows_per_warp);
   uint32_t ranks[kBatch] = {};
   for (int i = 0; i < kBatch; ++i) {
     // The tail ties with the largest key, so that its positions keep it last and in order.
@@ -68,15 +68,15 @@ __global__ void __launch_bounds__(kRankThreads)
 
 }  // namespace
 
-void sort_by_rank(Context& context, const SortTask& task, ValidCount valid_count) {
-  trace("rank");
+void sort_in_lanes(Context& context, const SortTask& task, ValidCount valid_count) {
+  trace("lanes");
   // Rows for each lane. Many keep enough loads in flight, and few spread a small input.
   const int batch = context.is_underfilled_by(task.in.size()) ? 2 : 8;
   with_key(task.in.type, [&]<class Key>(Key) {
     with_items<2, 8>(batch, [&](auto items) {
-      const int64_t rows_per_block = 32 / task.in.length * items * (kRankThreads / 32);
-      const Grid grid{ceil_div(task.in.count, rows_per_block), kRankThreads};
-      launch<rank_kernel<Key, decltype(items)::value>>(context, grid, task, task.order<Key>(),
+      const int64_t rows_per_block = 32 / task.in.length * items * (kLaneThreads / 32);
+      const Grid grid{ceil_div(task.in.count, rows_per_block), kLaneThreads};
+      launch<lanes_kernel<Key, decltype(items)::value>>(context, grid, task, task.order<Key>(),
                                                        valid_count, prefetch_lead(context, grid));
     });
   });
