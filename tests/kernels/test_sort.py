@@ -6,13 +6,7 @@ import reference
 from checks import check_ranking, relax_workspace
 from devices import CPU, CUDA, packed, traced, tuned
 from reference import INDEX_TYPES, KEY_TYPES, PATTERNS, assert_same_bits, make
-from tiers import SORT_TIERS, THROUGHPUT, TOPK_TIERS, UNPAIRED
-
-ALL_TIERS = [
-    pytest.param(*case.values, id=f"{kind}-{case.id}")
-    for kind, cases in (("sort", SORT_TIERS), ("topk", TOPK_TIERS))
-    for case in cases
-]
+from tiers import ALL_TIERS, THROUGHPUT, UNPAIRED
 
 
 @pytest.fixture(params=ALL_TIERS)
@@ -27,9 +21,10 @@ def check_tier(device, tier, data, **options):
     events = traced(lambda: check_ranking(device, data, tier.k, **options))
     events = [event for event in events if event != "allocation"]
     if device is CUDA:
-        expected = (tier.without_clusters() if data.itemsize == 8 else tier).cuda.split()
-        is_nested = not expected or expected[-1] in ("recursion", "threshold")
-        assert (events[: len(expected)] if is_nested else events) == expected
+        expected = (tier.without_clusters() if data.itemsize == 8 else tier).cuda
+        if expected.endswith(("recursion", "threshold")):
+            del events[len(expected.split()) :]
+        assert " ".join(events) in expected.split(" | ")
     elif tier.k and tier.length > 32 and 6 * tier.k <= tier.length:
         assert events == ["select"]
     else:

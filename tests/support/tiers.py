@@ -12,7 +12,7 @@ class Tier(NamedTuple):
     length: int
     k: int | None
     cuda: str
-    """What a CUDA call traces, in order."""
+    """What a CUDA call traces, in order. A bar parts alternatives."""
     thresholds: tuple
     byte_changes: tuple
     """For keys of one byte, which have larger groups and so select only a smaller k."""
@@ -24,9 +24,9 @@ class Tier(NamedTuple):
         return self._replace(cuda=self.cuda.replace("-in-cluster", ""))
 
     def on_a_smaller_gpu(self):
-        """Thousands may not fit one block's selection, and then any tier will do."""
+        """Thousands may not fit one block's selection, and then the rows are sorted."""
         is_too_many = self.cuda == "select" and self.k > 1000
-        return self._replace(cuda="") if is_too_many else self.without_clusters()
+        return self._replace(cuda="select | partition") if is_too_many else self.without_clusters()
 
     @contextlib.contextmanager
     def reached(self):
@@ -102,3 +102,9 @@ TOPK_TIERS = [
     tier("sort-radix", "radix", 2, 21000, 20000, **RADIX),
 ]
 # fmt: on
+
+ALL_TIERS = [
+    pytest.param(*case.values, id=f"{kind}-{case.id}")
+    for kind, cases in (("sort", SORT_TIERS), ("topk", TOPK_TIERS))
+    for case in cases
+]

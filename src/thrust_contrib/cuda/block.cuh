@@ -29,17 +29,23 @@ __device__ __forceinline__ uint32_t take_ticket(uint32_t* counter) {
   return ticket;
 }
 
+/// The exclusive scan over the block's first `warps`, which meet once, in `sync`.
+template <class T, class Sync>
+__device__ __forceinline__ Prefix<T> prefix_over_warps(T value, uint32_t warps, Sync sync) {
+  __shared__ T partial[32];
+  const T inclusive = warp_inclusive_sum(value);
+  if (lane_id() == 31) partial[warp_id()] = inclusive;
+  sync();
+  const T warp = lane_id() < warps ? partial[lane_id()] : T{};
+  return {warp_sum(lane_id() < warp_id() ? warp : T{}) + inclusive - value, warp_sum(warp)};
+}
+
 /// The block's exclusive scan, and a barrier. `kIsSynced` says that another has come since the last
 /// call, and saves one.
 template <bool kIsSynced = false, class T>
 __device__ __forceinline__ Prefix<T> block_prefix(T value) {
-  __shared__ T partial[32];
-  const T inclusive = warp_inclusive_sum(value);
   if (!kIsSynced) __syncthreads();
-  if (lane_id() == 31) partial[warp_id()] = inclusive;
-  __syncthreads();
-  const T warp = lane_id() < warp_count() ? partial[lane_id()] : T{};
-  return {warp_sum(lane_id() < warp_id() ? warp : T{}) + inclusive - value, warp_sum(warp)};
+  return prefix_over_warps(value, warp_count(), [] { __syncthreads(); });
 }
 
 }  // namespace thrust_contrib::cuda

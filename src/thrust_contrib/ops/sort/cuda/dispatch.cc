@@ -6,7 +6,7 @@ namespace {
 
 bool suits_one_block(const Context& context, const Rows& rows) {
   // Splitting rows costs two more launches, and time in proportion to the whole batch.
-  const int64_t splitting = tuning::split_min_length + 2 * rows.size() / context.multiprocessors();
+  const int64_t splitting = kSplitMinLength + 2 * rows.size() / context.multiprocessors();
   return rows.length <= min<int64_t>(block_capacity(context, rows.type), splitting);
 }
 
@@ -17,15 +17,15 @@ bool takes_radix_passes(const Context& context, const SortTask& task) {
 }
 
 void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
-  if (task.in.length <= tuning::rank_max_length) {
+  if (task.in.length <= kLanesMaxLength && is_on("lanes")) {
     sort_in_lanes(context, task, valid_count);
-  } else if (suits_all_pairs(context, task.in)) {
+  } else if (suits_all_pairs(context, task.in) && is_on("all-pairs")) {
     sort_by_all_pairs(context, task, valid_count);
-  } else if (const auto slices = plan_slices(context, task.in)) {
+  } else if (const auto slices = plan_slices(context, task.in); slices && is_on("slices")) {
     sort_in_slices(context, task, valid_count, *slices);
-  } else if (suits_one_block(context, task.in)) {
+  } else if (suits_one_block(context, task.in) && is_on("on-chip")) {
     sort_on_chip(context, task, valid_count);
-  } else if (const auto plan = plan_partition(context, task)) {
+  } else if (const auto plan = plan_partition(context, task); plan && is_on("partition")) {
     sort_by_partition(context, task, valid_count, *plan);
   } else {
     sort_by_radix(context, task, valid_count);

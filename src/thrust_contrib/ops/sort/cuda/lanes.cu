@@ -77,7 +77,7 @@ void sort_in_lanes(Context& context, const SortTask& task, ValidCount valid_coun
       const int64_t rows_per_block = 32 / task.in.length * items * (kLaneThreads / 32);
       const Grid grid{ceil_div(task.in.count, rows_per_block), kLaneThreads};
       launch<lanes_kernel<Key, decltype(items)::value>>(context, grid, task, task.order<Key>(),
-                                                       valid_count, prefetch_lead(context, grid));
+                                                        valid_count, prefetch_lead(context, grid));
     });
   });
 }

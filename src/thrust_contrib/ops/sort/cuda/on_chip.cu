@@ -84,7 +84,7 @@ void launch_blocks(Context& context, const SortTask& task, ValidCount valid_coun
 uint32_t block_capacity(const Context& context, DType type) {
   const int64_t warp_bytes =
       with_key(type, []<class Key>(Key) { return team_sort_bytes<Key>(32, kManyItems); });
-  return min(context.shared_bytes() / warp_bytes * 32 * kManyItems, tuning::block_max_length);
+  return min(context.shared_bytes() / warp_bytes * 32 * kManyItems, kBlockMaxLength);
 }
 
 void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count) {
@@ -92,7 +92,7 @@ void sort_on_chip(Context& context, const SortTask& task, ValidCount valid_count
   const bool is_underfilled =
       context.is_underfilled_by(task.in.size()) && length <= 1024 * kFewItems;
   with_key(task.in.type, [&]<class Key>(Key) {
-    if (length <= (is_underfilled ? kWarpMaxLength : tuning::few_items_max_length)) {
+    if (length <= (is_underfilled ? kWarpMaxLength : kFewItemsMaxLength) && is_on("few-items")) {
       launch_warps<Key, kFewItems>(context, task, valid_count);
     } else if (length <= kWarpMaxLength) {
       launch_warps<Key, kManyItems>(context, task, valid_count);

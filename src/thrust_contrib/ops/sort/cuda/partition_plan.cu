@@ -30,9 +30,8 @@ bool size_buckets(PartitionPlan& plan, const Context& context, const SortTask& t
                   uint32_t capacity, uint32_t largest) {
   const Rows& rows = task.in;
   const int64_t kept = rows.count * task.out.keep, fullest = capacity * kBucketMaxPercent / 100;
-  const bool is_large = kept >= tuning::bucket_full_min_elements;
-  int64_t mean =
-      capacity * (is_large ? tuning::bucket_full_percent : tuning::bucket_fill_percent) / 100;
+  const bool is_large = kept >= kBucketFullMinElements;
+  int64_t mean = capacity * (is_large ? kBucketFullPercent : tuning::bucket_fill_percent) / 100;
   // A block that has a multiprocessor to itself should use more of it.
   if (capacity > 2 * tuning::bucket_min_capacity && capacity == largest) mean = max(mean, fullest);
   const bool has_few_items = context.is_underfilled_by(kept) && capacity <= 1024 * kFewItems;
@@ -49,7 +48,7 @@ bool size_buckets(PartitionPlan& plan, const Context& context, const SortTask& t
   plan.buckets = ceil_div(rows.length, mean);
   plan.oversample = oversample_for(capacity, mean);
   const int64_t most_samples = capacity * tuning::bucket_sample_percent / 100;
-  return plan.buckets > tuning::bucket_preferred_count ||
+  return plan.buckets > kBucketPreferredCount ||
          (is_one_wave && plan.samples_for(rows.length) > most_samples);
 }
 
@@ -84,7 +83,8 @@ std::optional<PartitionPlan> plan_for(const Context& context, const SortTask& ta
   if (plan.tiles >= plan.capacity) return std::nullopt;
   plan.tiles_pick_splitters =
       is_short && plan.samples_for(rows.length) <= threads * kFewItems &&
-      rows.count * plan.tiles <= tuning::own_splitters_blocks_per_sm * context.multiprocessors();
+      rows.count * plan.tiles <= tuning::own_splitters_blocks_per_sm * context.multiprocessors() &&
+      is_on("own-splitters");
   return plan;
 }
 
@@ -92,8 +92,10 @@ std::optional<PartitionPlan> plan_for(const Context& context, const SortTask& ta
 
 std::optional<PartitionPlan> plan_partition(const Context& context, const SortTask& task) {
   const Rows& rows = task.in;
-  if (rows.type.bytes == 1 && rows.length >= tuning::byte_radix_min_length) return std::nullopt;
-  if (rows.type.bytes == 2 && rows.length >= tuning::half_radix_min_length) return std::nullopt;
+  const int64_t radix_length =
+      rows.type.bytes == 1 ? tuning::byte_radix_min_length : tuning::half_radix_min_length;
+  if (rows.type.bytes <= 2 && rows.length >= radix_length && is_on("narrow-radix"))
+    return std::nullopt;
   return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, task); });
 }
 

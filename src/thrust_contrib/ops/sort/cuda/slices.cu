@@ -152,7 +152,7 @@ int64_t slice_bytes(uint32_t capacity) {
 
 std::optional<SlicePlan> plan_slices(const Context& context, const Rows& rows) {
   const uint32_t slices = min<int64_t>(context.multiprocessors() / rows.count, kMaxSlices);
-  if (slices < kMinSlices || rows.length < tuning::slice_min_length ||
+  if (slices < kMinSlices || rows.length < kSliceMinLength ||
       rows.length > tuning::slice_max_length)
     return std::nullopt;
   constexpr uint32_t kWarp = 32 * kFewItems;

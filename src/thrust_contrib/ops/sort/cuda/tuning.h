@@ -6,21 +6,11 @@
 namespace thrust_contrib::cuda {
 
 namespace tuning {
-/// Counting ranks costs `length` comparisons per element; past this the network is cheaper.
-TC_TUNABLE(rank_max_length, 16);
 /// Comparing all pairs beats an on-chip sort up to this length, and this many 32-bit words of input
 /// for each multiprocessor.
 TC_TUNABLE(pairs_max_length, 4096);
 TC_TUNABLE(pairs_words_per_sm, 64);
-/// Rows up to this long take few items per thread, so that their loads stay coalesced.
-TC_TUNABLE(few_items_max_length, 32);
-/// The longest row for one block: 1024 threads of 16 items.
-TC_TUNABLE(block_max_length, 16384);
-/// One block sorts this many in the time that the partition's three launches take.
-TC_TUNABLE(split_min_length, 8704);
 
-/// One block sorts this many in the time that slicing a row takes.
-TC_TUNABLE(slice_min_length, 4097);
 /// Every slice reads its whole row, which past this costs more than the partition.
 TC_TUNABLE(slice_max_length, 26624);
 /// A row with fewer valid elements than this is not sliced after all.
@@ -32,8 +22,6 @@ TC_TUNABLE(slice_overflow_exponent, 10);
 
 /// Smaller buckets need more samples; larger ones leave a multiprocessor too few blocks.
 TC_TUNABLE(bucket_min_capacity, 4096);
-/// More buckets than this cost more in the partition than larger buckets cost in the sort.
-TC_TUNABLE(bucket_preferred_count, 256);
 /// Where all buckets are sorted at once, larger ones cost less than sorting a sample of more than
 /// this share of their capacity.
 TC_TUNABLE(bucket_sample_percent, 50);
@@ -43,9 +31,6 @@ TC_TUNABLE(own_splitters_blocks_per_sm, 1);
 TC_TUNABLE(bucket_max_count, 2048);
 /// The mean bucket as a share of its capacity. Emptier buckets need fewer samples.
 TC_TUNABLE(bucket_fill_percent, 25);
-/// Fuller buckets waste less of a block, which repays the samples from this many kept elements.
-TC_TUNABLE(bucket_full_percent, 50);
-TC_TUNABLE(bucket_full_min_elements, 1 << 20);
 /// Samples are drawn so that a bucket overflows with probability under e to the minus this.
 TC_TUNABLE(bucket_overflow_exponent, 12);
 /// The buckets meant for the kept columns hold too few with probability under e to the minus this.
@@ -57,6 +42,22 @@ TC_TUNABLE(splitter_seed, 0);
 TC_TUNABLE(byte_radix_min_length, 1 << 18);
 TC_TUNABLE(half_radix_min_length, 1 << 21);
 }  // namespace tuning
+
+/// Counting ranks costs `length` comparisons per element; past this the network is cheaper.
+inline constexpr int64_t kLanesMaxLength = 16;
+/// Rows up to this long take few items per thread, so that their loads stay coalesced.
+inline constexpr int64_t kFewItemsMaxLength = 32;
+/// The longest row for one block: 1024 threads of 16 items.
+inline constexpr int64_t kBlockMaxLength = 16384;
+/// One block sorts this many in the time that the partition's three launches take.
+inline constexpr int64_t kSplitMinLength = 8704;
+/// One block sorts this many in the time that slicing a row takes.
+inline constexpr int64_t kSliceMinLength = 4097;
+/// More buckets than this cost more in the partition than larger buckets cost in the sort.
+inline constexpr int64_t kBucketPreferredCount = 256;
+/// Fuller buckets waste less of a block, which repays the samples from this many kept elements.
+inline constexpr int64_t kBucketFullPercent = 50;
+inline constexpr int64_t kBucketFullMinElements = 1 << 20;
 
 /// Every block that compares all pairs loads a whole row, which fewer warps would be slow to do.
 inline constexpr int64_t kPairsMinWarps = 8;

@@ -109,7 +109,7 @@ std::optional<SelectPlan> plan_select(const Context& context, const SortTask& ta
   const double expected = -groups * std::log1p(-static_cast<double>(group_room) / groups);
   const bool is_shared = !finds_minima &&
                          groups + (k << group_bits) >= tuning::select_cluster_min_keys &&
-                         have_clusters(context, task.in);
+                         have_clusters(context, task.in) && is_on("select-in-cluster");
   // A cluster goes by its loosest bound, which uneven data makes much looser.
   const double most_listed =
       max(expected + 2 * std::sqrt(expected), is_shared ? min(2.0 * k, 1024.0 * kFewItems) : 0);

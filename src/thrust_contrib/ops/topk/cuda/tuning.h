@@ -6,38 +6,40 @@
 namespace thrust_contrib::cuda {
 
 namespace tuning {
-/// The tournament's rounds beat sorting while k is at most the length over this.
-TC_TUNABLE(tournament_length_per_k, 8);
-/// They run one after another, so an underfilled GPU sorts sooner than it plays more than this.
-TC_TUNABLE(tournament_max_k_when_underfilled, 8);
-
-/// Selecting beats sorting while the best groups, plus the overhead, are this share of a row.
+/// Selecting beats sorting while the best groups and `kSelectOverhead` are this share of a row.
 TC_TUNABLE(select_max_percent, 44);
-TC_TUNABLE(select_overhead, 96);
-/// An underfilled GPU sorts shorter rows in fewer steps than it selects from them.
-TC_TUNABLE(select_min_length_when_underfilled, 4097);
-/// It also sorts over many blocks sooner than one block keeps more than this,
-TC_TUNABLE(select_max_k_when_underfilled, 1024);
-/// plus one for each of this many elements of four bytes or fewer.
-TC_TUNABLE(select_elements_per_k_when_underfilled, 256);
-/// A block reads its own row up to this length; longer rows would balance badly.
-TC_TUNABLE(one_launch_max_length, 1 << 17);
 /// Under a third of a block per multiprocessor, a second launch reads longer rows sooner.
 TC_TUNABLE(one_launch_max_length_when_few, 16384);
 
 /// A cluster repays its exchanges from this many minima and candidates in a row.
 TC_TUNABLE(select_cluster_min_keys, 20000);
 
-/// Recursing on groups pays while each candidate has this much row to save on.
-TC_TUNABLE(recurse_bytes_per_candidate, 16);
-/// It takes six launches or more, which only this much input repays, or a quarter as many wide
-/// keys.
+/// Recursion takes six launches or more. This much input repays them, or a quarter if keys are
+/// wide.
 TC_TUNABLE(recurse_min_elements, 1 << 22);
-/// Filtering costs two gathers per kept element, so it needs this much row to save on.
-TC_TUNABLE(threshold_bytes_per_k, 16);
-/// Its launches take as long as sorting this much input.
+/// The threshold tier's launches take as long as sorting this much input.
 TC_TUNABLE(threshold_min_bytes, 6 << 20);
 }  // namespace tuning
+
+/// The tournament's rounds beat sorting while k is at most the length over this.
+inline constexpr int64_t kTournamentLengthPerK = 8;
+/// They run one after another, so an underfilled GPU sorts sooner than it plays more than this.
+inline constexpr int64_t kUnderfilledTournamentMaxK = 8;
+
+/// A selection's fixed steps cost as much as this many more candidates.
+inline constexpr int64_t kSelectOverhead = 96;
+/// An underfilled GPU sorts shorter rows in fewer steps than it selects from them.
+inline constexpr int64_t kUnderfilledSelectMinLength = 4097;
+/// It also sorts over many blocks sooner than one block keeps more than this,
+inline constexpr int64_t kUnderfilledSelectMaxK = 1024;
+/// plus one for each of this many elements of four bytes or fewer.
+inline constexpr int64_t kUnderfilledElementsPerK = 256;
+/// A block reads its own row up to this length; longer rows would balance badly.
+inline constexpr int64_t kOneLaunchMaxLength = 1 << 17;
+/// Recursing on groups pays while each candidate has this much row to save on.
+inline constexpr int64_t kRecurseBytesPerCandidate = 16;
+/// Filtering costs two gathers per kept element, so it needs this much row to save on.
+inline constexpr int64_t kThresholdBytesPerK = 16;
 
 /// Keys or vectors per thread of a selection. Under the fewest, each thread's fixed steps dominate;
 /// over the most, too few loads are in flight.

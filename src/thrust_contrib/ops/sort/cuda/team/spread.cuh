@@ -1,14 +1,24 @@
-// Sorts a team's words by interpolation, in a number of steps that does not grow with the team.
-// docs/kernels.md defines the terms, and follows a row through these steps:
+// An interpolation sort (a flashsort) of a team's words, in a number of steps that does not grow
+// with the team. It is a counting sort on a guess at each word's rank, and then a clean-up:
 //
-//  1. Guess each element's rank from its key, as if the keys were evenly spread. That guess, in
-//     fixed point, is its coordinate, and the whole part is its bin.
-//  2. Count the elements in each bin. If a bin is crowded, stretch it over as many bins as it has
-//     elements, and count again. If stretching would not part them, measure each from a pivot.
-//  3. Move each word to a place in its bin. The bins are now in order, but not their contents.
-//  4. Sort each thread's run, and merge neighbouring runs until nothing moves.
+//     key            90   14    3   21   14    9   70   11     of 3 to 90, in 8 places
+//  1. guess         7.9  1.0  0.0  1.7  1.0  0.6  6.2  0.8     the coordinate; 7.9 is in bin 7
+//  2. count         bins 0 and 1 hold three each, and so own the places 0-2 and 3-5
+//     stretch       7.9  3.0  0.1  5.0  3.1  1.8  6.2  2.4     1.7 becomes 3 + 0.7 x 3
+//  3. place         each word takes the next free place of its bin, in no fixed order
+//  4. merge         threads sort their runs, and merge with their neighbours until nothing moves
 //
-// Only step 4 decides the result. A poor guess costs time, and never gives a wrong order.
+// Step 4 alone decides the result. It is short if no bin is full, and that is all that the rest is
+// for: a poor guess costs time, and never gives a wrong order. So step 2 repeats while a bin is
+// crowded. Stretching thins out a dense region. It cannot part equal keys or a tight cluster, which
+// are recentred on a pivot instead. docs/kernels.md follows the same row in full.
+//
+// Two numbers are each packed as a pair of 16 bits, which `kOne` multiplies apart:
+//
+//     a coordinate        [ bin         | fraction ]
+//     a bin, once counted [ first place | size     ]
+//
+// `at_upper_half(array, x)` is `array[x / kOne]`: a coordinate's bin, or a bin's next free place.
 #pragma once
 
 #include "thrust_contrib/core/key_order.h"
@@ -35,14 +45,14 @@ class Spread {
   struct Progress {
     uint32_t coordinates[kItems];
     uint32_t fullest;      ///< The size of the fullest bin.
-    uint32_t stretchable;  ///< The greatest that the next round would stretch, and not recentre.
+    uint32_t stretchable;  ///< If `fullest` is over this, the next round recentres.
   };
 
   __device__ const Progress& progress() const { return progress_; }
 
-  /// Gives `values` in [0, largest] coordinates that ascend with them. Returns whether those are
-  /// evenly enough spread, as they are for smooth data. `has_slots` says that a coordinate has room
-  /// for part of the slot, and so spreads equal keys.
+  /// Steps 1 and 2, for `values` in [0, largest]. Returns whether at most one stretch spread them
+  /// well enough, as it does for smooth data. `has_slots` says that the values end in their slots
+  /// and are so short that a coordinate holds those too. Stretching then parts even equal keys.
   __device__ __forceinline__ bool interpolate(const uint32_t (&values)[kItems], uint32_t largest,
                                               bool has_slots) {
     // A coordinate is value / largest * count * 2^16. Values are shifted to the top of a word, and
@@ -64,20 +74,21 @@ class Spread {
     }
     uint32_t& fullest = progress_.fullest;
     fullest = count_bins();
+    // No bin reaches `kOne`, so with slots every crowd is stretched.
     progress_.stretchable = has_slots ? kOne : kSpreadDenseBin;
     if (fullest <= kSpreadUnevenBin) return true;
     if (fullest > progress_.stretchable) return false;
     stretch_bins();
     const uint32_t before = fullest;
     fullest = count_again();
-    if (!has_slots) progress_.stretchable = 0;
+    if (!has_slots) progress_.stretchable = 0;  // What a stretch leaves crowded needs a pivot.
     // If that cut the fullest bin to under a quarter, long runs of equal keys are being split up by
     // slot. Each piece then lies within one warp, whose atomic additions to one bin take turns.
     // Another round costs less than that wait, so a smaller crowd is enough to get one.
     return fullest <= (has_slots && before > 4 * fullest ? kSpreadUnevenBin : kSpreadTiedBin);
   }
 
-  /// Goes on from where `interpolate` returned false. `raws` are by slot. Coordinates
+  /// Repeats step 2 from where `interpolate` returned false, until no bin is crowded. Coordinates
   /// still ascend with keys, and among equal ones with slots.
   template <class Key, class KeyOf>
   __device__ __forceinline__ void thin_out(const Progress& progress, RawSlots<Key, false> raws,
@@ -97,9 +108,9 @@ class Spread {
 
   __device__ uint32_t coordinate(int item) const { return progress_.coordinates[item]; }
 
-  /// Leaves word `i` of the order in `buffer[padded(i)]`. `words` ascend with their coordinates.
-  /// Unless `kMayBeCrowded`, no bin is fuller than `interpolate` accepts, and merging is sure to
-  /// do.
+  /// Steps 3 and 4, which leave word `i` of the order in `buffer[padded(i)]`. `words` ascend with
+  /// their coordinates. Unless `kMayBeCrowded`, no bin is fuller than `interpolate` accepts, and
+  /// merging is sure to do.
   template <bool kMayBeCrowded>
   __device__ __forceinline__ void sort(uint32_t (&words)[kItems]) {
     // A bin's upper half is its next free place. `padded` adds four words for every 32 places.
@@ -140,10 +151,8 @@ class Spread {
     return at_upper_half<true>(buffer_, progress_.coordinates[i]);
   }
 
-  /// Leaves each bin's first place in its upper half, and its size in the lower. Returns the
-  /// greatest size.
+  /// Gives each bin its first place and its size. Returns the greatest size.
   __device__ __forceinline__ uint32_t count_bins() {
-    __shared__ uint2 partial[32];
 #pragma unroll
     for (int i = 0; i < kItems; ++i)
       atomicAdd(&at_upper_half(buffer_, progress_.coordinates[i]), 1);
@@ -151,13 +160,7 @@ class Spread {
     Bins bins = own_bins();
     uint32_t sum = 0, fullest = 0;
     for (uint32_t size : bins.at) sum += size, fullest = max(fullest, size);
-    const uint32_t inclusive = warp_inclusive_sum(sum);
-    fullest = warp_max(fullest);
-    if (lane_id() == 31) partial[warp_id()] = {inclusive, fullest};
-    team_.sync();
-    const uint2 warp = partial[lane_id() < team_.size / 32 ? lane_id() : 0];
-    fullest = warp_max(warp.y);
-    uint32_t start = (inclusive - sum + warp_sum(lane_id() < warp_id() ? warp.x : 0)) * kOne;
+    uint32_t start = team_.prefix_and_max(sum, fullest).before * kOne;
     for (uint32_t& bin : bins.at) {
       const uint32_t size = bin;
       bin = start + size;
@@ -168,17 +171,14 @@ class Spread {
     return fullest;
   }
 
-  /// Stretches a bin over as many bins as it has elements.
-  __device__ static uint32_t stretched(uint32_t coordinate, uint32_t bin) {
-    // Without its size, a bin reads as the coordinate of its first place.
-    const uint32_t size = bin % kOne;
-    return bin - size + coordinate % kOne * size;
-  }
-
+  /// Stretches each bin over the places that it owns: first place + fraction x size.
   __device__ __forceinline__ void stretch_bins() {
 #pragma unroll
-    for (int i = 0; i < kItems; ++i)
-      progress_.coordinates[i] = stretched(progress_.coordinates[i], bin_of(i));
+    for (int i = 0; i < kItems; ++i) {
+      // Without its size, a bin reads as the coordinate of its first place.
+      const uint32_t bin = bin_of(i), size = bin % kOne;
+      progress_.coordinates[i] = bin - size + coordinate(i) % kOne * size;
+    }
   }
 
   __device__ __forceinline__ uint32_t count_again() {
@@ -209,12 +209,13 @@ class Spread {
     uint32_t previous = 0;
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      // An element stands only if neither of those before it shares its bin, so that few contend.
+      // Elements bid for their bin's pivot. So that few contend, one does not if its thread's
+      // previous item or its neighbouring lane is in the same bin.
       const uint32_t bin = at_upper_half(buffer_, progress_.coordinates[i]),
                      beside = __shfl_up_sync(kAllLanes, bin, 1);
       if (bin % kOne >= kSpreadPivotBin<Key> && bin != previous &&
           (bin != beside || lane_id() == 0)) {
-        // The top bit outbids what counting left there. Then the size decides, and then a repeat.
+        // A bid is [ 1 | size | repeats | slot ]. The top bit outbids what counting left there.
         const bool repeats = coordinate(i) == coordinate((i + 1) % kItems);
         atomicMax(reinterpret_cast<uint32_t*>(pivots + pivot_of<Key>(bin)),
                   (1u << 31) + bin * kOne + repeats * (kOne / 2) + first + 32 * i);
@@ -230,11 +231,14 @@ class Spread {
     return pivots;
   }
 
-  /// Equal keys and tight clusters stay together however far their bin is stretched. So a large bin
-  /// is measured from a pivot. Keys that equal it get the middle half of the bin's places, by slot.
-  /// The others get a quarter on each side, by the logarithm of their distance from it, which
-  /// resolves a cluster of any width. A small bin is stretched, and a middling one, which may be
-  /// either dense or clustered, takes the mean of the two.
+  /// Equal keys and tight clusters stay together however far their bin is stretched. So a large
+  /// bin's places are dealt out around a pivot. Logarithms resolve a cluster of any width.
+  ///
+  ///     | under it, by log distance |    equal to it, by slot    | over it, by log distance |
+  ///     0                          1/4                          3/4                         1
+  ///
+  /// A small bin is stretched. A middling one may be dense or clustered, and takes the mean of
+  /// both.
   template <class Key, class KeyOf>
   __device__ __forceinline__ void recentre(RawSlots<Key, false> raws, KeyOf key_of) {
     const Key* pivots = choose_pivots(raws, key_of);

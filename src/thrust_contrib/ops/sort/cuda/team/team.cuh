@@ -45,21 +45,21 @@ struct Team {
     return result;
   }
 
-  /// The sum of `amount` over the threads before this one and over all, and the greatest `value`.
-  __device__ uint3 sum_and_max(uint32_t amount, uint32_t value) const {
-    const int width = is_in_warp ? size : 32;
-    uint32_t through = warp_inclusive_sum(amount);
-    value = ~warp_min(~value, width);
+  /// The team's exclusive scan of `amount`. `value` becomes the greatest, within the same barrier.
+  __device__ __forceinline__ Prefix<uint32_t> prefix_and_max(uint32_t amount,
+                                                             uint32_t& value) const {
+    value = ~warp_min(~value, is_in_warp ? size : 32);
     if (is_in_warp) {
-      through -= __shfl_sync(kAllLanes, through - amount, 0, width);
-      return {through - amount, __shfl_sync(kAllLanes, through, width - 1, width), value};
+      const uint32_t through = warp_inclusive_sum(amount);
+      const uint32_t outside = __shfl_sync(kAllLanes, through - amount, 0, size);
+      return {through - amount - outside,
+              __shfl_sync(kAllLanes, through, size - 1, size) - outside};
     }
-    __shared__ uint2 partial[32];
-    if (lane_id() == 31) partial[warp_id()] = {through, value};
-    sync();
-    const uint2 warp = lane_id() < size / 32 ? partial[lane_id()] : uint2{};
-    return {warp_sum(lane_id() < warp_id() ? warp.x : 0) + through - amount, warp_sum(warp.x),
-            warp_max(warp.y)};
+    __shared__ uint32_t greatest[32];
+    if (lane_id() == 0) greatest[warp_id()] = value;
+    const Prefix<uint32_t> prefix = prefix_over_warps(amount, size / 32, [&] { sync(); });
+    value = warp_max(greatest[lane_id() < size / 32 ? lane_id() : 0]);
+    return prefix;
   }
 };
 

@@ -167,7 +167,8 @@ class TieRepair {
     if (!team_.any(differing != 0)) return false;  // As among NaNs.
     const uint32_t ends =
         __popc(~tied & ((1u << min(count_ - min(first, count_), uint32_t{kItems})) - 1));
-    const auto [before, stretches, bits] = team_.sum_and_max(ends, bit_width(differing));
+    uint32_t bits = bit_width(differing);
+    const auto [before, stretches] = team_.prefix_and_max(ends, bits);
     const int digit_bits = min(32 - slot_bits_ - bit_width(stretches), 31),
               shift = max(int(bits) - digit_bits, 0);
     uint32_t number = before;
