@@ -46,9 +46,7 @@ PARTITION = UNSLICED | {
     "byte_radix_min_length": 1 << 60,
     "half_radix_min_length": 1 << 60,
     "bucket_sample_percent": 1 << 20,
-    "own_splitters_blocks_per_sm": 0,
 }
-OWN_SPLITTERS = PARTITION | {"own_splitters_blocks_per_sm": 100}
 RADIX = UNSLICED | {"bucket_max_count": 0}
 ONE_LAUNCH = {"one_launch_max_length_when_few": 1 << 17}
 # Five buckets that would each have to be within 1% of their mean, from one sample apiece.
@@ -57,7 +55,7 @@ OVERFLOW = {"bucket_overflow_exponent": 0, "bucket_fill_percent": 99}
 # fmt: off
 SORT_TIERS = [
     tier("lanes", "lanes", 37, 13),
-    tier("all-pairs", "all-pairs", 5, 701, pairs_words_per_sm=1000),
+    tier("all-pairs", "all-pairs", 5, 501, pairs_words_per_sm=1000),
     tier("shared-warp", "warp-few-items", 37, 75, **UNPAIRED),
     tier("warp", "warp", 9, 120, **THROUGHPUT),
     tier("short-block", "block-few-items", 9, 200, **THROUGHPUT),
@@ -68,7 +66,6 @@ SORT_TIERS = [
     tier("overfull-slices", "slices", 19, 7000, slice_capacity=1792, slice_overflow_exponent=0,
          slice_min_count=200),
     tier("partition-latency", "partition-few-items", 3, 21000, **PARTITION),
-    tier("own-splitters", "partition-few-items own-splitters", 3, 21000, **OWN_SPLITTERS),
     tier("partition", "partition", 3, 40000, **PARTITION, **THROUGHPUT),
     tier("large-sample", "partition-few-items large-sample partition-few-items", 2, 70000,
          **PARTITION, bucket_overflow_exponent=240),

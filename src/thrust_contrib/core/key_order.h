@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "thrust_contrib/core/dtype.h"
+#include "thrust_contrib/core/tunable.h"
 
 namespace thrust_contrib {
 
@@ -24,6 +25,7 @@ struct KeyOrder {
     if (type.is_float()) {
       const int exponent_bits = type.bytes == 8 ? 11 : type == DType{DType::kFloat, 2} ? 5 : 8;
       const Key infinity = kSign - (kSign >> exponent_bits);
+      scales_values = type.bytes == 4 && is_on("value-scale");
       magnitude_mask = ~kSign;
       largest = infinity + unit;
       negative_below = static_cast<Signed>(kSign + largest);
@@ -41,15 +43,14 @@ struct KeyOrder {
     return (static_cast<Signed>(raw) < negative_below ? Key{0} - magnitude : magnitude) ^ flip;
   }
 
-  TC_HOST_DEVICE bool is_float32() const { return sizeof(Key) == 4 && largest == 0x7f800001; }
-
   int padding;
   OpaqueOne one;  ///< Travels here because every sorting kernel takes an order.
   Key magnitude_mask = ~Key{0};
   Key largest = ~Key{0};                               ///< Every NaN, or every true, becomes this.
   Signed negative_below = static_cast<Signed>(kSign);  ///< Leaves out NaNs with the sign set.
   Key flip = 0;
-  Key last;  ///< Raw bits that nothing sorts after.
+  int scales_values = 0;  ///< Whether a sort may guess ranks from values, as it can of float32.
+  Key last;               ///< Raw bits that nothing sorts after.
 };
 
 /// A key with its position. No two in a row are equal, and their order is the stable one.

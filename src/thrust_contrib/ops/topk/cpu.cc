@@ -140,7 +140,8 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
 }  // namespace
 
 void select_and_sort(Context& context, const SortTask& task, ValidCount valid_count) {
-  if (task.in.length <= kBlock || int64_t{task.out.keep} * kSelectLengthPerK > task.in.length) {
+  if (task.in.length <= kBlock || int64_t{task.out.keep} * kSelectLengthPerK > task.in.length ||
+      !is_on("select")) {
     return sort_in_tiers(context, task, valid_count);
   }
   trace("select");

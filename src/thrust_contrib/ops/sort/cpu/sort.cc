@@ -30,7 +30,10 @@ struct RowSorter {
 
   void sort(int64_t row, uint32_t count) const {
     task.copy_tail<Key>(row, {count, task.in.length});
-    if (count >= kRunsMinCount && merge_runs(task, row, count, entries, spare, workers)) return;
+    if (count >= kRunsMinCount && is_on("runs") &&
+        merge_runs(task, row, count, entries, spare, workers)) {
+      return;
+    }
     if (count > (workers > 1 ? kInCacheMax / 4 : kInCacheMax)) {
       partition_and_sort(row, count);
     } else {
@@ -112,7 +115,7 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
   const bool is_values_alone = task.out.indices == nullptr && task.out.keep == length;
   const bool has_batches = rows >= kKeysMinRows && task.in.pitch == length;
   if (is_values_alone && (length >= kKeysMinLength || has_batches) &&
-      (has_wide_vectors() || length <= kNarrowKeysMaxLength)) {
+      (has_wide_vectors() || length <= kNarrowKeysMaxLength) && is_on("values")) {
     return sort_values<Key>(context, task, valid_count);
   }
   const Sharing threads(rows, length * kSortCost);

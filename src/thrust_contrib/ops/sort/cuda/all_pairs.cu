@@ -77,7 +77,8 @@ __global__ void __launch_bounds__(1024)
 
 bool suits_all_pairs(const Context& context, const Rows& rows) {
   const int64_t words = rows.size() * ceil_div(rows.type.bytes, 4);
-  return context.is_underfilled_by(rows.size()) && rows.length <= tuning::pairs_max_length &&
+  const int64_t longest = tuning::pairs_max_length / (rows.type.bytes == 8 ? 8 : 1);
+  return context.is_underfilled_by(rows.size()) && rows.length <= longest &&
          words <= tuning::pairs_words_per_sm * context.multiprocessors();
 }
 

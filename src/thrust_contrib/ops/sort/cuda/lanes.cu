@@ -22,10 +22,11 @@ __global__ void __launch_bounds__(kLaneThreads)
 
   bool is_valid[kBatch];
   for (int i = 0; i < kBatch; ++i) is_valid[i] = column < valid_count(row(i));
+  const bool copies_tail = task.out.values && !task.is_padded();
   Key raws[kBatch], keys[kBatch];
   task.in.read<Key>(0, [&](auto at) {
     for (int i = 0; i < kBatch; ++i) {
-      raws[i] = is_valid[i] || task.out.values ? at(row(i) * task.in.pitch + column) : 0;
+      raws[i] = is_valid[i] || copies_tail ? at(row(i) * task.in.pitch + column) : Key(task.worst);
     }
   });
   prefetch_rows(task.in, blockIdx.x + lead, kLaneThreads / 32 * kBatch * rows_per_warp);
@@ -62,7 +63,7 @@ __global__ void __launch_bounds__(kLaneThreads)
   };
   if (slot >= rows_per_warp) return;
   out.scatter<Key>(
-      scatter, [&](int i) { return is_valid[i] || !task.is_padded() ? raws[i] : Key(task.worst); },
+      scatter, [&](int i) { return raws[i]; },
       [&](int i) { return is_valid[i] ? int32_t(column) : task.tail_index(column); });
 }
 

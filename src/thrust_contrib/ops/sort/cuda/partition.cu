@@ -10,14 +10,8 @@ template <class Key>
 void partition_tiles(Context& context, const SortTask& task, ValidCount valid_count,
                      const PartitionPlan& plan, const Partitioned& to) {
   const KeyOrder<Key> order = task.order<Key>();
-  Grid tiles{task.in.count * plan.tiles, plan.tile / plan.tile_items, partition_bytes<Key>(plan)};
-  if (plan.tiles_pick_splitters) {
-    trace("own-splitters");
-    tiles.shared_bytes = max<int64_t>(tiles.shared_bytes,
-                                      kOwnSplittersOffset<Key> + plan.buckets * sizeof(Entry<Key>));
-    return launch<partition_kernel<Key, kShortTileItems, true>>(context, tiles, task, order,
-                                                                valid_count, plan, nullptr, to, 0u);
-  }
+  const Grid tiles{task.in.count * plan.tiles, plan.tile / plan.tile_items,
+                   partition_bytes<Key>(plan)};
   const Entry<Key>* splitters = pick_splitters<Key>(context, task, valid_count, plan);
   with_items<kShortTileItems, kTileItems>(plan.tile_items, [&](auto items) {
     launch<partition_kernel<Key, decltype(items)::value>>(context, tiles, task, order, valid_count,

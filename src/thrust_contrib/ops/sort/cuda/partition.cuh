@@ -5,8 +5,8 @@
 #pragma once
 
 #include "thrust_contrib/cuda/prefetch.cuh"
-#include "thrust_contrib/ops/sort/cuda/sort_sample.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitter_tree.cuh"
+#include "thrust_contrib/ops/sort/cuda/tiers.h"
 
 namespace thrust_contrib::cuda {
 
@@ -38,17 +38,11 @@ __device__ __forceinline__ void flush_tile(T* to, const T* staged, uint32_t size
   }
 }
 
-/// Where a block that picks its own splitters keeps them: after the memory that it sorts in.
-template <class Key>
-inline constexpr uint32_t kOwnSplittersOffset = team_sort_bytes<Key>(kMinTileThreads, kFewItems);
-
-/// With `kPicks`, the block picks its own splitters. Otherwise the previous kernels did only that,
-/// so loading need not wait for them.
-template <class Key, int kItems, bool kPicks = false>
+/// The previous kernels only picked the splitters, so loading need not wait for them.
+template <class Key, int kItems>
 __global__ void __launch_bounds__(1024)
     partition_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                      const Entry<Key>* splitters, Partitioned to, uint32_t lead) {
-  if constexpr (kPicks) begin_kernel();
   const int64_t row = blockIdx.x / plan.tiles;
   const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
   const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
@@ -60,22 +54,13 @@ __global__ void __launch_bounds__(1024)
 
   Key raws[kItems];
   load_tile(raws, task.in, row, first, size, order.last);
-  if constexpr (kPicks) {
-    auto* own = reinterpret_cast<Entry<Key>*>(shared_memory() + kOwnSplittersOffset<Key>);
-    // All threads sort, however small the sample. Racecheck loses track of the barriers when some
-    // warps wait at the block's while the others pass a team's.
-    sort_sample(task.in, order, row, count, plan, blockDim.x, own);
-    splitters = own;
-    __syncthreads();
-  } else {
-    if (const uint32_t ahead = blockIdx.x + lead; ahead < gridDim.x) {
-      const uint32_t start = ahead % plan.tiles * plan.tile;
-      prefetch_row(task.in, ahead / plan.tiles, start, min(plan.tile, task.in.length - start),
-                   blockDim.x);
-    }
-    splitters += row * plan.buckets;
-    begin_kernel();
+  if (const uint32_t ahead = blockIdx.x + lead; ahead < gridDim.x) {
+    const uint32_t start = ahead % plan.tiles * plan.tile;
+    prefetch_row(task.in, ahead / plan.tiles, start, min(plan.tile, task.in.length - start),
+                 blockDim.x);
   }
+  splitters += row * plan.buckets;
+  begin_kernel();
   const SplitterTree<Key> tree(shared_memory(), splitters, buckets, first, plan.tile);
   const auto classify = [&](int item, auto& bins, auto& peers) {
     Key keys[kRankBatch];

@@ -81,10 +81,6 @@ std::optional<PartitionPlan> plan_for(const Context& context, const SortTask& ta
   plan.tiles = ceil_div(rows.length, plan.tile);
   if (partition_bytes<Key>(plan) > context.shared_bytes()) return std::nullopt;
   if (plan.tiles >= plan.capacity) return std::nullopt;
-  plan.tiles_pick_splitters =
-      is_short && plan.samples_for(rows.length) <= threads * kFewItems &&
-      rows.count * plan.tiles <= tuning::own_splitters_blocks_per_sm * context.multiprocessors() &&
-      is_on("own-splitters");
   return plan;
 }
 

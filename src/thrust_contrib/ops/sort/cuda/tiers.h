@@ -41,7 +41,6 @@ struct PartitionPlan {
   uint32_t tiles;        ///< Per full row.
   int tile_items;        ///< Per thread when a tile is partitioned.
   int bucket_items;      ///< Per thread when a bucket is sorted.
-  bool tiles_pick_splitters;  ///< Each tile's block sorts the same sample, which saves a launch.
 
   /// The buckets of a row with `count` valid elements. One means that it needs no partition.
   TC_HOST_DEVICE uint32_t buckets_for(uint32_t count) const {

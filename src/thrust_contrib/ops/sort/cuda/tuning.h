@@ -6,8 +6,8 @@
 namespace thrust_contrib::cuda {
 
 namespace tuning {
-/// Comparing all pairs beats an on-chip sort up to this length, and this many 32-bit words of input
-/// for each multiprocessor.
+/// Comparing all pairs beats an on-chip sort up to this length, or an eighth of it for wide keys,
+/// and this many 32-bit words of input for each multiprocessor.
 TC_TUNABLE(pairs_max_length, 4096);
 TC_TUNABLE(pairs_words_per_sm, 64);
 
@@ -25,8 +25,6 @@ TC_TUNABLE(bucket_min_capacity, 4096);
 /// Where all buckets are sorted at once, larger ones cost less than sorting a sample of more than
 /// this share of their capacity.
 TC_TUNABLE(bucket_sample_percent, 50);
-/// Blocks pick their own splitters if there are at most this many for each multiprocessor.
-TC_TUNABLE(own_splitters_blocks_per_sm, 1);
 /// Past this, a bucket's share of a tile is under one memory sector.
 TC_TUNABLE(bucket_max_count, 2048);
 /// The mean bucket as a share of its capacity. Emptier buckets need fewer samples.

@@ -196,7 +196,7 @@ class TeamSort {
                                                const KeyScale<Key>& keys) const {
     if constexpr (sizeof(Key) == 4) {
       ValueScale scale;
-      if (order_.is_float32() && scale.fit(keys, items_[kItems / 2], team_, count_)) {
+      if (order_.scales_values && scale.fit(keys, items_[kItems / 2], team_, count_)) {
 #pragma unroll
         for (int i = 0; i < kItems; ++i) values[i] = scale(items_[i]);
         return true;
