@@ -32,6 +32,11 @@ def function(name: str) -> Any:
     return library.lookup(PREFIX + name)
 
 
+def threshold(name: str) -> int:
+    """One of the kernels' own, from a ``tuning.h``. Workspaces are sized by these."""
+    return int(library.tuning_value(name))
+
+
 def borrowing(lend: Callable[[int, int], Any], prefers_environment: bool) -> Callable[[str], Any]:
     """Return a `function` whose CUDA scratch is an array library's, as in borrowing.cc."""
     return functools.cache(

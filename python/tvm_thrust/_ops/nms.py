@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from typing_extensions import Self
 
+from .._native import threshold
 from . import ranking
 from .core.call import (
     ALIGNMENT,
@@ -21,8 +22,10 @@ from .core.dtypes import dtype_name
 from .core.kinds import Boxes, Dense, Floor, Ids, IndexType, Limit, Real
 from .core.operator import Operator, Reshape, Run, operator
 
-# The thresholds of the CUDA tiers.
-MANY_ROWS, FEW_KEPT, MANY_KEPT, TREE_LENGTH = 12, 128, 2048, 12288
+MANY_ROWS, FEW_KEPT, MANY_KEPT, TREE_LENGTH = (
+    threshold(f"nms_{name}")
+    for name in ("block_min_rows", "block_few_kept", "block_max_kept", "tree_min_length")
+)
 
 
 def _is_at_most(extent: Extent, bound: int) -> bool:

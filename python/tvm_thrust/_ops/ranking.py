@@ -20,6 +20,7 @@ from .core.operator import AlongAxis, Gather, operator
 
 Wanted = Literal["both", "values", "indices"]
 
+# These two follow from many thresholds. tests/kernels/test_workspace.py holds the kernels to them.
 ON_CHIP_LENGTH = 2048
 """Every GPU sorts a row this long in shared memory."""
 SELECTED_K = 1024

@@ -6,16 +6,18 @@ from typing import Annotated
 
 from typing_extensions import Self
 
-from .._native import library
+from .._native import threshold
 from .core import checks
 from .core.call import ALIGNMENT, Call, Extent, Output, Shape, Tensor, product, static
 from .core.kinds import Flag, IndexType, Logits, Positions, integer_per, real_per
 from .core.operator import Operator, Reshape, Run, operator
 
 LOGIT_TYPES = ("float16", "bfloat16", "float32")
-ONE_LAUNCH_LENGTH = 4096
+ONE_LAUNCH_LENGTH = threshold("sample_list_capacity")
 """CUDA needs no scratch for a row this long."""
-_STREAM_BYTES: int = library.tuning_value("sample_stream_bytes")
+_TILE, _TILE_BYTES, _ROW_BYTES, _STREAM_BYTES = (
+    threshold(f"sample_{name}") for name in ("tile", "tile_bytes", "row_bytes", "stream_bytes")
+)
 
 
 @dataclass(eq=False)
@@ -44,11 +46,12 @@ class _Filtered(Operator):
         return run(self.with_aligned_options(reshape, batch_axes=1))
 
     def _workspace(self) -> Extent:
-        """CUDA keeps 80 bytes for each 512 logits of a long row, and a verdict on the row."""
+        """CUDA keeps a summary of each tile of a long row, and a verdict on the row."""
         length = self.logits.shape[-1] if self.logits.shape else 0
         if (known := static(length)) is not None and known <= ONE_LAUNCH_LENGTH:
             return 0
-        return product(self.row_shape()) * (length // 512 * 80 + 128) + 3 * ALIGNMENT
+        per_row = (length // _TILE + 1) * _TILE_BYTES + _ROW_BYTES
+        return product(self.row_shape()) * per_row + 3 * ALIGNMENT
 
     def _call(self, function: str, active_size: int, rest: Sequence[object], out: Output) -> Call:
         filters = self.temperature, self.top_k, self.top_p, self.min_p, self.from_probs

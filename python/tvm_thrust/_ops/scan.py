@@ -1,12 +1,13 @@
 """Prefix sums."""
 
+from .._native import threshold
 from .core import checks
 from .core.call import ALIGNMENT, Call, Extent, rows_along, staging_bytes, static
 from .core.dtypes import FLOATS, NUMBERS, bytes_of, dtype_name
 from .core.kinds import Data, Flag, Integer, OptionalType
 from .core.operator import AlongAxis, RunningSum, operator
 
-TILE = 2048
+TILE = threshold("scan_shortest_tile")
 """CUDA's shortest tile. Each tile of a longer row has a node of up to 16 bytes in a tree."""
 
 
