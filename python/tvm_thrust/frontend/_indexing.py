@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import tvm
 import tvm_ffi
 from tvm import relax, tirx
@@ -38,6 +39,7 @@ _MOVES = {
 
 
 def symbolic(size: Size) -> Size:
+    size = size.item() if isinstance(size, np.generic) else size
     if isinstance(size, int | float):
         return tirx.const(size, {bool: "bool", int: "int64"}.get(type(size), "float64"))
     return size
@@ -45,6 +47,8 @@ def symbolic(size: Size) -> Size:
 
 def simplified(size: Size) -> Size:
     """A Python number where that is known."""
+    if type(size) is int:
+        return size
     size = _Analyzer().simplify(symbolic(size))
     if not isinstance(size, tirx.IntImm | tirx.FloatImm):
         return size

@@ -12,8 +12,9 @@ from tvm import relax, tirx
 
 from .._ops.core.call import static
 from .._tvm.emitter import Emitter
+from ._arithmetic import Scalar
 from ._indexing import Size, Tensor, compute, symbolic
-from ._windows import Scalar, over_windows
+from ._windows import over_windows
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from tvm import relax, tirx
 
 from .._tvm.emitter import Emitter
+from ._arithmetic import Scalar, larger
 from ._indexing import Size, Tensor, compute
 from ._resize import narrowed, widened
-from ._windows import Scalar, larger, let, over_windows
+from ._windows import let, over_windows
 
 
 def _neighbours(axis: tuple[Scalar, Size]) -> list[tuple[Scalar, Scalar]]:

@@ -11,18 +11,12 @@ import tvm
 from tvm import tirx
 
 from .._tvm.emitter import Emitter
+from ._arithmetic import Scalar
 from ._indexing import Size, Tensor, symbolic
 
-Scalar: TypeAlias = Any
-"""An expression inside a kernel."""
 Statement: TypeAlias = Any
 
 _NEVER_FUSED = 8  # TVM's kOpaque
-
-
-def larger(a: Scalar, b: Scalar) -> Scalar:
-    """NaN if either is. TVM's own maximum drops it, on one side or both."""
-    return tirx.Select(tirx.any(a > b, tirx.isnan(a)), a, b)
 
 
 def let(values: Sequence[Scalar], body: Callable[..., Scalar]) -> Scalar:

@@ -9,8 +9,20 @@ from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
 from ..._ops.core.dtypes import NUMBERS
+from .._arithmetic import (
+    Scalar,
+    broadcast,
+    fmod,
+    is_float,
+    larger,
+    libm,
+    like,
+    remainder,
+    shifted,
+    smaller,
+    truncated,
+)
 from .._indexing import Tensor
-from .._windows import Scalar, larger
 from .node import Converter, Node, Value, is_constant
 from .standard import dtype_of
 
@@ -24,12 +36,8 @@ def mapped(node: Node, function: Callable[..., Scalar], dtype: str = "") -> Tens
     wide = {"float16": "float32", "bfloat16": "float32", "bool": "int8"}
 
     def element(index: list[Scalar], *tensors: Tensor) -> Scalar:
-        def value(x: Tensor) -> Scalar:
-            pairs = zip(index[len(index) - x.ndim :], x.shape, strict=True)
-            found = x(*(0 if static(extent) == 1 else i for i, extent in pairs))
-            return found.astype(wide.get(str(found.ty), found.ty))
-
-        return function(*map(value, tensors)).astype(dtype)
+        found = (broadcast(x, index) for x in tensors)
+        return function(*(x.astype(wide.get(str(x.ty), x.ty)) for x in found)).astype(dtype)
 
     return node.compute(shape, element, *node.tensors())
 
@@ -44,20 +52,12 @@ def _by(function: Callable[..., Scalar], *attributes: str, dtype: str = "") -> C
     return convert
 
 
-def _like(x: Scalar, number: float) -> Scalar:
-    return tirx.const(number, x.ty)
-
-
-def _is_float(x: Scalar) -> bool:
-    return "float" in str(x.ty)
-
-
 def _is(x: Scalar, number: float) -> Scalar:
-    return tirx.EQ(x, _like(x, number))
+    return tirx.EQ(x, like(x, number))
 
 
 def _is_nan(x: Scalar) -> Scalar:
-    return tirx.isnan(x) if _is_float(x) else tirx.const(False)
+    return tirx.isnan(x) if is_float(x) else tirx.const(False)
 
 
 def _comparison(compare: Callable[[Scalar, Scalar], Scalar]) -> Converter:
@@ -68,44 +68,22 @@ def _comparison(compare: Callable[[Scalar, Scalar], Scalar]) -> Converter:
     )
 
 
-def _libm(name: str) -> Callable[..., Scalar]:
-    """C's function, which CUDA has too. TVM puts together some of its own from `exp`."""
-    return lambda *x: tirx.call_pure_extern(x[0].ty, name + "f" * (str(x[0].ty) == "float32"), *x)
-
-
-def _smaller(a: Scalar, b: Scalar) -> Scalar:
-    return Select(tirx.any(a < b, tirx.isnan(a)), a, b)
-
-
 def _clamped(x: Scalar, low: float, high: float) -> Scalar:
-    return _smaller(larger(x, _like(x, low)), _like(x, high))
+    return smaller(larger(x, like(x, low)), like(x, high))
 
 
 def _softplus(x: Scalar) -> Scalar:
-    return larger(x, _like(x, 0)) + _libm("log1p")(tirx.exp(-tirx.abs(x)))
+    return larger(x, like(x, 0)) + libm("log1p")(tirx.exp(-tirx.abs(x)))
 
 
 def _elu(x: Scalar, alpha: float, gamma: float = 1) -> Scalar:
-    return Select(x < 0, _libm("expm1")(x) * _like(x, alpha), x) * _like(x, gamma)
+    return Select(x < 0, libm("expm1")(x) * like(x, alpha), x) * like(x, gamma)
 
 
-def _quotient(a: Scalar, b: Scalar) -> Scalar:
-    """The processor traps on a divisor of zero, and on the least integer over -1."""
-    if _is_float(a):
-        return a / b
-    if str(a.ty).startswith("uint"):
-        return tirx.truncdiv(a, tirx.max(b, _like(b, 1)))
-    safe = Select(tirx.any(_is(b, 0), _is(b, -1)), _like(b, 1), b)
-    return Select(_is(b, -1), _like(a, 0) - a, tirx.truncdiv(a, safe))
-
-
-def _remainder(a: Scalar, b: Scalar, fmod: int) -> Scalar:
-    rest = _libm("fmod")(a, b) if _is_float(a) else a - _quotient(a, b) * b
-    if fmod or str(a.ty).startswith("uint"):
-        return rest
-    zero = tirx.copysign(rest, b) if _is_float(a) else rest
-    is_across = tirx.any(tirx.all(rest < 0, b > 0), tirx.all(rest > 0, b < 0))
-    return Select(_is(rest, 0), zero, Select(is_across, rest + b, rest))
+def _remainder(a: Scalar, b: Scalar, has_sign_of_a: int) -> Scalar:
+    if has_sign_of_a:
+        return fmod(a, b)
+    return tirx.copysign(remainder(a, b), b) if is_float(a) else remainder(a, b)
 
 
 def _dividing(converter: Converter) -> Converter:
@@ -122,7 +100,7 @@ def _dividing(converter: Converter) -> Converter:
 
 
 def _power(a: Scalar, b: Scalar) -> Scalar:
-    if _is_float(a):
+    if is_float(a):
         return tirx.power(a, b.astype(a.ty))
     # A GPU's result may fall just short of a whole number.
     result = tirx.power(a.astype("float64"), b.astype("float64"))
@@ -141,15 +119,6 @@ def _times_zero(node: Node) -> Tensor:
     """TVM drops the other factor, which may be infinite. Other products are left to it."""
     is_zero = any(is_constant(x) and x.size == 1 and not x.any() for x in node.inputs)
     return mapped(node, tirx.Mul) if is_zero else None
-
-
-def _shift(x: Scalar, by: Scalar, direction: str) -> Scalar:
-    bits = np.iinfo(str(x.ty)).bits
-    is_inside = tirx.all(by.astype("int64") >= 0, by.astype("int64") < bits)
-    by = Select(is_inside, by, _like(by, bits - 1))
-    if direction == "RIGHT" and str(x.ty).startswith("int"):
-        return x >> by
-    return Select(is_inside, {"LEFT": x << by, "RIGHT": x >> by}[direction], _like(x, 0))
 
 
 def _is_inf(x: Scalar, negative: int, positive: int) -> Scalar:
@@ -181,9 +150,9 @@ def _cast(node: Node) -> Tensor:
     def converted(x: Scalar) -> Scalar:
         if dtype == "bool":
             return tirx.any(_is_nan(x), tirx.Not(_is(x, 0)))
-        if "int" in dtype and _is_float(x):
+        if "int" in dtype and is_float(x):
             # Out of range, a cast has no defined result, and LLVM may do anything with it.
-            x = Select(tirx.abs(x) < 2.0**64, x, _like(x, 0))
+            x = Select(tirx.abs(x) < 2.0**64, x, like(x, 0))
             return (
                 x
                 if dtype == "uint64"
@@ -242,7 +211,7 @@ def _quantize(node: Node) -> Tensor:
 
     def quantized(x: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
         level = tirx.nearbyint(x.astype(scale.ty) / scale) + zero.astype(scale.ty)
-        least, most = (_like(level, n) for n in (np.iinfo(dtype).min, np.iinfo(dtype).max))
+        least, most = (like(level, n) for n in (np.iinfo(dtype).min, np.iinfo(dtype).max))
         return Select(level > least, tirx.min(level, most), least)
 
     return _with_scales(node, quantized, dtype)
@@ -268,31 +237,33 @@ _COMPARISONS = {
 }
 
 CONVERTERS: dict[str, Converter] = {
-    **{name: _by(_libm(name.lower())) for name in _OF_LIBM.split()},
+    **{name: _by(libm(name.lower())) for name in _OF_LIBM.split()},
     **{name: _by(getattr(tirx, name.lower())) for name in _OF_TIR.split()},
     **{name: _comparison(compare) for name, compare in _COMPARISONS.items()},
     "IsNaN": _by(_is_nan, dtype="bool"),
     "Mul": _times_zero,
     "IsInf": _by(_is_inf, "detect_negative", "detect_positive", dtype="bool"),
     "Round": _by(tirx.nearbyint),
-    "Reciprocal": _by(lambda x: _like(x, 1) / x),
+    "Reciprocal": _by(lambda x: like(x, 1) / x),
     "Sign": _by(lambda x: Select(_is_nan(x), x, (x > 0).astype(x.ty) - (x < 0).astype(x.ty))),
-    "Div": _dividing(_by(_quotient)),
+    "Div": _dividing(_by(lambda a, b: a / b if is_float(a) else truncated(a, b))),
     "Mod": _dividing(_by(_remainder, "fmod")),
     "Pow": _pow,
-    "BitShift": _by(_shift, "direction"),
+    "BitShift": _by(
+        lambda x, by, way: shifted(x, by, {"LEFT": True, "RIGHT": False}[way]), "direction"
+    ),
     "Max": _by(lambda *x: functools.reduce(larger, x)),
-    "Min": _by(lambda *x: functools.reduce(_smaller, x)),
+    "Min": _by(lambda *x: functools.reduce(smaller, x)),
     "Sum": _by(lambda *x: functools.reduce(tirx.Add, x)),
     "Mean": _by(lambda *x: functools.reduce(tirx.Add, x) / len(x)),
     "Clip": _clip,
-    "Relu": _by(lambda x: Select(x < 0, _like(x, 0), x)),
+    "Relu": _by(lambda x: Select(x < 0, like(x, 0), x)),
     "LeakyRelu": _by(lambda x, alpha: Select(x < 0, x * alpha, x), "alpha"),
     "PRelu": _prelu,
     "Elu": _by(_elu, "alpha"),
     "Selu": _by(_elu, "alpha", "gamma"),
     "Softplus": _by(_softplus),
-    "Mish": _by(lambda x: x * _libm("tanh")(_softplus(x))),
+    "Mish": _by(lambda x: x * libm("tanh")(_softplus(x))),
     "HardSigmoid": _by(lambda x, alpha, beta: _clamped(x * alpha + beta, 0, 1), "alpha", "beta"),
     "Cast": _cast,
     "CastLike": _cast,

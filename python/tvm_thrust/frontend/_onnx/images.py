@@ -7,10 +7,10 @@ from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
 from .. import _resize
-from .._indexing import Size, Tensor
+from .._arithmetic import Scalar
+from .._indexing import Size, Tensor, symbolic
 from .._roi_align import roi_align
-from .._windows import Scalar
-from .node import Converter, Node, Value, are_equal, equals, is_constant, pack, symbolic
+from .node import Converter, Node, Value, are_equal, equals, is_constant, pack
 
 _ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
     "round_prefer_floor": lambda x: tirx.ceil(x - 0.5),

@@ -5,9 +5,9 @@ from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
 from ..._tvm import compaction
-from .._indexing import Size, Tensor
-from .._windows import Scalar
-from .node import Converter, Node, are_equal, axis_of, equals, symbolic
+from .._arithmetic import Scalar
+from .._indexing import Size, Tensor, symbolic
+from .node import Converter, Node, are_equal, axis_of, equals
 from .shapes import reshaped
 
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from tvm import relax, tirx
 
 from ..._ops.core.call import product
-from .._indexing import Size, Tensor
-from .._windows import Scalar, larger, over_windows
+from .._arithmetic import Scalar, larger
+from .._indexing import Size, Tensor, simplified, symbolic
+from .._windows import over_windows
 from .elementwise import mapped
-from .node import HALVES, Converter, Node, are_equal, equals, simplified, symbolic
+from .node import HALVES, Converter, Node, are_equal, equals
 from .shapes import padded
 
 

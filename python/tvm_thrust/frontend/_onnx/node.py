@@ -9,16 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
-import tvm
 from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
 from ..._ops.core.dtypes import NUMBERS
 from ..._tvm.emitter import Emitter
-from .._indexing import Indexing, Size, Tensor, compute
-from .._windows import Scalar
-
-_Analyzer = (getattr(tvm, "sym", None) or tvm.arith).Analyzer  # 0.27, 0.26
+from .._arithmetic import Scalar
+from .._indexing import Indexing, Size, Tensor, compute, is_proved, simplified, symbolic
 
 Value: TypeAlias = Any
 """A tensor, an array, a sequence as a Relax tuple, or None for an input that is omitted."""
@@ -37,25 +34,13 @@ def is_constant(value: Value) -> bool:
     return is_on_host(value) and (value is None or value.dtype != object)
 
 
-def simplified(size: Size) -> Size:
-    """An `int` where that is known."""
-    if isinstance(size, int | np.integer):
-        return int(size)
-    size = _Analyzer().simplify(size)
-    return size if (known := static(size)) is None else known
-
-
-def symbolic(size: Size) -> Size:
-    return tirx.IntImm("int64", int(size)) if isinstance(size, int | np.integer) else size
-
-
 def equals(a: Size, b: Size) -> Size:
     """The condition, which may be known only when the program runs."""
     return tirx.EQ(symbolic(a), symbolic(b))
 
 
 def are_equal(a: Size, b: Size) -> bool:
-    return bool(_Analyzer().can_prove_equal(symbolic(a), symbolic(b)))
+    return is_proved(equals(a, b))
 
 
 def pack(sizes: Iterable[Size], shape: Sequence[int] = (-1,)) -> Array:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
 from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
-from .._indexing import Tensor
-from .._windows import Scalar
+from .._arithmetic import Scalar, float_of, key_of
+from .._indexing import Tensor, symbolic
 from .elementwise import mapped
-from .node import Converter, Node, Value, equals, symbolic
+from .node import Converter, Node, Value, equals
 from .ours import best
 from .shapes import flattened, reshaped
 
@@ -41,30 +40,21 @@ def _mean(node: Node, x: Tensor, axes: list[int]) -> Tensor:
 
 
 def _extreme(node: Node, x: Tensor, axes: list[int], is_max: bool = True) -> Tensor:
-    """TVM's drops NaN, and starts from a finite number. So floats are compared by their bits."""
-    given = node.given(x)
+    given, reduce = node.given(x), relax.op.max if is_max else relax.op.min
     dtype = given.dtype(0)
     if not axes:
         return x
     if "float" not in dtype:
         x = given.cast(0, "int32") if dtype == "bool" else x
-        found = (relax.op.max if is_max else relax.op.min)(x, axes, keepdims=True)
+        found = reduce(x, axes, keepdims=True)
         return mapped(node.given(found), lambda y: y > 0, dtype) if dtype == "bool" else found
-    bits = dtype.replace("float", "int")
-    most = tirx.max_value(bits)
-
-    def ordered(word: Scalar) -> Scalar:
-        return tirx.Select(word < 0, word ^ most, word)
-
-    def key(y: Scalar) -> Scalar:
-        word = tirx.reinterpret(bits, y) ^ (tirx.const(0, bits) if is_max else tirx.min_value(bits))
-        return tirx.Select(tirx.isnan(y), most, ordered(word))
-
-    def number(key: Scalar) -> Scalar:
-        least = ordered(tirx.const(np.array(-math.inf, dtype).view(bits).item(), bits))
-        return tirx.reinterpret(dtype, ordered(tirx.max(key, least))) * (1 if is_max else -1)
-
-    return mapped(node.given(relax.op.max(mapped(given, key, bits), axes, True)), number, dtype)
+    keys = mapped(given, lambda y: key_of(y, is_max), dtype.replace("float", "int"))
+    # That of nothing is the integers' limit, which stands for no float.
+    none, bound = (-math.inf, tirx.max) if is_max else (math.inf, tirx.min)
+    found = node.given(reduce(keys, axes, keepdims=True))
+    return mapped(
+        found, lambda k: float_of(bound(k, key_of(tirx.const(none, dtype), is_max))), dtype
+    )
 
 
 def _product(node: Node, x: Tensor, axes: list[int]) -> Tensor:

@@ -13,8 +13,8 @@ import onnx
 from tvm import tirx
 
 from ..._ops.core.call import product
-from .._indexing import Size
-from .node import Array, Converter, Node, Proto, Value, is_constant, is_on_host, pack, symbolic
+from .._indexing import Size, symbolic
+from .node import Array, Converter, Node, Proto, Value, is_constant, is_on_host, pack
 from .standard import evaluate
 
 # These only move elements, so they can be run on the elements' numbers.

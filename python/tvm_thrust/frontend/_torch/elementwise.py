@@ -10,27 +10,27 @@ from tvm import tirx
 
 from ..._ops.core.dtypes import dtype_name
 from ..._tvm.emitter import dtype_of
+from .._arithmetic import (
+    Scalar,
+    broadcast,
+    fmod,
+    is_float,
+    is_past_zero,
+    larger,
+    libm,
+    like,
+    remainder,
+    shifted,
+    smaller,
+    truncated,
+)
 from .._indexing import Tensor
-from .._windows import Scalar, larger, over_windows
-from .node import Index, Node, Value, broadcast, converted, converts, is_tensor, widened
-
-
-def _is_float(x: Scalar) -> bool:
-    return "float" in str(x.ty.dtype)
-
-
-def _like(x: Scalar, number: float) -> Scalar:
-    return tirx.const(number, x.ty)
-
-
-def _libm(name: str, *operands: Scalar) -> Scalar:
-    """C's function, which CUDA has too. Several of TVM's own are rough, or overflow early."""
-    dtype = str(operands[0].ty.dtype)
-    return tirx.call_pure_extern(dtype, name + "f" * (dtype == "float32"), *operands)
+from .._windows import over_windows
+from .node import Index, Node, Value, converted, converts, is_tensor, widened
 
 
 def _whole(rounded: Callable[[Scalar], Scalar]) -> Callable[[Scalar], Scalar]:
-    return lambda x: rounded(x) if _is_float(x) else x
+    return lambda x: rounded(x) if is_float(x) else x
 
 
 def _truth(x: Scalar) -> Scalar:
@@ -47,52 +47,20 @@ def _equal(a: Scalar, b: Scalar) -> Scalar:
     return _truth(tirx.EQ(a, b)) & _not(tirx.isnan(a))
 
 
-def smaller(a: Scalar, b: Scalar) -> Scalar:
-    return tirx.Select(tirx.any(a < b, tirx.isnan(a)), a, b)
-
-
-def _fmod(a: Scalar, b: Scalar) -> Scalar:
-    return _libm("fmod", a, b) if _is_float(a) else a - _truncated(a, b) * b
-
-
-def _is_past_zero(rest: Scalar, b: Scalar) -> Scalar:
-    return tirx.any(tirx.all(rest < 0, b > 0), tirx.all(rest > 0, b < 0))
-
-
-def _remainder(a: Scalar, b: Scalar) -> Scalar:
-    rest = _fmod(a, b)
-    return tirx.Select(_is_past_zero(rest, b), rest + b, rest)
-
-
-def _truncated(a: Scalar, b: Scalar) -> Scalar:
-    if _is_float(a):
-        return tirx.trunc(a / b)
-    # A processor traps on a division by 0, and on the least integer divided by -1.
-    is_small = tirx.all(b < 2, b > -2) if str(b.ty.dtype).startswith("int") else b < 2
-    return tirx.Select(is_small, a * b, tirx.truncdiv(a, tirx.Select(is_small, _like(b, 1), b)))
-
-
 def _floored(a: Scalar, b: Scalar) -> Scalar:
-    rest = _fmod(a, b)
-    step = _is_past_zero(rest, b).astype(a.ty)
-    if not _is_float(a):
-        return _truncated(a, b) - step
-    return tirx.Select(tirx.EQ(b, _like(b, 0)), a / b, tirx.nearbyint((a - rest) / b) - step)
-
-
-def _shifted(a: Scalar, b: Scalar, is_left: bool) -> Scalar:
-    bits = a.ty.dtype.bits
-    fits = tirx.all(b >= 0, b < bits)
-    b = tirx.Select(fits, b, _like(b, bits - 1))
-    return tirx.Select(fits, a << b, _like(a, 0)) if is_left else a >> b
+    rest = fmod(a, b)
+    step = is_past_zero(rest, b).astype(a.ty)
+    if not is_float(a):
+        return truncated(a, b) - step
+    return tirx.Select(tirx.EQ(b, like(b, 0)), a / b, tirx.nearbyint((a - rest) / b) - step)
 
 
 def _sigmoid(x: Scalar) -> Scalar:
-    return 1 / (1 + _libm("exp", -x))
+    return 1 / (1 + libm("exp")(-x))
 
 
 def _elu(x: Scalar, alpha: Scalar, scale: Scalar, input_scale: Scalar) -> Scalar:
-    return scale * tirx.Select(x > 0, x, alpha * _libm("expm1", x * input_scale))
+    return scale * tirx.Select(x > 0, x, alpha * libm("expm1")(x * input_scale))
 
 
 _LIBM = "acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp exp2 expm1 hypot lgamma log"
@@ -100,7 +68,7 @@ _LIBM += " log10 log1p log2 sin sinh tan tanh copysign"
 
 # The operands have the result's type.
 _ARITHMETIC: dict[str, Callable[..., Scalar]] = {
-    **{name: functools.partial(_libm, name) for name in _LIBM.split()},
+    **{name: libm(name) for name in _LIBM.split()},
     "abs": tirx.abs,
     "neg": operator.neg,
     "sign": lambda x: (x > 0).astype(x.ty) - (x < 0).astype(x.ty),
@@ -111,7 +79,7 @@ _ARITHMETIC: dict[str, Callable[..., Scalar]] = {
     "rsqrt": lambda x: 1 / tirx.sqrt(x),
     "reciprocal": lambda x: 1 / x,
     "sigmoid": _sigmoid,
-    "relu": lambda x: tirx.Select(x < 0, _like(x, 0), x),
+    "relu": lambda x: tirx.Select(x < 0, like(x, 0), x),
     "leaky_relu": lambda x, slope: tirx.Select(x > 0, x, x * slope),
     "elu": _elu,
     "hardtanh": lambda x, low, high: smaller(larger(x, low), high),
@@ -123,8 +91,8 @@ _ARITHMETIC: dict[str, Callable[..., Scalar]] = {
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
-    "bitwise_left_shift __lshift__": functools.partial(_shifted, is_left=True),
-    "bitwise_right_shift __rshift__": functools.partial(_shifted, is_left=False),
+    "bitwise_left_shift __lshift__": functools.partial(shifted, is_left=True),
+    "bitwise_right_shift __rshift__": functools.partial(shifted, is_left=False),
 }
 
 # The operands have their common type, and the result is a bool.
@@ -136,7 +104,7 @@ _TESTS: dict[str, Callable[..., Scalar]] = {
     "gt": operator.gt,
     "ge": lambda a, b: _truth(a > b) | _equal(a, b),
     "isnan": tirx.isnan,
-    "isinf": lambda x: _equal(tirx.abs(x), _like(x, math.inf)) if _is_float(x) else _like(x, 0),
+    "isinf": lambda x: _equal(tirx.abs(x), like(x, math.inf)) if is_float(x) else like(x, 0),
     "logical_not": _not,
     "logical_and": lambda a, b: _truth(a) & _truth(b),
     "logical_or": lambda a, b: _truth(a) | _truth(b),
@@ -198,14 +166,14 @@ def _divide(divide: Callable[..., Scalar], node: Node, x: Value, other: Value) -
 
 converts("add")(functools.partial(_add, operator.add))
 converts("sub")(functools.partial(_add, operator.sub))
-converts("fmod")(functools.partial(_divide, _fmod))
-converts("remainder")(functools.partial(_divide, _remainder))
+converts("fmod")(functools.partial(_divide, fmod))
+converts("remainder")(functools.partial(_divide, remainder))
 converts("floor_divide")(functools.partial(_divide, _floored))
 
 
 @converts("div")
 def _div(node: Node, x: Value, other: Value, rounding_mode: str | None = None) -> Tensor:
-    divide = {None: operator.truediv, "trunc": _truncated, "floor": _floored}[rounding_mode]
+    divide = {None: operator.truediv, "trunc": truncated, "floor": _floored}[rounding_mode]
     return _divide(divide, node, x, other)
 
 
@@ -216,13 +184,13 @@ def _pow(node: Node, x: Value, exponent: Value) -> Tensor:
     if isinstance(exponent, int | float) and exponent in shortcuts:
         return apply(node, shortcuts[exponent], x)
     if "float" in node.dtype:
-        return apply(node, functools.partial(_libm, "pow"), x, exponent)
+        return apply(node, libm("pow"), x, exponent)
 
     def factor(index: Index, step: Scalar, *tensors: Tensor) -> tuple[Scalar, Scalar]:
         """One for each bit of the exponent, from the highest down. A fraction rounds to 0."""
         base, power = (broadcast(tensor, index) for tensor in tensors)
         is_set, is_whole = (power >> (62 - step) & 1) > 0, tirx.any(power >= 0, tirx.abs(base) < 2)
-        return 63, tirx.Select(is_set, base, _like(base, 1)) * is_whole
+        return 63, tirx.Select(is_set, base, like(base, 1)) * is_whole
 
     tensors = [node.tensor(node.tensor(given, node.dtype), "int64") for given in (x, exponent)]
     shape = node.common_shape(tensors)
@@ -243,8 +211,8 @@ def _round(node: Node, x: Tensor, decimals: int = 0) -> Tensor:
 def _gelu(node: Node, x: Tensor, approximate: str) -> Tensor:
     def gelu(a: Scalar) -> Scalar:
         if approximate == "tanh":
-            return a * _sigmoid(_like(a, math.sqrt(8 / math.pi)) * a * (1 + a * a * 0.044715))
-        return a * 0.5 * (1 + _libm("erf", a * _like(a, math.sqrt(0.5))))
+            return a * _sigmoid(like(a, math.sqrt(8 / math.pi)) * a * (1 + a * a * 0.044715))
+        return a * 0.5 * (1 + libm("erf")(a * like(a, math.sqrt(0.5))))
 
     return apply(node, gelu, x)
 

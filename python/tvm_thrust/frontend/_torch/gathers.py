@@ -8,11 +8,12 @@ from tvm import tirx
 from ..._ops.core.call import product, static
 from ..._tvm import compaction
 from ..._tvm.emitter import dtype_of
+from .._arithmetic import Scalar, broadcast, larger, smaller
 from .._indexing import Size, Tensor, symbolic
-from .._windows import Scalar, larger, over_windows
+from .._windows import over_windows
 from . import ours
-from .elementwise import smaller, where
-from .node import Index, Node, Value, broadcast, converts, is_tensor, raveled, replaced, widened
+from .elementwise import where
+from .node import Index, Node, Value, converts, is_tensor, raveled, replaced, widened
 from .shapes import select
 
 Combine = Callable[[Scalar, Scalar], Scalar]

@@ -16,9 +16,12 @@ from torch.fx.node import map_arg
 from tvm import relax
 from tvm.relax.frontend.torch.exported_program_translator import ExportedProgramImporter
 
+from ..._arrays.torch.schema import from_schema
+from ..._ops.core.operator import OPERATORS
+from ..._tvm.adapter import RELAX, as_operand
 from ..._tvm.emitter import Emitter
 from .._indexing import Indexing, symbolic
-from . import gathers, layers, plugin, scalars  # noqa: F401 (they register converters)
+from . import gathers, layers, scalars  # noqa: F401 (they register converters)
 from .node import CONVERTERS, Node, Value, arguments_of, constant, is_tensor
 from .sizes import Number, Symbols, applied
 
@@ -183,7 +186,10 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
             return constant(self._known[fx])
         name = target._schema.name
         if name not in CONVERTERS and target.namespace == "tvm_thrust":
-            return plugin.CONVERTERS[target.__name__](fx, self)
+            record = OPERATORS[name.removeprefix("tvm_thrust::")]
+            given = map(as_operand, arguments_of(fx, self.env).values())
+            results = [y.value for y in RELAX.compute(from_schema(record, given))]
+            return results[0] if record.results == 1 else results
         if name not in CONVERTERS:
             raise NotImplementedError("the operator is not supported")
         if (empty := node.without_elements()) is not None:

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from tvm import relax, tirx
 
 from ..._ops.core.call import product
+from .._arithmetic import Scalar, larger
 from .._indexing import Size, Tensor, symbolic
 from .._resize import interpolate
 from .._roi_align import roi_align
-from .._windows import Scalar, larger, over_windows
+from .._windows import over_windows
 from .node import Index, Node, converts, raveled, replaced, widened
 from .shapes import select
 

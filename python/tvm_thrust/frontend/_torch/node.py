@@ -15,8 +15,8 @@ from ..._ops.core.call import product, static
 from ..._ops.core.dtypes import dtype_name
 from ..._tvm.emitter import Emitter, dtype_of
 from ..._tvm.nms_rules import constant_of
+from .._arithmetic import Scalar, broadcast
 from .._indexing import Indexing, Size, Tensor, compute, is_proved, simplified, symbolic
-from .._windows import Scalar
 from .sizes import Number, Symbols, applied, formula_of
 
 Value: TypeAlias = Tensor
@@ -54,15 +54,6 @@ def arguments_of(fx: torch.fx.Node, values: dict[torch.fx.Node, Value]) -> dict[
     }
 
 
-def converter(convert: Converter) -> Converter:
-    """As TVM's importer calls one."""
-
-    def run(fx: torch.fx.Node, importer: Value) -> Value:
-        return convert(Emitter(importer.block_builder), fx, **arguments_of(fx, importer.env))
-
-    return run
-
-
 def is_tensor(value: Value) -> bool:
     return isinstance(getattr(value, "ty", None), relax.TensorType)
 
@@ -88,12 +79,6 @@ def converted(value: Scalar, dtype: str) -> Scalar:
 def constant(tensor: torch.Tensor) -> Tensor:
     copy = tensor.detach().to_dense().cpu().clone(memory_format=torch.contiguous_format)
     return relax.const(tvm.runtime.from_dlpack(copy))
-
-
-def broadcast(x: Tensor, index: Index) -> Scalar:
-    """Inside a kernel, the element of `x` that broadcasts to `index`."""
-    own = zip(index[len(index) - len(x.shape) :], x.shape, strict=True)
-    return x(*(symbolic(0) if static(extent) == 1 else i for i, extent in own))
 
 
 def replaced(items: Sequence[Size], axis: int, *new: Size) -> list[Size]:

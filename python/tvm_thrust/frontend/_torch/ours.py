@@ -8,8 +8,9 @@ from ..._ops import nms, ranking, scan
 from ..._ops.core.call import static
 from ..._tvm import compaction
 from ..._tvm.emitter import dtype_of
+from .._arithmetic import Scalar
 from .._indexing import Size, Tensor, symbolic
-from .._windows import Scalar, over_windows
+from .._windows import over_windows
 from .elementwise import common_type
 from .node import Index, Node, Value, converted, converts, widened
 from .reductions import extreme

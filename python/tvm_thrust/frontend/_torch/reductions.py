@@ -7,8 +7,8 @@ from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
 from ..._tvm.emitter import dtype_of
+from .._arithmetic import float_of, key_of
 from .._indexing import Size, Tensor, simplified, symbolic
-from .._windows import Scalar
 from .node import Node, Value, converts, widened
 
 Axes = int | list[int] | None
@@ -104,26 +104,13 @@ def _any(node: Node, x: Tensor, dim: Axes = None, keepdim: bool = False) -> Tens
 def extreme(
     largest: bool, node: Node, x: Tensor, dim: Axes = None, keepdim: bool = False
 ) -> Tensor:
-    """Floats are compared as integers in the same order. TVM's own maximum loses NaN and -inf."""
     node.require(symbolic(_count(node, x, dim)) > 0, "there are no elements")
     x = node.tensor(x, dtype := widened(node.dtype))
     reduce = relax.op.max if largest else relax.op.min
     if "float" not in dtype:
         return node.reshape(_reduced(node, reduce, x, dim), node.shape)
-    integer = dtype.replace("float", "int")
-    most = tirx.max_value(integer)
-
-    def mirrored(bits: Scalar) -> Scalar:
-        return tirx.Select(bits < 0, bits ^ most, bits)
-
-    def key(a: Scalar) -> Scalar:
-        # The quiet NaN, with a sign that makes it win. One of all ones would round to a zero.
-        quiet = tirx.const(0x7FF8 << 48 if dtype == "float64" else 0x7FC0 << 16, integer)
-        nan = quiet if largest else ~quiet
-        return tirx.Select(tirx.isnan(a), nan, mirrored(tirx.reinterpret(integer, a)))
-
-    best = _reduced(node, reduce, node.map(key, x), dim)
-    return node.reshape(node.map(lambda k: tirx.reinterpret(dtype, mirrored(k)), best), node.shape)
+    best = _reduced(node, reduce, node.map(lambda a: key_of(a, largest), x), dim)
+    return node.reshape(node.map(float_of, best), node.shape)
 
 
 converts("amax")(functools.partial(extreme, True))

@@ -6,8 +6,8 @@ from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
 from ..._tvm.emitter import dtype_of
+from .._arithmetic import Scalar
 from .._indexing import Size, Tensor, simplified, symbolic
-from .._windows import Scalar
 from .node import Index, Node, Value, converted, converts, replaced
 
 
