@@ -207,6 +207,7 @@ def test_a_cpu_only_build_beside_a_gpu_says_so():
     assert "this build cannot use it" in run_python(code, CUDA_VISIBLE_DEVICES="")
 
 
+@pytest.mark.needs("tvm")
 def test_relay_points_to_relax_where_there_is_none():
     with pytest.raises(ImportError, match="use the Relax pass"):
         import tvm_thrust.relay  # noqa: F401

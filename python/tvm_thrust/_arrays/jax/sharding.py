@@ -43,7 +43,9 @@ def _shardings(operator: Operator, mesh: Any, first: Sequence[object]) -> Any:
 def partitioned(operator: Operator, function: Function) -> Function:
     """Under `jit`, tell XLA which axes it may split. It would otherwise gather every array."""
     mesh = jax.sharding.get_abstract_mesh()
-    if jax.device_count() == 1 or (not mesh.empty and mesh.are_all_axes_manual):
+    # On a host with one GPU, a mesh may still be made of CPU devices.
+    is_alone = jax.device_count() == 1 and jax.typeof(operator.arrays()[0]).sharding.mesh.empty
+    if is_alone or (not mesh.empty and mesh.are_all_axes_manual):
         return function
     shapes = [*(x.shape for x in operator.arrays()), *_result_shapes(operator)]
     operator = operator.map_arrays(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype))

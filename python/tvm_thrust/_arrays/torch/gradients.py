@@ -48,7 +48,7 @@ def _is_plain_reverse_mode() -> bool:
 def _gather(rule: Gather, x: Tensor, values: Tensor, indices: Tensor) -> Tensor:
     # An index of -1 goes to one more column, which is then dropped.
     axis, length, shape = rule.axis, x.shape[rule.axis], list(x.shape)
-    shape[axis] = length + rule.may_pad
+    shape[axis] = length + int(rule.may_pad)
 
     def sources(indices: Tensor) -> Tensor:
         found = indices.long().reshape(rule.index_shape(shape, indices.shape))
