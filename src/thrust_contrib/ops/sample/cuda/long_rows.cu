@@ -57,17 +57,6 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
   write_tile(task, row, tile, greatest, Verdict{plan.verdicts[row]});
 }
 
-/// Of the tiles that `seems_to_peak` looks at, how many a peak of `groups` may touch.
-///
-/// Each group falls in one of T tiles at random, so n of them leave a share of exp(-n / T)
-/// untouched. A real peak touches a few more or fewer. Turning it away costs a search of the whole
-/// row, which is far worse than listing in vain, so n counts for a fifth more than it is.
-uint32_t most_tiles_touched(uint32_t groups, uint32_t tiles) {
-  constexpr double kMargin = 1.2;
-  const uint32_t seen = ceil_div(tiles, ceil_div(tiles, kSampleThreads));
-  return std::ceil((1 - std::exp(-kMargin * groups / tiles)) * seen);
-}
-
 /// Blocks for each sample: the fewest that give each warp as few tiles as can be, with all rows
 /// running at once. If those cannot, two still keep a broad row from running on long after the
 /// others.
@@ -100,12 +89,11 @@ void sample_long_rows(Context& context, const SampleTask& task) {
   trace("summarised");
   SamplePlan plan{};
   plan.capacity = list_capacity();
-  plan.screens = is_on("sample-screen"), plan.retries = is_on("sample-retry");
+  plan.retries = is_on("sample-retry");
   plan.tiles = ceil_div(task.active, kLogitTile);
   const uint32_t groups = plan.tiles * kTileGroups;
   const uint32_t group_room = min<int64_t>(tuning::sample_peak_groups, plan.capacity / 8) / 4 * 4;
   plan.peak = {groups <= kSelectMaxKeys ? group_room : 0, 4 * group_room};
-  plan.peak_tiles = most_tiles_touched(group_room, plan.tiles);
   plan.summaries = context.take<TileSummary>(task.in.count * plan.tiles);
   plan.maxima = context.take<uint32_t>(task.in.count * groups);
   plan.verdicts = context.take<Verdict>(task.probabilities ? task.count : 0);

@@ -11,11 +11,10 @@ namespace thrust_contrib::cuda {
 struct SamplePlan {
   uint32_t tiles, capacity;
   PeakPlan peak;
-  uint32_t peak_tiles;     ///< A row where more tiles reach the floor has no peak.
   TileSummary* summaries;  ///< [rows, tiles]
   uint32_t* maxima;        ///< [rows, groups]
   Verdict* verdicts;       ///< [rows], or null when tokens are wanted.
-  bool screens, retries;
+  bool retries;
 };
 
 /// Every block of the sample's cluster makes the same calls, and gets the same answers.
@@ -36,9 +35,7 @@ struct LongRow : RowSampler {
     const float likely = weigher.value_near(droppable * kPeakShare);
     const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
     const float floor = may_miss ? likely : sure;
-    if (plan.screens && options.top_k == 0 &&
-        !seems_to_peak(floor, may_miss ? droppable : INFINITY))
-      return false;
+    if (options.top_k == 0 && floor > values.high) return false;
 
     // 2. List the top k, or all from the floor up. None are listed if they are too many.
     Peak peak(shared_memory(), plan.peak);
@@ -97,21 +94,6 @@ struct LongRow : RowSampler {
         outcome.tally(shared.span_tiles * kLogitTile, [&](uint32_t i) { return row[first + i]; }),
         start + sum_before(parts.of_warp, warp), [&](uint32_t i) { return first + i; });
     return true;
-  }
-
- private:
-  /// Each thread looks at one tile's summary, which is quicker than listing in vain. Few tiles may
-  /// reach `floor`, and the others may not outweigh what top-p can drop, as they do in a broad row
-  /// that is in order.
-  __device__ __forceinline__ bool seems_to_peak(float floor, float droppable) const {
-    constexpr int kHeavyTiles = 8;
-    const uint32_t tile = threadIdx.x * ceil_div(plan.tiles, kSampleThreads);
-    const TileSummary summary = summaries[min(tile, plan.tiles - 1)];
-    const bool reaches = summary.greatest >= floor;
-    const bool is_heavy = !reaches && kHeavyTiles * float(summary.weight_in(weigher)) > droppable;
-    const uint32_t reaching = __syncthreads_count(tile < plan.tiles && reaches);
-    const uint32_t heavy = __syncthreads_count(tile < plan.tiles && is_heavy);
-    return floor <= values.high && reaching <= plan.peak_tiles && heavy < kHeavyTiles;
   }
 };
 

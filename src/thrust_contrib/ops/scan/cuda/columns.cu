@@ -74,8 +74,7 @@ __global__ void __launch_bounds__(kColumnThreads, 1024 / kColumnThreads)
 }  // namespace
 
 bool suits_columns(const Context&, const ColumnScanTask& task) {
-  // Rows this short would leave most of the row kernel's slots empty.
-  if (task.inner == 1) return task.length <= 8 && is_on("scan-short-rows");
+  if (task.inner == 1) return false;
   // A thread walks one element further in the time that the two transposes move 8192.
   const int64_t size = task.outer * task.length * task.inner;
   return task.length <= tuning::scan_columns_max_length + size / 8192 && is_on("scan-columns");
