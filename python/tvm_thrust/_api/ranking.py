@@ -40,16 +40,8 @@ def sort(
     >>> tvm_thrust.sort([3, 1, 2, 0], valid_count=3)
     SortResult(values=array([1, 2, 3, 0]), indices=array([1, 2, 0, 3]))
     """
-    data, axis = flattened(x) if axis is None else (x, axis)
-    results = run(
-        Sort,
-        x=data,
-        axis=axis,
-        descending=descending,
-        valid_count=valid_count,
-        index_dtype=index_dtype,
-    )
-    return SortResult(*results)
+    x, axis = flattened(x) if axis is None else (x, axis)
+    return SortResult(*run(Sort, **locals()))
 
 
 def argsort(
@@ -77,15 +69,8 @@ def argsort(
     >>> tvm_thrust.argsort([5, 9, 5], descending=True)
     array([1, 0, 2])
     """
-    data, axis = flattened(x) if axis is None else (x, axis)
-    results: list[Array] = run(
-        Argsort,
-        x=data,
-        axis=axis,
-        descending=descending,
-        valid_count=valid_count,
-        index_dtype=index_dtype,
-    )
+    x, axis = flattened(x) if axis is None else (x, axis)
+    results: list[Array] = run(Argsort, **locals())
     return results[0]
 
 
@@ -125,15 +110,5 @@ def topk(
     >>> tvm_thrust.topk([1.0, 2.0, 9.0, 8.0], 3, valid_count=2)
     SortResult(values=array([  2.,   1., -inf]), indices=array([ 1,  0, -1]))
     """
-    data, axis = flattened(x) if axis is None else (x, axis)
-    results = run(
-        TopK,
-        x=data,
-        k=k,
-        axis=axis,
-        largest=largest,
-        valid_count=valid_count,
-        index_dtype=index_dtype,
-        pad=pad,
-    )
-    return SortResult(*results)
+    x, axis = flattened(x) if axis is None else (x, axis)
+    return SortResult(*run(TopK, **locals()))

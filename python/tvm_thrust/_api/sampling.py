@@ -77,20 +77,7 @@ def sample(
     """
     if uniform is None and seed is None:
         uniform = _own_uniform(logits, rows, temperature, top_k)  # type: ignore[assignment]
-    results: list[Array] = run(
-        Sample,
-        logits=logits,
-        temperature=temperature,
-        top_k=top_k,
-        top_p=top_p,
-        min_p=min_p,
-        from_probs=from_probs,
-        uniform=uniform,
-        seed=seed,
-        offset=offset,
-        rows=rows,
-        index_dtype=index_dtype,
-    )
+    results: list[Array] = run(Sample, **locals())
     return results[0]
 
 
@@ -137,13 +124,5 @@ def probabilities(
     >>> tvm_thrust.probabilities([0.5, 0.3, 0.15, 0.05], top_p=0.7, from_probs=True).round(3)
     array([0.625, 0.375, 0.   , 0.   ], dtype=float32)
     """
-    results: list[Array] = run(
-        Probabilities,
-        logits=logits,
-        temperature=temperature,
-        top_k=top_k,
-        top_p=top_p,
-        min_p=min_p,
-        from_probs=from_probs,
-    )
+    results: list[Array] = run(Probabilities, **locals())
     return results[0]
