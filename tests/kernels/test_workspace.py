@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from devices import packed, traced
 from reference import make
-from tvm_thrust._ops import box_table, compaction, detect, nms, ranking, sample, scan
+from tvm_thrust._ops import compaction, detect, nms, nms_records, ranking, sample, scan
 
 MIB = 1 << 20
 
@@ -111,14 +111,14 @@ def test_detection_allocates_nothing(cuda, length, dtype):
         for shape in ((2, length, 4), (2, 3, length), (2, length, 6))
     )
     ids, counts = cuda.put(np.zeros((2, length), "int32")), cuda.put(np.int32([length, 1]))
-    options = box_table.Suppression(-1, 9, 0.5, 0.0, 0.0, False, 2, 1, 0)
+    options = nms_records.Suppression(-1, 9, 0.5, 0.0, 0.0, False, 2, 1, 0)
     for call in (
         nms.NMS(boxes, scores, ids, 0.5, 2.0, length, "int32").call(),
         nms.listed_nms(boxes, scores, (9, 0.5, 0.0), length, per_image=True),
         nms.NMS(boxes, scores, None, 0.5, 2.0, 9, "int32").call(),
         detect.Detect(boxes, scores, 0.5, 2.0, max_output=100).call(),
         detect.Detect(boxes, scores, 0.5, 2.0, max_per_class=3, max_output=100).call(),
-        box_table.valid_boxes(table, 0.0, 1, 0),
-        box_table.table_nms(table, counts, ids, options),
+        nms_records.valid_boxes(table, 0.0, 1, 0),
+        nms_records.table_nms(table, counts, ids, options),
     ):
         assert allocations(cuda, call) == 0, call.function

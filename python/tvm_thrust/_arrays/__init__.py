@@ -116,8 +116,6 @@ def _read(record: type[Operator], given: Given, adapter: Adapter[Any], first: ob
         elif kind.check is None:
             read[name] = _data(label, kind, adapter, value, first)
             like = read[name] if like is None else like
-        elif type(value) is type(like) and name in record.array_names:
-            read[name] = adapter.beside(adapter.adopt(value), like)
         elif value is None and kind.none is not None:
             read[name] = kind.none
         elif kind.schema == "Tensor?" or (type(value) is not int and _is_array(kind, value)):

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from .._native import function
 from .._ops.core import checks
 from .._ops.core.call import Call, Shape, Tensor, aligned, product, same_shape, static
-from .._ops.core.dtypes import DType, dtype_name, numpy_dtype
+from .._ops.core.dtypes import dtype_name, numpy_dtype
 from .._ops.core.kinds import Kind
 from .._ops.core.operator import Operator
 
@@ -18,7 +18,6 @@ A = TypeVar("A", bound=Tensor)
 Packed: TypeAlias = Callable[..., object]
 
 _LISTS = (list, tuple)
-_NAMES: dict[DType, str] = {}
 
 
 class Adapter(Generic[A]):
@@ -146,7 +145,7 @@ class Adapter(Generic[A]):
     def _ready(self, operator: Operator, name: str, x: A, own: Shape) -> A:
         kind = operator.kinds[name]
         if kind.converts or kind.dtypes:
-            dtype = _NAMES.get(x.dtype) or _NAMES.setdefault(x.dtype, dtype_name(x.dtype))
+            dtype = dtype_name(x.dtype)
             if kind.dtypes and dtype not in kind.dtypes:
                 expected = " or ".join(kind.dtypes)
                 raise TypeError(f"{operator.label}: {name} has dtype {dtype}, expected {expected}")

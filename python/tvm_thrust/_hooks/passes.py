@@ -55,7 +55,7 @@ def _dispatch_sort_scan(module: IRModule, theirs: Transform) -> IRModule:
 def _legalize(module: IRModule, theirs: Transform) -> IRModule:
     # A pipeline may start here, and this pass would take some of our operators.
     module = theirs(_lowered(module))
-    ours = our_module("unfused") if targets.may_be_empty(module) else None
+    ours = our_module("run_time_sizes") if targets.may_be_empty(module) else None
     return ours.unfused_where_sized(module) if ours else module
 
 

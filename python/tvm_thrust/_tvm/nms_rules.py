@@ -4,7 +4,7 @@ import numpy as np
 import numpy.typing as npt
 from tvm import relax
 
-from .._ops import box_table, nms
+from .._ops import nms, nms_records
 from .._ops.core.call import static
 from .._ops.core.dtypes import FLOATS
 from .emitter import Emitter, dtype_of
@@ -39,7 +39,7 @@ def _valid_counts(emit: Emitter, call: relax.Call) -> relax.Expr | None:
         return None
     attrs = call.attrs
     options = float(attrs.score_threshold), int(attrs.score_index), int(attrs.id_index)
-    table, indices, counts = emit.run(box_table.valid_boxes(emit.operand(call.args[0]), *options))
+    table, indices, counts = emit.run(nms_records.valid_boxes(emit.operand(call.args[0]), *options))
     return relax.Tuple([counts, table, indices])
 
 
@@ -48,7 +48,7 @@ def _table_nms(emit: Emitter, call: relax.Call) -> relax.Expr | None:
         return None
     (table, valid_count, indices), attrs = call.args, call.attrs
     sigma = float(attrs.soft_nms_sigma)
-    options = box_table.Suppression(
+    options = nms_records.Suppression(
         top_k=int(attrs.top_k),
         max_output=int(attrs.max_output_size),
         iou_threshold=float(attrs.iou_threshold),
@@ -59,7 +59,7 @@ def _table_nms(emit: Emitter, call: relax.Call) -> relax.Expr | None:
         score_index=int(attrs.score_index),
         id_index=-1 if attrs.force_suppress else int(attrs.id_index),
     )
-    results = emit.run(box_table.table_nms(emit.operand(table), valid_count, indices, options))
+    results = emit.run(nms_records.table_nms(emit.operand(table), valid_count, indices, options))
     if not attrs.return_indices:
         return results[0]
     return relax.Tuple(results if sigma > 0 else results[1:])

@@ -2,10 +2,12 @@
 
 import itertools
 
-from tvm import IRModule, relax
+from tvm import IRModule, ir, relax, tirx
 
 from .empty_grids import marked
 from .reductions import with_safe_reductions
+
+NEVER_FUSED = 8  # TVM's kOpaque
 
 
 def _parts(block: relax.BindingBlock) -> list[list[relax.Binding]]:
@@ -49,3 +51,12 @@ def with_safe_sizes(module: IRModule, mean: float) -> IRModule:
         if isinstance(function, relax.Function):
             fencing.builder_.update_func(name, fencing.visit_expr(function))
     return marked(fencing.builder_.get())
+
+
+def unfused_where_sized(module: IRModule) -> IRModule:
+    """TVM often fails to fuse kernels that take a size, as those after a slice of NMS do."""
+    for name, function in module.functions_items():
+        is_kernel = isinstance(function, tirx.PrimFunc)
+        if is_kernel and any(isinstance(given.ty, ir.PrimType) for given in function.params):
+            module[name] = function.with_attr("op_pattern", NEVER_FUSED)
+    return module

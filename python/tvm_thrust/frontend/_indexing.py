@@ -38,6 +38,11 @@ _MOVES = {
 }
 
 
+def refusal(what: str, why: object) -> Exception:
+    error: Exception = tvm.error.OpNotImplemented(f"tvm_thrust cannot import {what}: {why}")
+    return error
+
+
 def symbolic(size: Size) -> Size:
     size = size.item() if isinstance(size, np.generic) else size
     if isinstance(size, int | float):

@@ -11,12 +11,11 @@ import tvm
 from tvm import tirx
 
 from .._tvm.emitter import Emitter
+from .._tvm.run_time_sizes import NEVER_FUSED
 from ._arithmetic import Scalar
 from ._indexing import Size, Tensor, symbolic
 
 Statement: TypeAlias = Any
-
-_NEVER_FUSED = 8  # TVM's kOpaque
 
 
 def let(values: Sequence[Scalar], body: Callable[..., Scalar]) -> Scalar:
@@ -69,6 +68,6 @@ def over_windows(
     builder = emit.builder
     call = builder.call_te(kernel, list(map(symbolic, shape)), *arguments)
     function = builder.get()[call.args[0]]
-    function = function.with_body(with_loop(function.body)).with_attr("op_pattern", _NEVER_FUSED)
+    function = function.with_body(with_loop(function.body)).with_attr("op_pattern", NEVER_FUSED)
     builder.update_func(call.args[0], function)
     return builder.emit(call)

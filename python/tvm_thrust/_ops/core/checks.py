@@ -15,8 +15,6 @@ _MOST = 2**63 - 1
 
 
 def integer(function: str, name: str, value: object) -> int:
-    if type(value) is int:
-        return value
     try:
         if not isinstance(value, bool):
             return operator.index(cast(SupportsIndex, value))
@@ -31,7 +29,7 @@ def integers(function: str, name: str, values: object) -> list[int]:
 
 def count(function: str, name: str, value: object) -> int:
     """An integer that the kernel clamps, so that any huge one may stand for another."""
-    given = value if type(value) is int else integer(function, name, value)
+    given = integer(function, name, value)
     return given if -_MOST <= given <= _MOST else _MOST if given > 0 else -_MOST
 
 
@@ -46,7 +44,7 @@ def limit(function: str, name: str, value: object) -> int | None:
 
 def bits(function: str, name: str, value: object) -> int:
     """Return a signed or unsigned 64-bit integer as a signed one."""
-    given = value if type(value) is int else integer(function, name, value)
+    given = integer(function, name, value)
     if not -(2**63) <= given < 2**64:
         raise ValueError(f"{function}: {name} is {given}, expected an integer of 64 bits")
     return given if given < 2**63 else given - 2**64

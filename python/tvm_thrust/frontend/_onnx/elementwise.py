@@ -56,14 +56,10 @@ def _is(x: Scalar, number: float) -> Scalar:
     return tirx.EQ(x, like(x, number))
 
 
-def _is_nan(x: Scalar) -> Scalar:
-    return tirx.isnan(x) if is_float(x) else tirx.const(False)
-
-
 def _comparison(compare: Callable[[Scalar, Scalar], Scalar]) -> Converter:
     """TVM would take ``x == x`` for true, and ``not a < b`` for ``a >= b``."""
     return _by(
-        lambda a, b: tirx.all(tirx.Not(_is_nan(a)), tirx.Not(_is_nan(b)), compare(a, b)),
+        lambda a, b: tirx.all(tirx.Not(tirx.isnan(a)), tirx.Not(tirx.isnan(b)), compare(a, b)),
         dtype="bool",
     )
 
@@ -149,7 +145,7 @@ def _cast(node: Node) -> Tensor:
 
     def converted(x: Scalar) -> Scalar:
         if dtype == "bool":
-            return tirx.any(_is_nan(x), tirx.Not(_is(x, 0)))
+            return tirx.any(tirx.isnan(x), tirx.Not(_is(x, 0)))
         if "int" in dtype and is_float(x):
             # Out of range, a cast has no defined result, and LLVM may do anything with it.
             x = Select(tirx.abs(x) < 2.0**64, x, like(x, 0))
@@ -240,12 +236,12 @@ CONVERTERS: dict[str, Converter] = {
     **{name: _by(libm(name.lower())) for name in _OF_LIBM.split()},
     **{name: _by(getattr(tirx, name.lower())) for name in _OF_TIR.split()},
     **{name: _comparison(compare) for name, compare in _COMPARISONS.items()},
-    "IsNaN": _by(_is_nan, dtype="bool"),
+    "IsNaN": _by(tirx.isnan, dtype="bool"),
     "Mul": _times_zero,
     "IsInf": _by(_is_inf, "detect_negative", "detect_positive", dtype="bool"),
     "Round": _by(tirx.nearbyint),
     "Reciprocal": _by(lambda x: like(x, 1) / x),
-    "Sign": _by(lambda x: Select(_is_nan(x), x, (x > 0).astype(x.ty) - (x < 0).astype(x.ty))),
+    "Sign": _by(lambda x: Select(tirx.isnan(x), x, (x > 0).astype(x.ty) - (x < 0).astype(x.ty))),
     "Div": _dividing(_by(lambda a, b: a / b if is_float(a) else truncated(a, b))),
     "Mod": _dividing(_by(_remainder, "fmod")),
     "Pow": _pow,

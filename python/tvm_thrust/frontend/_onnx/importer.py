@@ -7,7 +7,6 @@ goes to our converter, to one of TVM's that we trust, or to the function that de
 from dataclasses import dataclass
 
 import onnx
-import tvm
 from tvm import relax, tirx
 from tvm.relax.frontend.onnx import onnx_frontend
 
@@ -15,7 +14,7 @@ from ..._ops.core.call import static
 from ..._ops.core.dtypes import NUMBERS
 from ..._tvm.emitter import Emitter
 from ..._tvm.nms_rules import constant_of
-from .._indexing import Indexing, Size
+from .._indexing import Indexing, Size, refusal
 from . import (
     elementwise,
     images,
@@ -49,21 +48,16 @@ class _Scope:
 
     def __getitem__(self, name: str) -> Value:
         if name and name not in self.values:
-            raise tvm.error.OpNotImplemented(f"tvm_thrust cannot import the value {name!r}")
+            raise refusal(f"the value {name!r}", "nothing gives it")
         if isinstance(value := self.values[name] if name else None, Exception):
             raise value
         return value
 
 
-def _refusal(name: str, reason: object) -> Exception:
-    error: Exception = tvm.error.OpNotImplemented(f"tvm_thrust cannot import {name}: {reason}")
-    return error
-
-
 def _initializers(graph: Proto) -> dict[str, Value]:
     def value(tensor: Proto) -> Value:
         if tensor.data_type == onnx.TensorProto.STRING:
-            return _refusal(f"the initializer {tensor.name!r}", "it holds text")
+            return refusal(f"the initializer {tensor.name!r}", "it holds text")
         return onnx.numpy_helper.to_array(tensor)
 
     return {tensor.name: value(tensor) for tensor in graph.initializer}
@@ -98,9 +92,9 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
         for given in inputs:
             name, tensor = f"the input {given.name!r}", given.type.tensor_type
             if not tensor.elem_type or standard.dtype_of(tensor.elem_type) not in NUMBERS:
-                raise _refusal(name, "it is not a tensor of a type that is supported")
+                raise refusal(name, "it is not a tensor of a type that is supported")
             if given.name not in self._shape and not tensor.HasField("shape"):
-                raise _refusal(name, "its rank is not known, so give its shape in shape_dict")
+                raise refusal(name, "its rank is not known, so give its shape in shape_dict")
             self._shape.setdefault(given.name, list(map(extent, tensor.shape.dim)))
         plain = [
             onnx.helper.make_tensor_value_info(x.name, x.type.tensor_type.elem_type, None)
@@ -116,7 +110,7 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
             try:
                 self._nodes[output.name] = Node(self._program, [value]).tensor(0)
             except Exception as error:
-                raise _refusal(f"the output {output.name!r}", error) from error
+                raise refusal(f"the output {output.name!r}", error) from error
         self._program.indexing.finish()
 
     def _value_of(self, result: Value) -> Value:
@@ -149,10 +143,10 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
                 results = self._node(proto, node, scope)
                 results = list(map(self._value_of, results if type(results) is list else [results]))
             except Exception as error:
-                raise _refusal(name, str(error).removeprefix(f"{name}: ")) from error
+                raise refusal(name, str(error).removeprefix(f"{name}: ")) from error
             for i, output in enumerate(proto.output):
                 is_given = i < len(results) and results[i] is not None
-                missing = _refusal(name, f"its output {i} is not supported")
+                missing = refusal(name, f"its output {i} is not supported")
                 scope.values[output] = results[i] if is_given else missing
 
     def _node(self, proto: Proto, node: Node, scope: _Scope) -> Value:

@@ -1,12 +1,17 @@
 """The plugin's own operators, with options omitted, computed or given at run time."""
 
+import numpy as np
 from tvm import relax
 
-from ..._ops import ranking, scan
+from ..._ops import nms, ranking, scan
+from ..._ops.core.call import smaller, static
 from ..._tvm import compaction
+from ..._tvm.emitter import Emitter
 from .._indexing import Size, Tensor
-from .kept_boxes import kept_boxes
 from .node import Converter, Node, Value, axis_of, is_constant
+
+MOST_PLANNED = 1 << 16
+"""Memory planning allocates for the bound in ``min(bound, size)``, so none is greater than this."""
 
 
 def best(node: Node, x: Tensor, k: Size, axis: int, largest: bool) -> list[Tensor]:
@@ -45,6 +50,27 @@ def _cumsum(node: Node) -> Tensor:
     return result
 
 
+def _kept_boxes(
+    emit: Emitter, boxes: Value, scores: Value, limit: Value, iou: Value, floor: Value
+) -> Value:
+    """Rows of image, class and box. Options are numbers or tensors; a `floor` of None keeps all."""
+    dtype = emit.operand(scores).dtype
+    if floor is None:
+        # A score of minus infinity exceeds no threshold, so it is raised to the least number.
+        least = -float(np.finfo("float64" if dtype == "float64" else "float32").max)
+        wide = scores if dtype == "float64" else relax.op.astype(scores, "float32")
+        lowest = relax.const(least, emit.operand(wide).dtype)
+        scores, floor = relax.op.maximum(wide, lowest), -np.inf
+    boxes, scores = emit.operand(boxes), emit.operand(scores)
+    slots = scores.shape[2]
+    if isinstance(limit, int):
+        limit = min(max(limit, 0), 2**31 - 1)
+        if static(slots) is not None or limit <= MOST_PLANNED:
+            slots = smaller(slots, limit)
+    padded, total = emit.run(nms.listed_nms(boxes, scores, (limit, iou, floor), slots, False))
+    return emit.trim(padded, *emit.read(total))
+
+
 def _nms(node: Node) -> Tensor:
     def option(i: int, default: float | None) -> Value:
         if node[i] is None:
@@ -59,7 +85,7 @@ def _nms(node: Node) -> Tensor:
             relax.op.nn.relu(size), relax.const(0.5, node.emit.operand(boxes).dtype)
         )
         boxes = relax.op.concat([relax.op.subtract(centre, half), relax.op.add(centre, half)], 2)
-    return kept_boxes(
+    return _kept_boxes(
         node.emit, boxes, node.tensor(1), option(2, 0), option(3, 0.0), option(4, None)
     )
 

@@ -57,10 +57,6 @@ def _extreme(node: Node, x: Tensor, axes: list[int], is_max: bool = True) -> Ten
     )
 
 
-def _product(node: Node, x: Tensor, axes: list[int]) -> Tensor:
-    return relax.op.prod(x, axes, keepdims=True) if axes else x
-
-
 def _in_floats(function: Callable[[Scalar], Scalar], node: Node, x: Tensor) -> Tensor:
     return mapped(
         node.given(x), lambda y: function(y if "float" in str(y.ty) else y.astype("float64"))
@@ -85,7 +81,7 @@ _REDUCTIONS: dict[str, Reduction] = {
     "Mean": _mean,
     "Max": _extreme,
     "Min": lambda node, x, axes: _extreme(node, x, axes, is_max=False),
-    "Prod": _product,
+    "Prod": lambda _, x, axes: relax.op.prod(x, axes, keepdims=True) if axes else x,
     "SumSquare": lambda node, x, axes: _total(node, x * x, axes),
     "L1": lambda node, x, axes: _total(node, mapped(node.given(x), tirx.abs), axes),
     "L2": lambda node, x, axes: _in_floats(tirx.sqrt, node, _total(node, x * x, axes)),

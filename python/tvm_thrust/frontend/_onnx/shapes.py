@@ -9,8 +9,8 @@ from tvm import relax, tirx
 from ..._ops.core.call import product, static
 from .._arithmetic import Scalar
 from .._indexing import Size, Tensor, simplified, symbolic
-from .kept_boxes import MOST_PLANNED
 from .node import Converter, Node, Value, are_equal, equals, is_constant, is_on_host
+from .ours import MOST_PLANNED
 
 # Bounds this large stand for an axis's end. TVM's simplifier overflows on them.
 _ENDLESS = 2**31 - 1

@@ -20,7 +20,7 @@ from ..._arrays.torch.schema import from_schema
 from ..._ops.core.operator import OPERATORS
 from ..._tvm.adapter import RELAX, as_operand
 from ..._tvm.emitter import Emitter
-from .._indexing import Indexing, symbolic
+from .._indexing import Indexing, refusal, symbolic
 from . import gathers, layers, scalars  # noqa: F401 (they register converters)
 from .node import CONVERTERS, Node, Value, arguments_of, constant, is_tensor
 from .sizes import Number, Symbols, applied
@@ -59,7 +59,7 @@ def decomposed(program: torch.export.ExportedProgram, kept: Collection[str]) -> 
     try:
         return program.run_decompositions(chosen)
     except Exception as error:
-        raise _refusal("a program that PyTorch cannot decompose", error) from error
+        raise refusal("a program that PyTorch cannot decompose", error) from error
 
 
 def assumptions(program: torch.export.ExportedProgram) -> list[sympy.Basic]:
@@ -74,10 +74,6 @@ def assumptions(program: torch.export.ExportedProgram) -> list[sympy.Basic]:
         return []
     module._guards_fn(*inputs)
     return [guard.expr for guard in torch._guards.detect_fake_mode(inputs).shape_env.guards]
-
-
-def _refusal(what: str, why: object) -> Exception:
-    return tvm.error.OpNotImplemented(f"tvm_thrust cannot import {what}: {why}")  # type: ignore[no-any-return]
 
 
 class Importer(ExportedProgramImporter):  # type: ignore[misc]
@@ -95,9 +91,9 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
                 calls = program.graph.find_nodes(
                     op="call_function", target=torch.ops.higher_order.with_effects
                 )
-                raise _refusal(str(calls[0].args[1]), "an operator with effects is not supported")
+                raise refusal(str(calls[0].args[1]), "an operator with effects is not supported")
             if "MUTATION" in spec.kind.name:
-                raise _refusal(
+                raise refusal(
                     f"a program that writes to {spec.target!r}",
                     "a Relax function changes no input or buffer. Write to a clone, and return it",
                 )
@@ -128,7 +124,7 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
             try:
                 self.env[node.fx] = self._import(node, module, inputs)
             except Exception as error:
-                raise _refusal(node.name, error) from error
+                raise refusal(node.name, error) from error
         if inputs:
             self._require_ranges(indexing, symbols)
         results = map_arg(output.fx.args[0], self.env.__getitem__)

@@ -74,9 +74,7 @@ def _var_mean(
     return [node.reshape(result, node.shape) for result in (variance, mean)]
 
 
-@converts("var")
-def _var(node: Node, x: Tensor, dim: Axes, correction: Value, keepdim: bool) -> Tensor:
-    return _var_mean(node, x, dim, correction, keepdim)[0]
+converts("var")(lambda node, **arguments: _var_mean(node, **arguments)[0])
 
 
 @converts("prod")

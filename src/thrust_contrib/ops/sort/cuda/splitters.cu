@@ -1,11 +1,19 @@
 #include "thrust_contrib/cuda/launch.cuh"
-#include "thrust_contrib/ops/sort/cuda/sort_sample.cuh"
 #include "thrust_contrib/ops/sort/cuda/splitters.h"
+#include "thrust_contrib/ops/sort/cuda/strata.cuh"
+#include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/sort_rows.h"
 
 namespace thrust_contrib::cuda {
 namespace {
 
+/// Only a key that repeats in the sample needs its position. Without one, partitioning is faster.
+template <class Key>
+__device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) {
+  return {key == previous_key ? position : 0, key};
+}
+
+/// A block sorts its row's sample on chip.
 template <class Key>
 __global__ void __launch_bounds__(1024)
     splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
@@ -14,9 +22,17 @@ __global__ void __launch_bounds__(1024)
   const int64_t row = blockIdx.x;
   const uint32_t count = valid_count(row);
   if (count <= plan.capacity) return;
-  const uint32_t threads = team_threads(plan.samples_for(count), kFewItems);
-  if (threadIdx.x < threads)
-    sort_sample(in, order, row, count, plan, threads, splitters + row * plan.buckets);
+  const uint32_t samples = plan.samples_for(count), threads = team_threads(samples, kFewItems);
+  if (threadIdx.x >= threads) return;
+  const Strata position(count, samples, plan.seed);
+  TeamSort<Key, kFewItems> sort(threads, samples, shared_memory(), order);
+  in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });
+  sort.sort();
+  for (uint32_t bucket = threadIdx.x + 1; bucket < plan.buckets_for(count); bucket += threads) {
+    const uint32_t rank = bucket * plan.oversample;
+    splitters[row * plan.buckets + bucket] =
+        splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
+  }
 }
 
 /// A row that needs no partition has no samples.
