@@ -17,10 +17,12 @@ GPU_SUITES = [
     "layouts",
     "detection",
     "tiers",
+    "paths",
     "overhead",
     "compiled",
     "tensor_math",
 ]
+CPU_SUITES = ["cpu", "paths_cpu"]
 
 
 def main() -> None:
@@ -28,13 +30,13 @@ def main() -> None:
     parser.add_argument(
         "suites",
         nargs="*",
-        help=f"any of {', '.join(GPU_SUITES)}, cpu (default: workloads on a GPU, else cpu)",
+        help=f"any of {', '.join(GPU_SUITES + CPU_SUITES)} (default: workloads on a GPU, else cpu)",
     )
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results")
     options = parser.parse_args()
     suites = options.suites or ["workloads" if tvm_thrust.cuda_available() else "cpu"]
     for suite in suites:
-        if suite not in [*GPU_SUITES, "cpu"]:
+        if suite not in GPU_SUITES + CPU_SUITES:
             parser.error(f"unknown suite {suite}")
         if suite in GPU_SUITES and not tvm_thrust.cuda_available():
             parser.error(f"{suite} needs a GPU and a CUDA build")
@@ -47,7 +49,7 @@ def main() -> None:
             times = "  ".join(f"{name} {us:g}" for name, us in result["us"].items())
             print(f"{result['op']:9} {result['case']:28} {times}", flush=True)
             lines.append(json.dumps(result))
-        header = json.dumps(machine.describe(gpu=suite != "cpu"))
+        header = json.dumps(machine.describe(gpu=suite in GPU_SUITES))
         body = ",\n".join(lines)
         path = options.out / f"{suite}.json"
         path.write_text(f'{{"machine": {header}, "results": [\n{body}\n]}}\n')

@@ -1,4 +1,4 @@
-"""Rewrites the tables and charts of docs/performance.md from benchmarks/results."""
+"""Rewrites the tables and charts of the docs from benchmarks/results."""
 
 import json
 import re
@@ -59,12 +59,23 @@ def spread(ratios: Iterable[float]) -> list[str]:
     return [f"{value:.2f}x" for value in (geometric_mean(ratios), min(ratios))]
 
 
+NAMES = {"sort_nms": "`sort` with counts", "scan": "`cumsum`", "renormalize": "`probabilities`"}
+
+
+def name_of(op: str) -> str:
+    return NAMES.get(op, f"`{op}`")
+
+
 def summary() -> str:
     groups = {op: load("workloads", op) for op in CASES}
     return table(
         ["operation", "over the best peer", "worst case", "over PyTorch", "worst case"],
         (
-            [op, *spread(map(speedup, rs)), *spread(over(r, "PyTorch", "torchvision") for r in rs)]
+            [
+                name_of(op),
+                *spread(map(speedup, rs)),
+                *spread(over(r, "PyTorch", "torchvision") for r in rs),
+            ]
             for op, rs in groups.items()
         ),
     )
@@ -94,6 +105,22 @@ def plain(results: list[dict]) -> str:
     names = list(dict.fromkeys(name for result in results for name in result["us"]))
     rows = ([r["op"], r["case"], *(r["us"].get(name) for name in names)] for r in results)
     return table(["op", "case", *names], rows)
+
+
+def relative(results: list[dict], base: str) -> str:
+    """Each time over the one called `base`, which another table has."""
+    names = list(dict.fromkeys(name for r in results for name in r["us"] if name != base))
+
+    def cell(times: dict, name: str) -> str | None:
+        return f"{times[name] / times[base]:.2f}x" if name in times else None
+
+    rows = ([r["op"], r["case"], *(cell(r["us"], name) for name in names)] for r in results)
+    return table(["op", "case", *names], rows)
+
+
+def gains(suite: str) -> str:
+    rows = ([f"`{r['op']}`", r["case"], f"{over(r, 'ours without it'):.2f}x"] for r in load(suite))
+    return table(["path", "measured on", "gain"], rows)
 
 
 def against_peers(results: list[dict], *peers: str) -> list:
@@ -152,6 +179,18 @@ def draw_workloads() -> None:
     plt.savefig(DOCS / "workloads.svg", metadata={"Date": None})
 
 
+def draw_summary() -> None:
+    _, axes = plt.subplots(figsize=(8, 2.8), layout="constrained")
+    means = {op: geometric_mean(map(speedup, load("workloads", op))) for op in CASES}
+    ops = sorted(means, key=means.get)
+    bars = axes.barh([name_of(op).replace("`", "") for op in ops], [means[op] for op in ops])
+    axes.bar_label(bars, fmt="%.1fx", padding=2)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xlabel="speed-up over the best peer on an H100, geometric mean")
+    axes.margins(x=0.08, y=0.02)
+    plt.savefig(DOCS / "summary.svg", metadata={"Date": None})
+
+
 def draw_sweep() -> None:
     _, panels = plt.subplots(1, 3, figsize=(13, 4), sharey=True, layout="constrained")
     sorts, topks = load("sweep", "sort"), load("sweep", "topk")
@@ -177,9 +216,13 @@ def main() -> None:
         "summary": summary(),
         "workloads": workloads(),
         "sweeps": sweeps(),
-        "patterns": plain(load("patterns", "sort") + load("patterns", "topk")),
-        "savings": plain(load("patterns", "outputs")) + "\n\n" + plain(load("patterns", "counts")),
-        "tiers": plain(load("tiers")),
+        "patterns": relative(load("patterns", "sort") + load("patterns", "topk"), "normal"),
+        "savings": relative(load("patterns", "outputs"), "both")
+        + "\n\n"
+        + relative(load("patterns", "counts"), "all"),
+        "tiers": relative(load("tiers"), "ours"),
+        "gains": gains("paths"),
+        "cpu gains": gains("paths_cpu"),
         "compiled": plain(load("compiled")),
         "overhead": plain(load("overhead")),
         "math": plain(load("tensor_math")),
@@ -194,7 +237,7 @@ def main() -> None:
         ),
         "machines": machines(),
     }
-    for page in (DOCS / "performance.md", HERE.parent / "README.md"):
+    for page in (DOCS / "performance.md", DOCS / "architecture.md", HERE.parent / "README.md"):
         page.write_text(
             re.sub(
                 r"(<!-- ([\w ]+) -->\n).*?(<!-- end -->)",
@@ -204,6 +247,7 @@ def main() -> None:
             )
         )
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fixed"})
+    draw_summary()
     draw_workloads()
     draw_sweep()
 

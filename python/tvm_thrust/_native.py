@@ -14,7 +14,18 @@ PREFIX = "tvm.contrib.thrust."
 
 
 def library_path() -> str:
-    """Return the path of the shared library, which a program without Python can ``dlopen``."""
+    """Find the shared library, which a program without Python can ``dlopen``.
+
+    Returns
+    -------
+    str
+        Its path.
+
+    Examples
+    --------
+    >>> tvm_thrust.library_path().endswith("libtvm_thrust.so")
+    True
+    """
     # An editable install keeps the library and the sources in different folders.
     for folder in sys.modules["tvm_thrust"].__path__:
         path = Path(folder) / "lib" / "libtvm_thrust.so"
@@ -80,5 +91,16 @@ def gpus() -> list[Gpu]:
 
 
 def cuda_available() -> bool:
-    """Return whether this build has CUDA kernels for a GPU that it can see."""
+    """Ask whether CUDA arrays can be used. This starts the driver.
+
+    Returns
+    -------
+    bool
+        Whether this build has kernels for a GPU that it can see.
+
+    Examples
+    --------
+    >>> tvm_thrust.cuda_available() in (False, True)
+    True
+    """
     return any(gpu.is_usable for gpu in gpus())
