@@ -43,7 +43,7 @@ endif()
 list(TRANSFORM host_sources PREPEND ${root}/)
 target_sources(tvm_thrust PRIVATE ${host_sources})
 # Not as a system folder, which nvcc would search after an older toolkit's own CCCL.
-target_include_directories(tvm_thrust PRIVATE src ${CCCL_INCLUDE_DIR})
+target_include_directories(tvm_thrust PRIVATE src include ${CCCL_INCLUDE_DIR})
 target_link_libraries(tvm_thrust PRIVATE tvm_ffi::header tvm_ffi::shared Threads::Threads
                                          ${CMAKE_DL_LIBS})
 
@@ -74,3 +74,5 @@ target_compile_definitions(
 target_link_options(tvm_thrust PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
 set_target_properties(tvm_thrust PROPERTIES INSTALL_RPATH "$ORIGIN/../../tvm_ffi/lib")
 install(TARGETS tvm_thrust DESTINATION tvm_thrust/lib)
+install(DIRECTORY include DESTINATION tvm_thrust)
+install(FILES cmake/tvm_thrust-config.cmake DESTINATION tvm_thrust/lib/cmake/tvm_thrust)

@@ -11,6 +11,7 @@ from . import machine
 
 GPU_SUITES = [
     "workloads",
+    "ragged",
     "sweep",
     "patterns",
     "real_data",

@@ -3,8 +3,6 @@
 Argsort and top-k are timed as packed calls into ready outputs, as TVM's are, and from Python.
 """
 
-import statistics
-import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -26,14 +24,7 @@ SHAPES = [(65536, 16), (4096, 256), (1024, 1000), (64, 16384), (8, 128256)] + [
 
 
 def _time(op: str, case: str, calls: dict[str, Callable[[], object]]) -> timing.Result:
-    """The libraries take turns, so that a slow spell of a shared machine does not fall on one."""
-    turns = {name: [] for name in calls}
-    for _ in range(11):
-        for name, call in calls.items():
-            time.sleep(0.05)  # Lets the last library's threads stop spinning.
-            turns[name].append(timing.on_host(call, timings=1))
-    times = {name: statistics.median(us) for name, us in turns.items()}
-    return {"op": op, "case": case, "us": times}
+    return {"op": op, "case": case, "us": timing.in_turns(calls)}
 
 
 def _ranking(rows: int, length: int) -> Iterator[timing.Result]:

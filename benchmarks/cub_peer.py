@@ -4,6 +4,7 @@ import ctypes
 import functools
 import shutil
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -26,6 +27,10 @@ def _library() -> ctypes.CDLL | None:
     return ctypes.CDLL(str(built))
 
 
+def address(tensor: torch.Tensor) -> ctypes.c_void_p:
+    return ctypes.c_void_p(tensor.data_ptr())
+
+
 def time_cub(case: Ranking) -> float | None:
     """The fastest of CUB's sorts that fit the case, or None without nvcc."""
     (x,) = case.inputs[0]
@@ -37,9 +42,6 @@ def time_cub(case: Ranking) -> float | None:
     iota = case.columns.int().repeat(rows)
 
     def sort(which: int, keys: torch.Tensor) -> None:
-        def address(tensor: torch.Tensor) -> ctypes.c_void_p:
-            return ctypes.c_void_p(tensor.data_ptr())
-
         status = library.cub_sort(
             which,
             address(case.workspace),
@@ -63,3 +65,29 @@ def time_cub(case: Ranking) -> float | None:
     # DeviceSegmentedSort waits for the host, so it cannot be captured.
     segmented = timing.eager(functools.partial(sort, 2), case.inputs)
     return min(segmented, timing.replayed(functools.partial(sort, 1), case.inputs))
+
+
+def sort_segments(
+    x: torch.Tensor, offsets: torch.Tensor, values: torch.Tensor, indices: torch.Tensor
+) -> Callable[[torch.Tensor], None] | None:
+    """`DeviceSegmentedSort` for keys like `x`, or None without nvcc."""
+    if (library := _library()) is None:
+        return None
+    iota, size = torch.arange(len(x), dtype=torch.int32, device="cuda"), ctypes.c_size_t()
+
+    def sort(scratch: torch.Tensor | None, keys: torch.Tensor) -> None:
+        status = library.cub_sort_segments(
+            x.is_floating_point(),
+            None if scratch is None else address(scratch),
+            ctypes.byref(size),
+            *map(address, (keys, values, iota, indices)),
+            len(x),
+            len(offsets) - 1,
+            address(offsets),
+            ctypes.c_void_p(torch.cuda.current_stream().cuda_stream),
+        )
+        if status != 0:
+            raise RuntimeError(f"CUB failed with status {status}")
+
+    sort(None, x)
+    return functools.partial(sort, x.new_empty(size.value, dtype=torch.uint8))

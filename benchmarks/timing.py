@@ -106,3 +106,13 @@ def on_host(
     timing(1)
     calls = max(1, min(most, int(10_000 / timing(1))))
     return statistics.median(timing(calls) for _ in range(timings))
+
+
+def in_turns(calls: dict[str, Callable[[], object]], turns: int = TIMINGS) -> dict[str, float]:
+    """The calls take turns, so that a slow spell of a shared machine does not fall on one."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(turns):
+        for name, call in calls.items():
+            time.sleep(0.05)  # Lets the last library's threads stop spinning.
+            times[name].append(on_host(call, timings=1))
+    return {name: statistics.median(us) for name, us in times.items()}

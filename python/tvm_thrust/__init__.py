@@ -15,6 +15,7 @@ from ._api.detection import detect, nms
 from ._api.export import export_library
 from ._api.ranking import argsort, sort, topk
 from ._api.sampling import probabilities, sample
+from ._api.selection import kthvalue, searchsorted
 from ._api.types import Detections, NMSResult, NonzeroResult, SortResult, UniqueResult
 from ._hooks import loading as _loading
 from ._native import cuda_available, library_path
@@ -32,11 +33,13 @@ __all__ = [
     "cumsum",
     "detect",
     "export_library",
+    "kthvalue",
     "library_path",
     "nms",
     "nonzero",
     "probabilities",
     "sample",
+    "searchsorted",
     "sort",
     "topk",
     "unique",

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,10 +81,28 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         _run("unique", on_gpu, x[0], values, first, inverse, counts, count)
         return np.array_equal(values[: count.item()], np.unique(x[0]))
 
+    def segments() -> bool:
+        offsets, indices = np.array([0, 3, 900, 50_000]), np.empty(x.shape[1], np.int64)
+        _run("sort", on_gpu, x[0], None, indices, True, None, None, None, offsets)
+        return np.array_equal(indices, np.lexsort((x[0], np.repeat(range(3), np.diff(offsets)))))
+
+    def kthvalue() -> bool:
+        values = np.empty(4, x.dtype)
+        _run("kthvalue", on_gpu, x, 25_000, 1, values, None)
+        return np.array_equal(values, np.sort(x)[:, 24_999])
+
+    def searchsorted() -> bool:
+        edges, places = np.sort(x[0]), np.empty(x.shape, np.int64)
+        _run("searchsorted", on_gpu, edges, x, False, places)
+        return np.array_equal(places, np.searchsorted(edges, x))
+
     return {
         "sort": lambda: ranks("sort", order),
         "sort_nms": sort_nms,
         "topk": lambda: ranks("topk", order[:, :50].copy()),
+        "segments": segments,
+        "kthvalue": kthvalue,
+        "searchsorted": searchsorted,
         "concat": concat,
         "sum_scan": scan,
         "nms": nms,
@@ -112,8 +131,11 @@ def _describe_gpus(has_cuda: bool) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tvm_thrust", description=__doc__)
     parser.add_argument("--library-path", action="store_true", help="print only that")
-    if parser.parse_args().library_path:
-        print(tvm_thrust.library_path())
+    parser.add_argument("--cmake-dir", action="store_true", help="print only the CMake package's")
+    options = parser.parse_args()
+    if options.library_path or options.cmake_dir:
+        path = Path(tvm_thrust.library_path())
+        print(path.parent / "cmake" / "tvm_thrust" if options.cmake_dir else path)
         return 0
 
     cuda, on_gpu = library.cuda_build(), any(gpu.is_usable for gpu in gpus()[:1])
@@ -137,7 +159,7 @@ def main() -> int:
     passed = True
     for name, check in _checks(on_gpu).items():
         passed &= (is_right := check())
-        print(f"  {name:9}{'ok' if is_right else 'WRONG'}")
+        print(f"  {name:13}{'ok' if is_right else 'WRONG'}")
     return 0 if passed else 1
 
 

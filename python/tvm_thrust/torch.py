@@ -14,13 +14,27 @@ from ._api.compaction import unique as _unique
 from ._arrays import run as _run
 from ._arrays.torch import stand_in as _stand_in
 from ._ops.concat import Concat as _Concat
+from ._ops.kthvalue import KthValue as _KthValue
 from ._ops.nms import TorchvisionNMS as _NMS
 from ._ops.ranking import Argsort as _Argsort
 from ._ops.ranking import Sort as _Sort
 from ._ops.ranking import TopK as _TopK
 from ._ops.scan import Cumsum as _Cumsum
+from ._ops.searchsorted import SearchSorted as _SearchSorted
 
-__all__ = ["argsort", "batched_nms", "cat", "cumsum", "nms", "sort", "topk"]
+__all__ = [
+    "argsort",
+    "batched_nms",
+    "bucketize",
+    "cat",
+    "cumsum",
+    "kthvalue",
+    "median",
+    "nms",
+    "searchsorted",
+    "sort",
+    "topk",
+]
 
 _Pair: TypeAlias = Sequence[Tensor] | None
 
@@ -121,6 +135,158 @@ def topk(
         return None
     results = _run(_TopK, x=input, k=k, axis=dim, largest=largest)
     return _stand_in.deliver(results, out, torch.return_types.topk, torch.return_types.topk_out)
+
+
+@_stand_in.or_else(torch.kthvalue)
+def kthvalue(
+    input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: _Pair = None
+) -> torch.return_types.kthvalue | None:
+    """As ``torch.kthvalue``. Of equal values, the index is the one that a stable sort has there.
+
+    Parameters
+    ----------
+    input, k, dim, keepdim, out
+        As PyTorch's.
+
+    Returns
+    -------
+    torch.return_types.kthvalue
+        `values` and int64 `indices`.
+
+    Examples
+    --------
+    >>> tvm_thrust.torch.kthvalue(torch.tensor([7, 1, 4]), 2).indices
+    tensor(2)
+    """
+    if not _stand_in.takes(input, dim, keepdim) or input.dtype is torch.bool:
+        return None
+    if not _stand_in.takes_k(k, 1, input.shape[dim]):
+        return None
+    results = [y.unsqueeze(dim) if keepdim else y for y in _run(_KthValue, x=input, k=k, axis=dim)]
+    types = torch.return_types
+    return _stand_in.deliver(results, out, types.kthvalue, types.kthvalue_out)
+
+
+@_stand_in.or_else(torch.median)
+def median(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: _Pair = None
+) -> torch.return_types.median | Tensor | None:
+    """As ``torch.median``: the lower of two middle values, or NaN if there is one.
+
+    Parameters
+    ----------
+    input, dim, keepdim, out
+        As PyTorch's.
+
+    Returns
+    -------
+    torch.return_types.median or Tensor
+        `values` and int64 `indices`. Without a `dim`, the one value of the whole tensor.
+
+    Examples
+    --------
+    >>> tvm_thrust.torch.median(torch.tensor([7.0, 1.0, 4.0, 9.0]))
+    tensor(4.)
+    """
+    axis = 0 if dim is None else dim
+    if not _stand_in.takes(input, axis, keepdim) or input.dtype is torch.bool:
+        return None
+    rows = input.reshape(-1) if dim is None else input
+    if not _stand_in.takes(rows, axis) or not _stand_in.takes_k(1, 1, rows.shape[axis]):
+        return None
+    results = _run(_KthValue, x=rows, k=(rows.shape[axis] + 1) // 2, axis=axis)
+    if rows.is_floating_point():
+        greatest = [y.squeeze(axis) for y in _run(_TopK, x=rows, k=1, axis=axis)]
+        results = [a.where(greatest[0].isnan(), b) for a, b in zip(greatest, results, strict=True)]
+    if dim is not None:
+        results = [y.unsqueeze(dim) if keepdim else y for y in results]
+        types = torch.return_types
+        return _stand_in.deliver(results, out, types.median, types.median_out)
+    if keepdim or out is not None:
+        return None
+    # Here PyTorch shares the gradient among equal values, as it does for `max`.
+    shares = rows.is_floating_point() and _stand_in.may_need_gradient(rows)
+    return rows.masked_fill(rows > results[0], -torch.inf).max() if shares else results[0]
+
+
+def _search(
+    rows: Tensor, values: object, is_32: bool, right: bool, out: Tensor | None
+) -> Tensor | None:
+    if not _stand_in.takes(rows, -1, is_32, right) or not _stand_in.can_search(rows, values):
+        return None
+    if (dtype := _stand_in.result_type(rows, values)) is torch.bool:
+        return None
+    results = _run(
+        _SearchSorted,
+        values=torch.as_tensor(values, dtype=dtype, device=rows.device),
+        sorted=rows.to(dtype),
+        is_right=right,
+        index_dtype="int32" if is_32 else "int64",
+    )
+    return _stand_in.deliver_one(results, out)
+
+
+@_stand_in.or_else(torch.searchsorted)
+def searchsorted(
+    sorted_sequence: Tensor,
+    input: Tensor | float,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    out: Tensor | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor | None:
+    """As ``torch.searchsorted``. NaN is the greatest value, as it is in a sort.
+
+    Parameters
+    ----------
+    sorted_sequence, input, out_int32, right, side, out, sorter
+        As PyTorch's.
+
+    Returns
+    -------
+    Tensor
+        The places, in the shape of `input`.
+
+    Examples
+    --------
+    >>> tvm_thrust.torch.searchsorted(torch.tensor([1, 3, 3, 8]), torch.tensor([3, 9]))
+    tensor([1, 4])
+    """
+    if sorter is not None or side not in (None, "right", None if right else "left"):
+        return None
+    return _search(sorted_sequence, input, out_int32, right or side == "right", out)
+
+
+@_stand_in.or_else(torch.bucketize)
+def bucketize(
+    input: Tensor | float,
+    boundaries: Tensor,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    out: Tensor | None = None,
+) -> Tensor | None:
+    """As ``torch.bucketize``.
+
+    Parameters
+    ----------
+    input, boundaries, out_int32, right, out
+        As PyTorch's.
+
+    Returns
+    -------
+    Tensor
+        The buckets' numbers, in the shape of `input`.
+
+    Examples
+    --------
+    >>> tvm_thrust.torch.bucketize(torch.tensor([0.5, 2.0]), torch.tensor([1.0, 2.0]), right=True)
+    tensor([0, 2])
+    """
+    is_row = getattr(boundaries, "ndim", None) == 1
+    return _search(boundaries, input, out_int32, right, out) if is_row else None
 
 
 @_stand_in.or_else(torch.cat)

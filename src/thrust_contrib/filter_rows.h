@@ -16,17 +16,19 @@ struct Filtered {
 };
 
 /// The source that `compact` reads and writes through.
-template <class Key, class Test>
+template <class Key, class Test, bool kHasStarts>
 struct RowFilter {
   using Element = Key;
+  static constexpr bool kMayStart = kHasStarts;
 
   Rows in;
+  ValidCount valid_count;
   Test test;
   Filtered out;
 
   template <class F>
   TC_DEVICE void read(int64_t row, F f) const {
-    in.read<Key>(row, f);
+    in.from(kMayStart ? valid_count.start(row) : 0).read<Key>(row, f);
   }
 
   TC_DEVICE auto passes(int64_t row) const { return test(row); }
@@ -42,15 +44,15 @@ struct RowFilter {
 };
 
 /// Keeps the valid elements for which `test(row)(raw, position)` holds, in their order. A row where
-/// fewer than `at_least` do keeps them all.
-template <class Key, class Test>
+/// fewer than `at_least` do keeps them all. Without `kMayStart`, windows begin at column 0.
+template <class Key, bool kMayStart = false, class Test>
 Filtered filter_rows(device::Context& context, const Rows& in, ValidCount valid_count, Test test,
                      uint32_t at_least = 0) {
   const Filtered out{
       dense_rows(context.take(in.size() * in.type.bytes), in.type, in.count, in.length),
       context.take<uint32_t>(in.size()), context.take<uint32_t>(in.count)};
   compact(context, {in.count, in.length, valid_count, out.counts, at_least},
-          RowFilter<Key, Test>{in, test, out});
+          RowFilter<Key, Test, kMayStart>{in, valid_count, test, out});
   return out;
 }
 

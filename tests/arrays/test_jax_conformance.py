@@ -130,7 +130,15 @@ def test_cell(device, name, transformation):
 
 
 # These need all rows at once, or draw by a sample's place in the batch.
-WHOLE = ["nonzero", "unique", "sample-one-seed", "sample-rows"]
+WHOLE = [
+    "nonzero",
+    "unique",
+    "sample-one-seed",
+    "sort-segments",
+    "topk-segments",
+    "kthvalue-segments",
+    "sample-rows",
+]
 WHOLE += ["math.renorm", "math.transpose", "math.add_rowwise"]
 
 

@@ -71,13 +71,46 @@ def test_pytorchs_own_samples(device, name, record_property):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_pytorchs_own_errors(device):
-    cases = list(opinfo("cat").error_inputs(device.name))
+@pytest.mark.parametrize("name", ["kthvalue", "median", "searchsorted", "bucketize"])
+def test_pytorchs_own_samples_of_selection_and_search(device, name):
+    info, count = opinfo(name), 0
+    for dtype in info.supported_dtypes(device.name):
+        for sample in info.reference_inputs(device.name, dtype):
+            for each in (sample, sample.noncontiguous()):
+                x, arguments, keywords = each.input, each.args, each.kwargs
+                result = getattr(ours, name)(x, *arguments, **keywords)
+                expected = getattr(torch, name)(x, *arguments, **keywords)
+                assert type(result) is type(expected)
+                if isinstance(result, tuple):  # Of equal values, any index will do.
+                    (result, indices), (expected, wanted) = result, expected
+                    assert (indices.shape, indices.dtype) == (wanted.shape, wanted.dtype)
+                    dim = (*arguments[name == "kthvalue" :], keywords.get("dim", -1))[0]
+                    if x.ndim:
+                        taken = x.gather(dim, indices.view_as(x.narrow(dim, 0, 1)))
+                        assert torch.equal(taken.view_as(result), result)
+                torch.testing.assert_close(result, expected, rtol=0, atol=0, equal_nan=True)
+                count += 1
+    assert count
+
+
+@pytest.mark.parametrize("row", [[3, 1, 3, 9, 3, 0], [3, np.nan, 1, np.nan, 2, 0]])
+def test_a_median_with_ties_or_nan(device, row):
+    x = torch.tensor(row, dtype=torch.float32, device=device.name, requires_grad=True)
+    for function in (lambda f: f(x), lambda f: f(x.detach()), lambda f: f(x, 0).values):
+        torch.testing.assert_close(function(ours.median), function(torch.median), equal_nan=True)
+    torch.testing.assert_close(*(torch.autograd.grad(f(x), x) for f in (ours.median, torch.median)))
+    assert "tvm_thrust.kthvalue.v1" in operators_in(lambda: ours.median(x))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["cat", "kthvalue", "bucketize"])
+def test_pytorchs_own_errors(device, name):
+    cases = list(opinfo(name).error_inputs(device.name))
     assert cases
     for case in cases:
         sample = case.sample_input
         with pytest.raises(case.error_type, match=case.error_regex or None):
-            ours.cat(sample.input, *sample.args, **sample.kwargs)
+            getattr(ours, name)(sample.input, *sample.args, **sample.kwargs)
     with pytest.raises(RuntimeError, match="out of range"):
         ours.topk(torch.ones(3, device=device.name), 4)
     with pytest.raises(IndexError):

@@ -133,7 +133,8 @@ CHECKS = {
 def test_cell(device, name, transformation):
     if cell(name, transformation) == "yes":
         return CHECKS[transformation](device, name)
-    with pytest.raises(RuntimeError, match=r"has no gradient|ONNX has no operator|cannot batch"):
+    words = r"has no gradient|ONNX has no operator|to ONNX opset \S+ \d+ is not|cannot batch"
+    with pytest.raises(RuntimeError, match=words):
         CHECKS[transformation](device, name)
 
 

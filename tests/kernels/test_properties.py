@@ -58,6 +58,8 @@ def plausible_calls(t):
         "topk_axis": [x, 0, 1, t((1, 3)), i4(1, 3)],
         "topk_axis_values": [x, 0, 1, t((1, 3))],
         "topk_axis_indices": [x, 1, 1, i4(2, 1)],
+        "kthvalue": [x, 2, 1, t((2,)), i4(2), None, i8(2)],
+        "searchsorted": [t((2, 4)), x, 1, i4(2, 3)],
         "stable_sort_by_key": [i4(3), t((3,)), i4(3), t((3,)), 1],
         "workspace_size": [6, 4, 1],
         "sum_scan": [x, t((2, 3)), 1],

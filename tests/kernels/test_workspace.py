@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 from devices import packed, traced
 from reference import make
-from tvm_thrust._ops import compaction, detect, nms, nms_records, ranking, sample, scan
+from tvm_thrust._ops import (
+    nms_records,
+    compaction,
+    detect,
+    kthvalue,
+    nms,
+    ranking,
+    sample,
+    scan,
+    searchsorted,
+)
 
 MIB = 1 << 20
 
@@ -41,7 +51,7 @@ def allocations(device, call):
     dtype = call.inputs[0].dtype
     outputs = [device.poisoned(shape, own or dtype) for shape, own in call.outputs]
     workspace = device.poisoned((call.workspace(),), "uint8", skew=1)
-    arguments = *call.inputs, *outputs, *call.options, workspace
+    arguments = *call.inputs, *outputs, *call.options, workspace, *call.extras
     events = traced(lambda: packed(call.function)(*arguments))
     device.synchronize()
     return events.count("allocation")
@@ -91,6 +101,25 @@ def test_scan_nonzero_and_sampler_allocate_nothing(cuda, shape, dtype):
 def test_samples_with_their_own_seeds_allocate_nothing(cuda, length, count):
     data, rows = cuda.put(make("normal", (2, length), "float32")), cuda.put(np.arange(count) % 2)
     assert allocations(cuda, sample.Sample(data, seed=rows, rows=rows).call()) == 0
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("segments", [0, 1, 70, 100_000])
+@pytest.mark.parametrize("length", [1, 2048, 9000, 16_385, 1 << 20])
+def test_segments_allocate_nothing(cuda, length, segments, dtype):
+    data = cuda.poisoned((length,), dtype)
+    offsets = cuda.put(np.linspace(0, length, segments + 1).astype("int64"))
+    assert allocations(cuda, ranking.Sort(data, offsets=offsets).call()) == 0
+    assert allocations(cuda, kthvalue.KthValue(data, offsets=offsets).call()) == 0
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize("length", [1, 128, 129, 65_536, 65_537, 131_073, 300_000, 2_100_000])
+def test_selection_and_search_allocate_nothing(cuda, length, rows, dtype):
+    data = cuda.poisoned((rows, length), dtype)
+    assert allocations(cuda, kthvalue.KthValue(data).call()) == 0
+    assert allocations(cuda, searchsorted.SearchSorted(data, data).call()) == 0
 
 
 def test_other_axes_allocate_nothing(cuda):

@@ -104,6 +104,14 @@ def argsort(data, descending=False, counts=None):
     return np.argsort(data, kind="stable")
 
 
+def argsort_segments(data, offsets, descending=False):
+    """Each element outside the segments is one of its own."""
+    segment = np.arange(len(data))
+    segment[offsets[0] : offsets[-1]] = np.repeat(offsets[:-1], np.diff(offsets))
+    order = argsort(data, descending)
+    return order[np.argsort(segment[order], kind="stable")]
+
+
 def gather_padded(data, order, descending):
     """The elements at `order` along the last axis, and the type's worst value where that is -1."""
     if data.dtype.kind in "iu":

@@ -3,6 +3,7 @@
 import contextlib
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from devices import tuned
 
@@ -99,6 +100,14 @@ TOPK_TIERS = [
     tier("sort-radix", "radix", 2, 21000, 20000, **RADIX),
 ]
 # fmt: on
+
+SEGMENT_EDGES = [0, 1, 0, 2, *((1 << p) + d for p in range(4, 15) for d in (0, 1))]
+"""Lengths on both sides of each class of segments that is sorted on chip."""
+
+
+def offsets_of(lengths, first=0):
+    return np.cumsum([first, *np.asarray(lengths, "int64").tolist()])
+
 
 ALL_TIERS = [
     pytest.param(*case.values, id=f"{kind}-{case.id}")

@@ -180,11 +180,44 @@ def test_a_module_exported_from_pytorch(compiled):
 def test_median(compiled, dynamic):
     x = np.float32([[3, 9, 5, 7], [8, 1, 1, 2], [0, np.nan, 4, np.nan]])
     module = program(lambda _, x: op.median(x, 1), x, dynamic=dynamic)
-    run = compiled(module, ["sort_axis", "topk_axis"])
+    run = compiled(module, ["kthvalue", "topk_axis"])
     np.testing.assert_equal(run(x), [[5, 1, np.nan], [2, 2, 1]])
     x = x[:2].astype("int32")
     module = program(lambda _, x: op.median(x, keepdims=True), x, dynamic=dynamic)
-    assert compiled(module, ["sort_axis_values"])(x).tolist() == [[3]]
+    assert compiled(module, ["kthvalue"])(x).tolist() == [[3]]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_bucketize(compiled, dynamic):
+    x, edges = np.float32([[0.5, 2, np.nan], [-np.inf, 7, 1]]), np.int32([1, 2, 2, 5])
+    module = program(lambda _, x, e: op.bucketize(x, e, True, True), x, edges, dynamic=dynamic)
+    places = compiled(module, ["searchsorted"])(x, edges)
+    assert places.dtype == "int32" and places.tolist() == [[0, 3, 4], [0, 4, 1]]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_segments_selection_and_search(compiled, dynamic):
+    from tvm_thrust import relax as ours
+
+    def body(_, x, offsets):
+        return (
+            ours.argsort(x, offsets=offsets),
+            ours.topk(x, 2, offsets=offsets).indices,
+            ours.topk(x, 2, valid_start=3).indices,
+            ours.kthvalue(x, 2, offsets=offsets).indices,
+            ours.searchsorted([1, 4], x),
+        )
+
+    x, offsets = np.float32([5, 3, 9, 1, 1, 0]), np.int64([0, 2, 2, 5])
+    run = compiled(program(body, x, offsets, dynamic=dynamic), ["by_plan"] * 4 + ["searchsorted"])
+    expected = [
+        [1, 0, 3, 4, 2, 5],
+        [[0, 1], [-1, -1], [2, 3]],
+        [3, 4],
+        [0, -1, 4],
+        [2, 1, 2, 0, 0, 0],
+    ]
+    assert [y.tolist() for y in run(x, offsets)] == expected
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -13,6 +13,8 @@ def sort(
     descending: bool = False,
     valid_count: Integers | None = None,
     *,
+    valid_start: Integers | None = None,
+    offsets: Integers | None = None,
     index_dtype: DType = "int64",
 ) -> SortResult[Array]:
     """Sort stably along an axis. NaN is greater than every number, and -0.0 equals 0.0.
@@ -26,7 +28,12 @@ def sort(
     descending
         Whether the greatest comes first. Equal keys keep their order either way.
     valid_count
-        How many leading elements of each row to sort, clamped to the row. The rest stay in place.
+        How many elements of each row to sort. The rest stay in place.
+    valid_start
+        Where in each row those begin. The window is clamped to the row.
+    offsets
+        In place of those two: S + 1 integers that do not fall, which cut a 1-D `x` into S segments.
+        Each is sorted where it lies.
     index_dtype
         int32, int64, float32 or float64.
 
@@ -50,13 +57,15 @@ def argsort(
     descending: bool = False,
     valid_count: Integers | None = None,
     *,
+    valid_start: Integers | None = None,
+    offsets: Integers | None = None,
     index_dtype: DType = "int64",
 ) -> Array:
     """Return the indices of `sort`, without writing the values.
 
     Parameters
     ----------
-    x, axis, descending, valid_count, index_dtype
+    x, axis, descending, valid_count, valid_start, offsets, index_dtype
         As for `sort`.
 
     Returns
@@ -81,6 +90,8 @@ def topk(
     largest: bool = True,
     valid_count: Integers | None = None,
     *,
+    valid_start: Integers | None = None,
+    offsets: Integers | None = None,
     index_dtype: DType = "int64",
     pad: bool = True,
 ) -> SortResult[Array]:
@@ -94,11 +105,13 @@ def topk(
         How many to take from each row. It may exceed the row only where there is padding.
     largest
         Whether to take the greatest, or else the least.
-    valid_count
-        How many leading elements of each row to choose from.
+    valid_count, valid_start
+        The window of each row to choose from, as for `sort`.
+    offsets
+        As for `sort`. The results then have the shape ``[S, k]``.
     pad
         Whether the columns past a row's count get the index -1 and the type's worst value. If
-        not, they get the elements that lie there in `x`.
+        not, they get the elements that lie there in `x`. Starts and offsets always pad.
 
     Returns
     -------

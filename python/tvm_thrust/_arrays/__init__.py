@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tvm_ffi
 
+from .._ops.core.dtypes import FLOATS, INTEGERS, NUMBERS, dtype_name, promoted
 from .._ops.core.kinds import Kind
 from .._ops.core.operator import Operator
 from .adapter import Adapter
@@ -37,9 +38,13 @@ def adapter_of(x: object) -> Adapter[Any]:
     else:
         adapter = _identify(x)
     # A compiled function that changed the table would be compiled again on its next call.
-    if torch is not None and torch.compiler.is_compiling():
-        return adapter
-    return ADAPTERS.setdefault(type(x), adapter)
+    return adapter if _is_compiling() else ADAPTERS.setdefault(type(x), adapter)
+
+
+def _is_compiling() -> bool:
+    """Whether PyTorch is tracing this code, and so may not branch on an array's contents."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_compiling()
 
 
 def _identify(x: object) -> Adapter[Any]:
@@ -66,6 +71,33 @@ def flattened(x: object) -> tuple[AnyArray, int]:
     """The array and the axis that ``axis=None`` stands for."""
     adapter, array = adopt(x)
     return adapter.flatten(array), 0
+
+
+def of_one_type(label: str, a: object, b: object) -> list[AnyArray]:
+    """Two arrays in one library and type. Python's numbers take the other's type if they can."""
+    plain = (*_LISTS, int, float)
+    leads = isinstance(b, plain) or (not isinstance(a, plain) and adapter_of(b) is NUMPY)
+    (adapter, like), other = adopt(a if leads else b), b if leads else a
+    own = dtype_name(like.dtype)
+    if isinstance(other, plain):
+        keeps_type = own in FLOATS or (own in INTEGERS and _fits(refuse_masks(other), own))
+        other = adapter.data_from_host(other, own if keeps_type else None, like)
+    elif adapter_of(other) is NUMPY:
+        other = adapter.data_from_host(other, None, like)
+    else:
+        _require_same(label, adapter, other)
+        other = adapter.beside(adapter.adopt(other), like)
+    pair = [like, other] if leads else [other, like]
+    if not set(types := [dtype_name(x.dtype) for x in pair]).issubset(NUMBERS):
+        raise TypeError(f"{label}: got {' and '.join(types)}, expected bools, integers or floats")
+    common = promoted(*types)
+    return [x if dtype_name(x.dtype) == common else adapter.astype(x, common) for x in pair]
+
+
+def _fits(numbers: object, dtype: str) -> bool:
+    if isinstance(numbers, _LISTS):
+        return all(_fits(item, dtype) for item in numbers)
+    return type(numbers) is int and np.iinfo(dtype).min <= numbers <= np.iinfo(dtype).max
 
 
 def with_leading_axes(x: object, count: int) -> AnyArray:
@@ -159,11 +191,15 @@ def _option(
 ) -> AnyArray:
     """An option's array may also be given on the host."""
     if isinstance(x, (*_LISTS, int, float, np.generic)):
-        return adapter.from_host(_listed(label, name, kind, x), kind.listed_as, like)
-    if adapter_of(x) is NUMPY:
-        return adapter.from_host(x, None, like)
-    _require_same(label, adapter, x)
-    return adapter.beside(adapter.adopt(x), like)
+        x, dtype = _listed(label, name, kind, x), kind.listed_as
+    elif adapter_of(x) is NUMPY:
+        dtype = None
+    else:
+        _require_same(label, adapter, x)
+        return adapter.beside(adapter.adopt(x), like)
+    if kind.check_on_host and not _is_compiling():
+        kind.check_on_host(label, x, like)
+    return adapter.from_host(x, dtype, like)
 
 
 def _listed(label: str, name: str, kind: Kind, x: Any) -> object:

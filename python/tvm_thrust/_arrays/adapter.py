@@ -42,6 +42,10 @@ class Adapter(Generic[A]):
         """Copy a list, or anything that NumPy can read, to the device of `like`."""
         raise NotImplementedError
 
+    def data_from_host(self, x: object, dtype: str | None, like: A) -> A:
+        """The same for data, which unlike an option must be this library's own array."""
+        return self.from_host(x, dtype, like)
+
     def is_symbolic(self, kind: Kind, value: object) -> bool:
         """Whether a graph computes this number when it runs, so that it cannot be checked now."""
         return False

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from typing_extensions import Self
+
 from .core import checks
 from .core.call import (
+    ALIGNMENT,
     Call,
     Extent,
     Output,
+    Shape,
     Tensor,
     item_bytes,
     rows_along,
@@ -15,8 +19,8 @@ from .core.call import (
     staging_bytes,
     static,
 )
-from .core.kinds import Counts, Data, Flag, IndexType, Integer, Size
-from .core.operator import AlongAxis, Gather, operator
+from .core.kinds import Counts, Data, Flag, IndexType, Integer, Offsets, Size
+from .core.operator import AlongAxis, Gather, Reshape, Run, operator
 
 Wanted = Literal["both", "values", "indices"]
 
@@ -42,13 +46,45 @@ def scratch_bytes(rows: Extent, length: Extent, key_bytes: int, k: Extent | None
     return rows * per_row
 
 
-class _Ranking(AlongAxis):
+class Ranking(AlongAxis):
+    """Works on the rows of `x`, or on its segments."""
+
     x: Tensor
-    valid_count: Tensor | None
-    index_dtype: str
+    offsets: Tensor | None
+
+    def segment_count(self) -> Extent:
+        assert self.offsets is not None
+        shapes = tuple(self.x.shape), tuple(self.offsets.shape)
+        if tuple(map(len, shapes)) != (1, 1) or static(shapes[1][0]) == 0:
+            raise ValueError(
+                f"{self.label}: x and offsets have shapes {shapes[0]} and {shapes[1]}, expected "
+                "one axis each, and one more offset than there are segments"
+            )
+        return shapes[1][0] - 1
+
+    def segment_bytes(self) -> Extent:
+        """Offsets are kept as int32, and the lists of segments take under two bytes for each key.
+
+        The rest is for long segments: radix passes move keys and positions between two buffers.
+        """
+        length = self.x.shape[0]
+        lists = 4 * self.segment_count() + 2 * length + 4096 + 20 * ALIGNMENT
+        if (known := static(length)) is not None and known <= ON_CHIP_LENGTH:
+            return lists
+        return lists + length * (3 * item_bytes(self.x) + 8)
+
+    def row_axes(self, shape: Shape) -> Sequence[int]:
+        return super().row_axes(shape) if self.offsets is None else ()
+
+    def over_batch(self, reshape: Reshape, run: Run[Self]) -> list[Tensor] | None:
+        return super().over_batch(reshape, run) if self.offsets is None else None
 
     def gradient(self) -> Gather:
         return Gather(self.own_axis(), may_pad=False)
+
+
+class _Sorting(Ranking):
+    index_dtype: str
 
     def _call(
         self, k: Extent | None, is_ascend: bool, wanted: Wanted, extras: Sequence[object]
@@ -59,6 +95,9 @@ class _Ranking(AlongAxis):
         length, function = shape[axis], "sort_axis"
         if k is not None:
             shape[axis], function = k, "topk_axis"
+        if self.offsets is not None:
+            segments = self.segment_count()
+            shape = shape if k is None else [segments, k]
         outputs: list[Output | None] = [(shape, None), (shape, self.index_dtype)]
         if not any(extra is not None and extra is not False for extra in extras):
             extras = ()
@@ -70,6 +109,8 @@ class _Ranking(AlongAxis):
                 outputs.remove(None)
 
         def workspace() -> Extent:
+            if self.offsets is not None:
+                return self.segment_bytes()
             scratch = scratch_bytes(rows_along(x, axis), length, item_bytes(x), k)
             return scratch + staging_bytes(x, axis, outputs)
 
@@ -77,17 +118,20 @@ class _Ranking(AlongAxis):
 
 
 @operator("sort")
-class Sort(_Ranking):
+class Sort(_Sorting):
     x: Data
     axis: Integer = -1
     descending: Flag = False
     valid_count: Counts = None
     index_dtype: IndexType = "int64"
+    valid_start: Counts = None
+    offsets: Offsets = None
 
     results = 2
 
     def call(self, wanted: Wanted = "both") -> Call:
-        return self._call(None, not self.descending, wanted, (self.valid_count,))
+        extras = self.valid_count, self.valid_start, self.offsets
+        return self._call(None, not self.descending, wanted, extras)
 
 
 @operator("argsort")
@@ -100,7 +144,7 @@ class Argsort(Sort):
 
 
 @operator("topk")
-class TopK(_Ranking):
+class TopK(_Sorting):
     x: Data
     k: Size
     axis: Integer = -1
@@ -108,15 +152,22 @@ class TopK(_Ranking):
     valid_count: Counts = None
     index_dtype: IndexType = "int64"
     pad: Flag = True
+    valid_start: Counts = None
+    offsets: Offsets = None
 
     results = 2
 
     def _may_pad(self) -> bool:
-        return self.pad and self.valid_count is not None
+        if self.valid_start is None and self.offsets is None:
+            return self.pad and self.valid_count is not None
+        if not self.pad:
+            raise ValueError("topk: pad is False, expected True with valid_start or offsets")
+        return True
 
     def call(self, wanted: Wanted = "both") -> Call:
         k, may_pad = self.k, self._may_pad()
-        call = self._call(k, not self.largest, wanted, (self.valid_count, may_pad))
+        extras = self.valid_count, may_pad, self.valid_start, self.offsets
+        call = self._call(k, not self.largest, wanted, extras)
         length = self.x.shape[self.axis]
         most = None if may_pad else length if type(length) is int else static(length)
         if isinstance(k, int) and (k < 0 or (most is not None and k > most)):

@@ -6,11 +6,11 @@ from typing import cast
 import tvm
 from tvm import relax
 
-from .._ops import concat, ranking, sample, scan
+from .._ops import concat, kthvalue, ranking, sample, scan, searchsorted
 from .._ops.core.call import product, static
-from .._ops.core.dtypes import FLOATS, INDEX_TYPES, NUMBERS
+from .._ops.core.dtypes import FLOATS, INDEX_TYPES, NUMBERS, promoted
 from . import limits
-from .emitter import Emitter, dtype_name, dtype_of
+from .emitter import Emitter, Operand, dtype_name, dtype_of
 
 Rule = Callable[[Emitter, relax.Call], relax.Expr | None]
 
@@ -101,8 +101,18 @@ def _topk(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     return relax.Tuple(results) if wanted == "both" else results[0]
 
 
+def median(emit: Emitter, rows: Operand, axis: int) -> list[relax.Expr]:
+    """The lower of two middle values, or the first NaN, and its index."""
+    results = emit.run(kthvalue.KthValue(rows, (rows.shape[axis] + 1) // 2, axis).call())
+    if rows.dtype not in FLOATS:
+        return results
+    greatest = [relax.op.squeeze(x, [axis]) for x in emit.run(ranking.TopK(rows, 1, axis).call())]
+    has_nan = relax.op.isnan(relax.op.astype(greatest[0], "float32"))
+    pairs = zip(greatest, results, strict=True)
+    return [emit.builder.emit(relax.op.where(has_nan, *pair)) for pair in pairs]
+
+
 def _median(emit: Emitter, call: relax.Call) -> relax.Expr | None:
-    """The lower of two middle values, or the first NaN. Along an axis, its index too."""
     axes = None if call.attrs.axis is None else list(map(int, call.attrs.axis))
     if dtype_of(call.args[0]) not in NUMBERS or (axes is not None and len(axes) != 1):
         return None
@@ -110,19 +120,24 @@ def _median(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     rows = data if axes else emit.operand(relax.op.reshape(data.value, [product(data.shape)]))
     axis = axes[0] % len(data.shape) if axes else 0
     limits.require_an_element(emit, "median", rows.value, rows.shape[axis])
-    middle = (rows.shape[axis] - 1) // 2
-    wanted: ranking.Wanted = "both" if axes else "values"
-    results = [
-        relax.op.strided_slice(x, [axis], [middle], [middle + 1], assume_inbound=True)
-        for x in emit.run(ranking.Sort(rows, axis).call(wanted))
+    results = median(emit, rows, axis)
+    kept = [1 if not axes or i == axis else extent for i, extent in enumerate(data.shape)]
+    if call.attrs.keepdims:
+        results = [relax.op.reshape(x, kept) for x in results]
+    return relax.Tuple(results) if axes else results[0]
+
+
+def _bucketize(emit: Emitter, call: relax.Call) -> relax.Expr | None:
+    if not {dtype_of(x) for x in call.args}.issubset(NUMBERS):
+        return None
+    common = promoted(*map(dtype_of, call.args))
+    values, rows = (
+        emit.operand(x if dtype_of(x) == common else relax.op.astype(x, common)) for x in call.args
+    )
+    dtype = "int32" if call.attrs.out_int32 else "int64"
+    return emit.run(searchsorted.SearchSorted(values, rows, bool(call.attrs.right), dtype).call())[
+        0
     ]
-    if rows.dtype in FLOATS:
-        greatest = emit.run(ranking.TopK(rows, 1, axis).call(wanted))  # That is NaN, if any is.
-        has_nan = relax.op.isnan(relax.op.astype(greatest[0], "float32"))
-        results = [relax.op.where(has_nan, *pair) for pair in zip(greatest, results, strict=True)]
-    if not axes:
-        return relax.op.reshape(results[0], [1] * len(data.shape) if call.attrs.keepdims else [])
-    return relax.Tuple([x if call.attrs.keepdims else relax.op.squeeze(x, [axis]) for x in results])
 
 
 def _cumsum(emit: Emitter, call: relax.Call) -> relax.Expr | None:
@@ -203,6 +218,7 @@ RULES: dict[str, Rule] = SAMPLING_RULES | {
     "relax.argsort": _sort,
     "relax.topk": _topk,
     "relax.median": _median,
+    "relax.bucketize": _bucketize,
     "relax.cumsum": _cumsum,
     "relax.concat": _concat,
 }

@@ -33,12 +33,10 @@ def over_windows(
     window: Callable[..., tuple[Scalar, Scalar]],
     *arguments: Tensor,
     combine: Callable[[Scalar, Scalar], Scalar] = tirx.Add,
-    so_far: Scalar = None,
 ) -> Tensor:
     """``window(index, step, *arguments)`` gives the number of steps, and the term of one step.
 
-    An element with no steps is 0. Terms are float32, float64 or integers. `so_far` is a
-    variable by which a term may read what the earlier steps have come to.
+    An element with no steps is 0. Terms are float32, float64 or integers.
     """
     step = tirx.Var("step", "int64")
 
@@ -56,7 +54,6 @@ def over_windows(
         if isinstance(nest, tirx.BufferStore):
             (_, count, term), result, index = nest.value.args, nest.buffer, list(nest.indices)
             old = tirx.BufferLoad(result, index)
-            term = term if so_far is None else tirx.Let(so_far, old, term)
             value = let([term], lambda new: tirx.Select(step > 0, combine(old, new), new))
             body = tirx.BufferStore(result, value, index)
             loop = tirx.For(step, symbolic(0), count, tirx.ForKind.SERIAL, body)

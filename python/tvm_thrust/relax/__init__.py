@@ -5,17 +5,29 @@ Relax's own operators need nothing from here, only a target with ``libs=["thrust
 
 from .._tvm.lowering import DispatchThrust, pipeline
 from .._tvm.mlc import ReplaceMLCSampler
-from ._operators import argsort, detect, nms, probabilities, sample, sort, topk
+from ._operators import (
+    argsort,
+    detect,
+    kthvalue,
+    nms,
+    probabilities,
+    sample,
+    searchsorted,
+    sort,
+    topk,
+)
 
 __all__ = [
     "DispatchThrust",
     "ReplaceMLCSampler",
     "argsort",
     "detect",
+    "kthvalue",
     "nms",
     "pipeline",
     "probabilities",
     "sample",
+    "searchsorted",
     "sort",
     "topk",
 ]

@@ -6,7 +6,7 @@ from typing import Any, ParamSpec
 
 from tvm.relax.frontend import nn
 
-from .._api import detection, ranking, sampling
+from .._api import detection, ranking, sampling, selection
 from .._tvm.adapter import as_operand
 from .._tvm.emitter import Operand
 
@@ -39,6 +39,8 @@ def _in_relax(function: Callable[P, Any]) -> Callable[P, Any]:
 sort = _in_relax(ranking.sort)
 argsort = _in_relax(ranking.argsort)
 topk = _in_relax(ranking.topk)
+kthvalue = _in_relax(selection.kthvalue)
+searchsorted = _in_relax(selection.searchsorted)
 sample = _in_relax(sampling.sample)
 probabilities = _in_relax(sampling.probabilities)
 nms = _in_relax(detection.nms)

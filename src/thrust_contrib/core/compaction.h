@@ -17,6 +17,7 @@ namespace thrust_contrib {
 ///
 ///     void number(row, position, kept)          for every valid element, with the kept up to it
 ///     void finish(row, kept, part, parts)       once for each part, to share out what is left
+///     static constexpr bool kMayStart           true if it reads windows that have starts
 struct Compaction {
   int64_t rows;
   uint32_t length;

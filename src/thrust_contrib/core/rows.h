@@ -17,6 +17,12 @@ struct Rows {
 
   int64_t size() const { return count * length; }
 
+  /// The same rows without their first `start` elements.
+  TC_HOST_DEVICE Rows from(uint32_t start) const {
+    const char* first = static_cast<const char*>(data) + int64_t{start} * type.bytes;
+    return {first, type, count, length - start, pitch};
+  }
+
   /// Calls `f(at)`, where `at(i)` is the raw element `i` of `row`.
   TC_NO_EXEC_CHECK
   template <class Key, class F>

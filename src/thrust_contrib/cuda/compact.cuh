@@ -32,6 +32,11 @@ struct Spans {
   }
 };
 
+template <class Source>
+__device__ __forceinline__ uint32_t count_of(const Compaction& task, int64_t row) {
+  return task.valid_count.window(row, requires { requires Source::kMayStart; }).count;
+}
+
 /// Marks all of this thread's positions in the tile that lie before `end`.
 __device__ __forceinline__ uint32_t marks_before(uint32_t end, uint32_t tile) {
   const uint32_t first = tile + threadIdx.x * kCompactItems;
@@ -62,7 +67,7 @@ __global__ void __launch_bounds__(kCompactThreads)
   begin_kernel();
   const int64_t row = blockIdx.x / spans.per_row;
   const uint32_t begin = blockIdx.x % spans.per_row * spans.length;
-  const uint32_t end = min(task.valid_count(row), begin + spans.length);
+  const uint32_t end = min(count_of<Source>(task, row), begin + spans.length);
   uint32_t passed = 0;
   for (uint32_t tile = begin; tile < end; tile += kCompactTile) {
     const uint32_t marks = mark_tile(source, row, tile, end);
@@ -118,7 +123,7 @@ __global__ void __launch_bounds__(kCompactThreads)
   begin_kernel();
   const int64_t row = blockIdx.x / spans.per_row;
   const uint32_t mine = blockIdx.x % spans.per_row, begin = mine * spans.length;
-  const uint32_t count = task.valid_count(row), end = min(count, begin + spans.length);
+  const uint32_t count = count_of<Source>(task, row), end = min(count, begin + spans.length);
 
   // The upper half of the sums counts the earlier spans, and the lower half all of them.
   uint64_t sums = 0;

@@ -1,4 +1,4 @@
-// Turns a number of items per thread into a compile-time constant.
+// Turns a choice of kernel into a compile-time constant.
 #pragma once
 
 #include <type_traits>
@@ -12,6 +12,16 @@ void with_items(int items, F&& f) {
     if (items > kChoice) return with_items<kOthers...>(items, f);
   }
   f(std::integral_constant<int, kChoice>{});
+}
+
+/// Calls `f(may_start)`. Starts cost a kernel registers, and up to a tenth of its speed, so narrow
+/// keys have a second one without them.
+template <class Key, class F>
+void with_starts(bool has_starts, F&& f) {
+  if constexpr (sizeof(Key) == 4) {
+    if (!has_starts) return f(std::false_type{});
+  }
+  f(std::true_type{});
 }
 
 }  // namespace thrust_contrib::cuda

@@ -25,6 +25,14 @@ __device__ __forceinline__ void begin_kernel() {
   release_next_kernel();
 }
 
+/// Ends a kernel that did not wait for the previous one. Its first block waits now, so that
+/// whatever waits for this kernel has waited for both.
+__device__ __forceinline__ void end_alongside() {
+  if (blockIdx.x > 0) return;
+  release_next_kernel();
+  begin_kernel();
+}
+
 /// The block's dynamic shared memory.
 __device__ __forceinline__ char* shared_memory() {
   extern __shared__ uint4 dynamic_shared[];

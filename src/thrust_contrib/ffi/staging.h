@@ -5,11 +5,11 @@
 
 namespace thrust_contrib::ffi {
 
-/// `tensor` must not be empty.
 template <class Context>
 Rows rows_along(Context& context, const Tensor& tensor, int axis) {
   const uint32_t length = tensor.shape[axis];
-  Rows rows = dense_rows(tensor.data, tensor.type, tensor.size() / length, length);
+  const int64_t count = tensor.extent(0, axis) * tensor.extent(axis + 1, tensor.ndim());
+  Rows rows = dense_rows(tensor.data, tensor.type, count, length);
   if (const std::optional<int64_t> pitch = tensor.row_pitch(axis)) {
     rows.pitch = *pitch;
   } else {

@@ -45,6 +45,12 @@ class JAX(Adapter[Array]):
         """It stays on the host until the call, which alone knows where and how wide it may be."""
         return NUMPY.from_host(x, dtype)
 
+    def data_from_host(self, x: object, dtype: str | None, like: Array) -> Array:
+        return jnp.asarray(narrowed(NUMPY.from_host(x, dtype)))
+
+    def astype(self, x: Array, dtype: str) -> Array:
+        return x.astype(jax.dtypes.canonicalize_dtype(numpy_dtype(dtype)))
+
     def empty(self, shape: Shape, like: Array, dtype: str | None = None) -> Array:
         return jnp.zeros(shape, dtype or like.dtype, device=like.sharding)
 

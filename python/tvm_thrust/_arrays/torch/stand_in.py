@@ -97,6 +97,29 @@ def can_join(x: Tensor, first: Tensor, dim: int) -> bool:
     return is_recording() or (own[:axis], own[axis + 1 :]) == (other[:axis], other[axis + 1 :])
 
 
+def can_search(rows: Tensor, values: Any) -> bool:
+    if type(values) in (int, float):
+        return bool(rows.ndim == 1)
+    if not is_reachable(values) or values.dtype not in NUMBERS or values.device != rows.device:
+        return False
+    if values.layout is not torch.strided or values.is_nested:
+        return False
+    return rows.ndim == 1 or (
+        rows.ndim == values.ndim and (is_recording() or rows.shape[:-1] == values.shape[:-1])
+    )
+
+
+def result_type(rows: Tensor, values: Any) -> torch.dtype:
+    """`torch.result_type` cannot be compiled, but arithmetic promotes in the same way."""
+    if isinstance(values, Tensor) and values.ndim:
+        return torch.promote_types(rows.dtype, values.dtype)
+    return (rows.new_empty(0) * values).dtype
+
+
+def may_need_gradient(x: Tensor) -> bool:
+    return bool(x.requires_grad) or is_recording()
+
+
 def _copied(results: Sequence[Tensor], out: object) -> list[Tensor] | None:
     """Copy the results into `out`, unless PyTorch would cast them, warn or raise."""
     if not isinstance(out, list | tuple) or len(out) != len(results):

@@ -9,6 +9,7 @@ from typing import SupportsFloat, SupportsIndex, cast
 
 import numpy as np
 
+from .call import Tensor, static
 from .dtypes import INDEX_TYPES, dtype_name
 
 _MOST = 2**63 - 1
@@ -71,6 +72,21 @@ def index_dtype(function: str, name: str, value: object) -> str:
     if found not in INDEX_TYPES:
         raise TypeError(f"{function}: {name} is {found}, expected int32, int64, float32 or float64")
     return found
+
+
+def offsets(function: str, given: object, x: Tensor) -> None:
+    """A GPU can only clamp them, so those that are still on the host are checked here."""
+    found, length = np.asarray(given), static(x.shape[0]) if len(x.shape) == 1 else None
+    if found.ndim != 1 or found.dtype.kind not in "iu":
+        return  # The call itself refuses these.
+    least = np.concatenate([np.zeros(1, found.dtype), found[:-1]])
+    is_bad = (found < least) | (found > (_MOST if length is None else length))
+    if is_bad.any():
+        i = int(is_bad.argmax())
+        raise ValueError(
+            f"{function}: offsets[{i}] is {found[i]}, expected {least[i]} to {x.shape[0]}: offsets "
+            "must not fall, nor pass the end of x"
+        )
 
 
 def axis(function: str, index: int, ndim: int) -> int:

@@ -40,6 +40,13 @@ def widened(dtype: str) -> str | None:
     return None if "float" in dtype else "uint64" if dtype.startswith("uint") else "int64"
 
 
+def promoted(a: str, b: str) -> str:
+    """The type in which NumPy compares two of `NUMBERS`."""
+    if a == b:
+        return a
+    return np.promote_types(*("float32" if name == "bfloat16" else name for name in (a, b))).name
+
+
 def is_packed(dtype: str) -> bool:
     """Whether PyTorch or JAX may keep this type in less than a byte, or with a hidden scale."""
     return re.match(r"u?int[1-7]$|float[046](_|$)|bits|qu?int", dtype) is not None

@@ -30,6 +30,8 @@ class Kind:
     """For an option that broadcasts, the record's method that gives the shape."""
     listed_as: str | None = None
     """The element type of an array that is made from a list."""
+    check_on_host: Callable[[str, object, Tensor], None] | None = None
+    """Checks the contents of an array that is given on the host, against the first array."""
 
     @property
     def is_computed(self) -> bool:
@@ -68,6 +70,9 @@ def _integers(check: Callable[[str, str, object], int], per: str = "") -> Kind:
 
 Counts: TypeAlias = Annotated[Tensor | None, _integers(checks.count, per="row_shape")]
 Positions: TypeAlias = Annotated[Tensor | None, _integers(checks.count)]
+Offsets: TypeAlias = Annotated[
+    Tensor | None, replace(_integers(checks.count), check_on_host=checks.offsets)
+]
 Ids: TypeAlias = Annotated[Tensor | None, _integers(checks.bits)]
 
 

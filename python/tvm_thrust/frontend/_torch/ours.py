@@ -2,19 +2,14 @@
 
 import functools
 
-from tvm import tirx
-
-from ..._ops import nms, ranking, scan
-from ..._ops.core.call import static
+from ..._ops import kthvalue, nms, ranking, scan, searchsorted
 from ..._tvm import compaction
 from ..._tvm.emitter import dtype_of
-from .._arithmetic import Scalar
-from .._indexing import Size, Tensor, symbolic
-from .._windows import over_windows
+from ..._tvm.rules import median
+from .._indexing import Size, Tensor
 from .elementwise import common_type
-from .node import Index, Node, Value, converted, converts, widened
+from .node import Node, Value, converted, converts, widened
 from .reductions import extreme
-from .shapes import select
 
 
 def _sortable(node: Node, x: Tensor) -> Tensor:
@@ -64,22 +59,16 @@ for _name in ("max", "min"):
 
 @converts("kthvalue")
 def _kthvalue(node: Node, x: Tensor, k: Size, dim: int, keepdim: bool) -> list[Tensor]:
-    node.require(symbolic(k) > 0, "k counts from 1")
-    results = ranked(node, node.row(x), dim, False, k)
-    return [node.reshape(select(node, y, dim, k - 1), node.shape) for y in results]
+    rows = node.emit.operand(node.row(x))
+    values, indices = node.emit.run(kthvalue.KthValue(rows, k, dim).call())
+    results = node.picked(x, values), node.indexing.trust(indices, rows.shape[dim])
+    return [node.reshape(y, node.shape) for y in results]
 
 
 @converts("median")
 def _median(node: Node, x: Tensor, dim: int | None = None, keepdim: bool = False) -> Value:
-    """The lower of two middle values, or the first NaN."""
-    rows, axis = node.flatten(x) if dim is None else node.row(x), dim or 0
-    middle = (node.shape_of(rows)[axis] - 1) // 2
-    results = [select(node, y, axis, middle) for y in ranked(node, rows, axis, False)]
-    if "float" in node.dtype:
-        top = [select(node, y, axis, 0) for y in ranked(node, rows, axis, True, 1)]
-        has_nan = node.map(lambda a: tirx.isnan(a.astype(widened(node.dtype))), top[0])
-        results = [node.map(tirx.Select, has_nan, *pair) for pair in zip(top, results, strict=True)]
-    results = [node.reshape(y, node.shape) for y in results]
+    rows = node.emit.operand(node.flatten(x) if dim is None else node.row(x))
+    results = [node.reshape(y, node.shape) for y in median(node.emit, rows, dim or 0)]
     return results[0] if dim is None else results
 
 
@@ -110,20 +99,8 @@ def _unique(node: Node, x: Tensor, dim: int | None = None, **wanted: bool) -> li
 
 def searched(node: Node, rows: Tensor, values: Tensor, right: bool) -> Tensor:
     """Where each value belongs in its sorted row, or in the only one. NaN is the largest."""
-    length, dtype = static(node.shape_of(rows)[-1]), widened(dtype_of(rows))
-    if length == 0:
-        return node.zeros(node.shape_of(values), "int64")
-
-    bits, place = length.bit_length() if length else 40, tirx.Var("place", "int64")
-
-    def stride(index: Index, step: Scalar, rows: Tensor, values: Tensor) -> tuple[Scalar, Scalar]:
-        """Each step finds one bit of the place, from the highest down."""
-        value, bit = converted(values(*index), dtype), symbolic(1) << (bits - 1 - step)
-        met = converted(rows(*index[: len(rows.shape) - 1], place + bit - 1), dtype)
-        is_after = tirx.any(met <= value if right else met < value, tirx.isnan(value))
-        return bits, tirx.if_then_else(place + bit <= rows.shape[-1], is_after, False) * bit
-
-    return over_windows(node.emit, node.shape_of(values), stride, rows, values, so_far=place)
+    search = searchsorted.SearchSorted(node.emit.operand(values), node.emit.operand(rows), right)
+    return node.emit.run(search.call())[0]
 
 
 @converts("bucketize")

@@ -19,6 +19,12 @@ struct SortedRows {
   int value_bytes;
   DType index_type;
   uint32_t keep;
+  uint32_t pitch = keep;
+  uint32_t skipped = 0;  ///< Columns of the arrays that come before column 0.
+  uint32_t origin = 0;   ///< What is added to a position to make an index.
+
+  /// Where a row's column 0 is in the arrays.
+  TC_HOST_DEVICE int64_t offset(int64_t row) const { return row * pitch + skipped; }
 
   /// Calls `store(array, value_at)` for each output that is wanted, with both in its own type.
   TC_NO_EXEC_CHECK
@@ -35,7 +41,7 @@ struct SortedRows {
       with_index(index_type, [&](auto zero) {
         using Index = decltype(zero);
         store(static_cast<Index*>(indices),
-              [&](auto i) { return static_cast<Index>(position_at(i)); });
+              [&](auto i) { return static_cast<Index>(int32_t(position_at(i) + origin)); });
       });
     }
   }
@@ -46,7 +52,7 @@ struct SortedRows {
   void write(int64_t row, uint32_t first, uint32_t begin, uint32_t end, RawAt raw_at,
              PositionAt position_at) const {
     if (first >= keep) return;
-    const auto fill = [begin, end = min(end, keep - first), at = row * keep + first](
+    const auto fill = [begin, end = min(end, keep - first), at = offset(row) + first](
                           auto* __restrict__ to, auto value_at) {
       for (size_t i = begin; i < end; ++i) to[at + i] = value_at(i);
     };
@@ -54,17 +60,17 @@ struct SortedRows {
   }
 
   template <class Key>
-  TC_HOST_DEVICE void write_one(int64_t row, uint32_t column, Key raw, int32_t position) const {
+  TC_HOST_DEVICE void write_one(int64_t row, uint32_t column, Key raw, uint32_t position) const {
     if (column >= keep) return;
-    scatter<Key>([&](auto* to, auto value_at) { to[row * keep + column] = value_at(0); },
+    scatter<Key>([&](auto* to, auto value_at) { to[offset(row) + column] = value_at(0); },
                  [&](int) { return raw; }, [&](int) { return position; });
   }
 };
 
-/// What the columns past a row's valid count receive.
+/// What the columns outside a row's window receive.
 enum class Tail : uint8_t {
-  kInPlace,  ///< Their own values and indices.
-  kPadded,   ///< The type's worst value, and the index -1.
+  kInPlace,  ///< Their own values and indices. A window that has a start needs all columns.
+  kPadded,   ///< The type's worst value, and the index -1. The window moves to column 0.
   kUnused,   ///< Anything or nothing, since the caller does not read them.
 };
 
@@ -87,9 +93,22 @@ struct SortTask {
   }
 
   TC_HOST_DEVICE bool is_padded() const { return tail == Tail::kPadded; }
+  TC_HOST_DEVICE bool is_in_place() const { return tail == Tail::kInPlace; }
 
-  TC_HOST_DEVICE int32_t tail_index(uint32_t column) const {
-    return is_padded() ? -1 : int32_t(column);
+  /// The task as it looks from a window's `start`. A tier turns to this before it touches a row,
+  /// and can then go on as if every window began at column 0.
+  TC_HOST_DEVICE SortTask from(uint32_t start) const {
+    SortTask moved = *this;
+    moved.in = in.from(start);
+    moved.out.origin = start;
+    moved.out.skipped = is_in_place() ? start : 0;
+    moved.out.keep -= moved.out.skipped;
+    return moved;
+  }
+
+  /// The position that gives a column past the count its index. `~origin + origin` is -1.
+  TC_HOST_DEVICE uint32_t tail_position(uint32_t column) const {
+    return is_padded() ? ~out.origin : column;
   }
 
   template <class Key>
@@ -100,9 +119,9 @@ struct SortTask {
   /// Puts the input's element `position` in `column` of a row that has `count` valid ones.
   template <class Key>
   TC_HOST_DEVICE void place(int64_t row, uint32_t column, uint32_t position, uint32_t count) const {
-    const bool is_read = out.values && (column < count || tail == Tail::kInPlace);
+    const bool is_read = out.values && (column < count || is_in_place());
     out.write_one(row, column, is_read ? in.raw<Key>(row, position) : Key(worst),
-                  column < count ? position : tail_index(position));
+                  column < count ? position : tail_position(position));
   }
 
   /// Fills columns past the valid count, as `tail` says.
@@ -113,15 +132,17 @@ struct SortTask {
 #ifdef __CUDA_ARCH__
     if (out.indices != nullptr) {
       with_index(out.index_type, [&]<class Index>(Index) {
-        Index* to = advanced(static_cast<Index*>(out.indices), row * out.keep);
+        Index* to = advanced(static_cast<Index*>(out.indices), out.offset(row));
 #pragma unroll 2
-        for (uint32_t i = span.begin; i < span.end; i += span.step) to[i] = tail_index(i);
+        for (uint32_t i = span.begin; i < span.end; i += span.step) {
+          to[i] = int32_t(tail_position(i) + out.origin);
+        }
       });
     }
     if (out.values == nullptr) return;
     with_storage<Key>(in.type.bytes, [&]<class Stored>(Stored) {
       const Stored* from = advanced(static_cast<const Stored*>(in.data), row * in.pitch);
-      Stored* to = advanced(static_cast<Stored*>(out.values), row * out.keep);
+      Stored* to = advanced(static_cast<Stored*>(out.values), out.offset(row));
       if (is_padded()) {
 #pragma unroll 1
         for (uint32_t i = span.begin; i < span.end; i += span.step) {
@@ -141,7 +162,7 @@ struct SortTask {
       }
     });
 #else
-    const auto position = [&](auto i) { return tail_index(i); };
+    const auto position = [&](auto i) { return tail_position(i); };
     const auto write = [&](auto at) { out.write<Key>(row, 0, span.begin, span.end, at, position); };
     is_padded() ? write([&](auto) { return Key(worst); }) : in.read<Key>(row, write);
 #endif
@@ -160,6 +181,11 @@ inline SortTask valid_positions_of(const Rows& in, bool descending, uint32_t* po
 
 /// Pads the columns of outputs that are wider than their rows.
 TC_ON_EACH_DEVICE(void pad_past_rows(Context& context, const SortTask& task))
+
+/// Copies the columns before each row's window.
+TC_ON_EACH_DEVICE(void copy_heads(Context& context, const SortTask& task, ValidCount valid_count))
+
+TC_ON_EACH_DEVICE(void sort_segments(Context& context, const SortTask& task, Segments segments))
 
 /// The half of `sort_rows` that orders whole rows.
 TC_ON_EACH_DEVICE(void sort_in_tiers(Context& context, const SortTask& task,

@@ -109,11 +109,13 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
   parallel_ranges(sorters, rows, [&](int64_t first_row, int64_t end_row, int worker) {
     Entry<Key>* entries = buffers + worker * pitch;
     for (int64_t row = first_row; row < end_row; ++row) {
-      const uint32_t count = valid_count(row);
+      const Window window = valid_count.window(row);
+      const SortTask own = task.from(window.start);
+      const uint32_t count = window.count;
       const auto start = [&](int64_t part) { return count * part / parts; };
       const auto collect_part = [&](int64_t part, size_t begin, size_t end) {
         return vectorized([&] {
-          return task.in.read<Key>(row, [&](auto at) {
+          return own.in.read<Key>(row, [&](auto at) {
             return collect(at, order, begin, end, k, all_minima + (worker + part) * columns,
                            entries + begin);
           });
@@ -131,8 +133,8 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
         end = collect_part(0, 0, count);
       }
       const uint32_t survivors = end - entries;
-      write_entries(task, row, 0, sort_entries(entries, end, survivors), survivors);
-      task.copy_tail<Key>(row, {count, k});
+      write_entries(own, row, 0, sort_entries(entries, end, survivors), survivors);
+      own.copy_tail<Key>(row, {count, k});
     }
   });
 }

@@ -9,10 +9,14 @@ namespace {
 void topk(Call& call) { sort_or_topk(call, true); }
 
 const Define kFunctions{
-    {ours("topk"), "data, values_out, indices_out, is_ascend[, workspace[, valid_count[, pad]]]",
+    {ours("topk"),
+     "data, values_out, indices_out, is_ascend"
+     "[, workspace[, valid_count[, pad[, valid_start[, offsets]]]]]",
      topk},
     {ours("topk_axis"),
-     "data, axis, is_ascend, values_out, indices_out[, workspace[, valid_count[, pad]]]", topk},
+     "data, axis, is_ascend, values_out, indices_out"
+     "[, workspace[, valid_count[, pad[, valid_start[, offsets]]]]]",
+     topk},
     {ours("topk_axis_values"), kRankValues, topk},
     {ours("topk_axis_indices"), kRankIndices, topk},
 };

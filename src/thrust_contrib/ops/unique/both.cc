@@ -59,7 +59,7 @@ void find_runs(Context& context, const UniqueTask& task) {
     if (run == 0) *task.count = runs;
     if (run >= runs) {
       task.counts[run] = 0;
-      return out.write_one(0, run, Key{0}, -1);
+      return out.write_one(0, run, Key{0}, ~0u);
     }
     const uint32_t start = starts[run], end = run + 1 < runs ? starts[run + 1] : length;
     out.write_one(0, run, sorted.raw<Key>(0, start), positions[start]);

@@ -35,11 +35,6 @@ struct Piece {
   }
 };
 
-template <class Key>
-Key median_of(Key a, Key b, Key c) {
-  return max(min(a, b), min(max(a, b), c));
-}
-
 /// A median of medians of three, over `kSamples` keys from the `first` on. Steps of the golden
 /// ratio spread those evenly, and fall in with no period of the keys.
 template <uint32_t kSamples, class Key>

@@ -13,6 +13,11 @@
 
 namespace thrust_contrib::cpu {
 
+template <class Key>
+Key median_of(Key a, Key b, Key c) {
+  return max(min(a, b), min(max(a, b), c));
+}
+
 /// Keys under the pivot fill a buffer from its start, and the others from its end. A step takes
 /// the keys of one vector. It reads them first, and may then scribble on a vector at each end of
 /// the gap, which must be whole vectors.

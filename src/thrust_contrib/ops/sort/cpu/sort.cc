@@ -29,7 +29,7 @@ struct RowSorter {
   int workers;
 
   void sort(int64_t row, uint32_t count) const {
-    task.copy_tail<Key>(row, {count, task.in.length});
+    task.copy_tail<Key>(row, {count, task.out.keep});
     if (count >= kRunsMinCount && is_on("runs") &&
         merge_runs(task, row, count, entries, spare, workers)) {
       return;
@@ -128,16 +128,60 @@ void run(Context& context, const SortTask& task, ValidCount valid_count) {
   Part<Key>* parts = context.take<Part<Key>>(length > kInCacheMax / 4 ? sorters * workers : 0);
   parallel_ranges(sorters, rows, [&](int64_t begin, int64_t end, int worker) {
     Entry<Key>* mine = buffers + worker * pitch;
+    SortTask own = task;
     const RowSorter<Key> sorter{
-        task, task.order<Key>(), mine, mine + length, parts ? parts + worker : nullptr, workers};
-    for (int64_t row = begin; row < end; ++row) sorter.sort(row, valid_count(row));
+        own, task.order<Key>(), mine, mine + length, parts ? parts + worker : nullptr, workers};
+    for (int64_t row = begin; row < end; ++row) {
+      const auto [start, count] = valid_count.window(row);
+      if (valid_count.has_starts) own = task.from(start);
+      sorter.sort(row, count);
+    }
   });
+}
+
+/// Threads take whole segments, and then share each of the few that would keep the others waiting.
+template <class Key>
+void run(Context& context, const SortTask& task, Segments segments) {
+  const int64_t rows = task.in.count, length = task.in.length;
+  const int workers = workers_for((length + rows) * kSortCost);
+  const int64_t share = max<int64_t>(length / (4 * workers), kInCacheMax);
+  int64_t longest = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    longest = max<int64_t>(longest, segments.window(row).count);
+  }
+  const int64_t pitch = 2 * min(longest, share) + 16;
+  Entry<Key>* buffers = context.take<Entry<Key>>(max(workers * pitch, 2 * longest));
+  Part<Key>* parts = context.take<Part<Key>>(longest > kInCacheMax ? workers : 0);
+
+  const KeyOrder<Key> order = task.order<Key>();
+  const auto sort = [&](int64_t row, int worker, bool is_shared) {
+    const auto [start, count] = segments.window(row);
+    if (is_shared != (count > share)) return;
+    SortTask own = task.from(start);
+    if (task.is_in_place()) own.out.keep = count;
+    Entry<Key>* mine = buffers + worker * pitch;
+    RowSorter<Key>{
+        own, order, mine, mine + count, parts ? parts + worker : nullptr, is_shared ? workers : 1}
+        .sort(row, count);
+  };
+  parallel_ranges(workers, rows, [&](int64_t begin, int64_t end, int worker) {
+    for (int64_t row = begin; row < end; ++row) sort(row, worker, false);
+  });
+  for (int64_t row = 0; row < rows && longest > share; ++row) sort(row, 0, true);
+  if (!task.is_in_place()) return;
+  task.copy_tail<Key>(0, {0, segments.offset(0)});
+  task.copy_tail<Key>(0, {segments.offset(rows), task.in.length});
 }
 
 }  // namespace
 
 void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
   with_key(task.in.type, [&]<class Key>(Key) { run<Key>(context, task, valid_count); });
+}
+
+void sort_segments(Context& context, const SortTask& task, Segments segments) {
+  trace("segments");
+  with_key(task.in.type, [&]<class Key>(Key) { run<Key>(context, task, segments); });
 }
 
 }  // namespace thrust_contrib::cpu

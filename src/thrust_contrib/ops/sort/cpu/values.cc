@@ -91,13 +91,14 @@ void sort_values(Context& context, const SortTask& task, ValidCount valid_count)
       const ValueSorter<Key, Stored> sorter{
           task.order<Key>(), is_short ? batch : buffers + pitch * worker, threads.workers};
       for (int64_t row = begin, rows; row < end; row += rows) {
-        const uint32_t count = valid_count(row);
+        const auto [start, count] = valid_count.window(row);
         const int64_t most = count == in.length ? min(batch_rows, end - row) : 1;
         for (rows = 1; rows < most && valid_count(row + rows) == count;) ++rows;
-        const Stored* from = static_cast<const Stored*>(in.data) + row * in.pitch;
-        Stored* to = static_cast<Stored*>(task.out.values) + row * in.length;
+        const Stored* from = static_cast<const Stored*>(in.data) + row * in.pitch + start;
+        Stored* to = static_cast<Stored*>(task.out.values) + row * in.length +
+                     (task.is_in_place() ? start : 0);
         sorter.sort(from, to, rows, count);
-        if (count < in.length) task.copy_tail<Key>(row, {count, in.length});
+        if (count < in.length) task.from(start).template copy_tail<Key>(row, {count, in.length});
       }
     });
   });

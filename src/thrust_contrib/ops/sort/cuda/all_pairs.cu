@@ -44,7 +44,9 @@ __global__ void __launch_bounds__(1024)
   const uint32_t own = warp_id() * blocks + blockIdx.x - row * blocks;
   const uint32_t position = 4 * own + lane_id() % 4;
   begin_kernel();
-  const uint32_t count = valid_count(row), size = ceil_div(count, 4);
+  const Window window = valid_count.window(row);
+  const uint32_t count = window.count, size = ceil_div(count, 4);
+  task = task.from(window.start);
   Key* keys = reinterpret_cast<Key*>(shared_memory());
   Key raw = 0;
   task.in.read<Key>(row, [&](auto at) {
@@ -70,7 +72,7 @@ __global__ void __launch_bounds__(1024)
   const bool is_valid = position < count;
   if (!is_valid && task.is_padded()) raw = task.worst;
   task.out.write_one(row, is_valid ? rank : position, raw,
-                     is_valid ? position : task.tail_index(position));
+                     is_valid ? position : task.tail_position(position));
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ __device__ __forceinline__ void prefetch_bucket(const SortTask& task, const Part
   const uint32_t bucket = index % plan.buckets, bytes = task.in.type.bytes;
   const char* values = static_cast<const char*>(from.values) + row * from.pitch * bytes;
   const uint16_t* offsets = from.offsets + row * from.pitch;
-  prefetch_bytes(from.starts + (row * (plan.buckets + 1) + bucket) * plan.tiles, 2 * plan.tiles,
+  prefetch_bytes(from.starts + row * from.starts_pitch + bucket * plan.tiles, 2 * plan.tiles,
                  threads);
   if (plan.tiles < threads) {
     const uint32_t first = bucket * plan.mean_bucket,
@@ -144,19 +144,22 @@ __device__ __forceinline__ void prefetch_bucket(const SortTask& task, const Part
   }
 }
 
-template <class Key, int kItems>
+template <class Key, int kItems, bool kMayStart>
 __global__ void __launch_bounds__(1024)
     bucket_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                   Partitioned from, uint32_t lead) {
+  if (kMayStart && from.list.lacks(blockIdx.x)) return end_alongside();
   begin_kernel();
   // The last rows go first, since the partition left them in the cache.
-  const int64_t row = task.in.count - 1 - blockIdx.x / plan.buckets;
-  const uint32_t bucket = blockIdx.x % plan.buckets, count = valid_count(row);
+  const int64_t whole_row = task.in.count - 1 - blockIdx.x / plan.buckets;
+  const auto piece = from.piece<kMayStart>(valid_count, whole_row, blockIdx.x % plan.buckets);
+  const int64_t row = piece.scratch_row;
+  const uint32_t bucket = piece.index, count = piece.window.count;
   if (!plan.has_bucket(count, bucket)) return;
 
   uint32_t* positions = reinterpret_cast<uint32_t*>(shared_memory());
   char* shared = reinterpret_cast<char*>(positions + plan.capacity);
-  Rows source = task.in;
+  Rows source = task.in.from(piece.window.start);
   const uint16_t* offsets = advanced(from.offsets, row * from.pitch);
   // Without offsets, either places are positions already, or no indices are wanted.
   const bool has_offsets = from.offsets != nullptr && count > plan.capacity;
@@ -174,8 +177,8 @@ __global__ void __launch_bounds__(1024)
   } else {
     source.data = from.values;
     source.pitch = from.pitch;
-    const Fragments fragments(
-        shared, from.starts + (row * (plan.buckets + 1) + bucket) * plan.tiles, plan, count);
+    const Fragments fragments(shared, from.starts + row * from.starts_pitch + bucket * plan.tiles,
+                              plan, count);
     size = fragments.size;
     first = fragments.first;
     if (size == 0 || first >= task.out.keep) return;
@@ -184,7 +187,8 @@ __global__ void __launch_bounds__(1024)
           shared_memory(), plan.capacity, size, fragments,
           [&](uint32_t place) { return order(source.raw<Key>(row, place)); },
           [&](uint32_t rank, uint32_t place) {
-            task.out.write_one(row, first + rank, source.raw<Key>(row, place),
+            task.from(piece.window.start)
+                .out.write_one(piece.row, first + rank, source.raw<Key>(row, place),
                                has_offsets ? position_of(place) : 0);
           });
     }
@@ -206,7 +210,10 @@ __global__ void __launch_bounds__(1024)
   }
   sort.team().sync();  // The sort takes over the fragments' memory.
   sort.sort();
-  sort.write(task.out, row, first, [&](uint32_t slot) { return positions[slot]; });
+  // Reading these again leaves their registers to the sort.
+  const auto again = from.piece<kMayStart>(valid_count, row, 0);
+  sort.write(task.from(again.window.start).out, again.row, first,
+             [&](uint32_t slot) { return positions[slot]; });
 }
 
 }  // namespace thrust_contrib::cuda

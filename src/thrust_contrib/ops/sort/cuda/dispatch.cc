@@ -17,7 +17,7 @@ bool takes_radix_passes(const Context& context, const SortTask& task) {
 }
 
 void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_count) {
-  if (task.in.length <= kLanesMaxLength && is_on("lanes")) {
+  if (task.in.length <= kLanesMaxLength && !valid_count.has_starts && is_on("lanes")) {
     sort_in_lanes(context, task, valid_count);
   } else if (suits_all_pairs(context, task.in) && is_on("all-pairs")) {
     sort_by_all_pairs(context, task, valid_count);

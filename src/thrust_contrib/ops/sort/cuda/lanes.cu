@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(kLaneThreads)
   const auto row = [&](int i) { return min(first_row + i * rows_per_warp, task.in.count - 1); };
 
   bool is_valid[kBatch];
-  for (int i = 0; i < kBatch; ++i) is_valid[i] = column < valid_count(row(i));
+  for (int i = 0; i < kBatch; ++i) is_valid[i] = column < valid_count.window(row(i), false).count;
   const bool copies_tail = task.out.values && !task.is_padded();
   Key raws[kBatch], keys[kBatch];
   task.in.read<Key>(0, [&](auto at) {
@@ -52,19 +52,19 @@ __global__ void __launch_bounds__(kLaneThreads)
     rank += __popc(peers);
   }
 
-  const SortedRows& out = task.out;
+  const SortedRows out = task.from(0).out;
   const auto scatter = [&](auto* to, auto value) {
-    to += first_row * out.keep;
+    to += out.offset(first_row);
     for (int i = 0; i < kBatch; ++i) {
       if (first_row + i * rows_per_warp < task.in.count && ranks[i] < out.keep) {
-        to[i * rows_per_warp * out.keep + ranks[i]] = value(i);
+        to[i * rows_per_warp * out.pitch + ranks[i]] = value(i);
       }
     }
   };
   if (slot >= rows_per_warp) return;
   out.scatter<Key>(
       scatter, [&](int i) { return raws[i]; },
-      [&](int i) { return is_valid[i] ? int32_t(column) : task.tail_index(column); });
+      [&](int i) { return is_valid[i] ? column : task.from(0).tail_position(column); });
 }
 
 }  // namespace

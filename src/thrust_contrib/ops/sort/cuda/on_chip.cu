@@ -26,14 +26,15 @@ __global__ void __launch_bounds__(kWarpKernelThreads, kWarpKernelBlocks<Key, kIt
   int64_t row = blockIdx.x * int64_t{kWarpKernelThreads >> row_thread_bits} + team;
   const bool exists = row < task.in.count;
   row = min(row, task.in.count - 1);
-  const uint32_t count = exists ? valid_count(row) : 0;
+  const Window window = exists ? valid_count.window(row) : Window{};
+  const SortTask own = task.from(window.start);
 
   TeamSort<Key, kItems, true> sort(
-      threads, count, shared_memory() + team * team_sort_bytes<Key>(threads, kItems), order);
-  if (exists) task.copy_tail<Key>(row, {count + sort.team().rank, task.in.length, threads});
-  task.in.read<Key>(row, [&](auto at) { sort.load(at); });
+      threads, window.count, shared_memory() + team * team_sort_bytes<Key>(threads, kItems), order);
+  if (exists) own.copy_tail<Key>(row, {window.count + sort.team().rank, task.in.length, threads});
+  own.in.read<Key>(row, [&](auto at) { sort.load(at); });
   sort.sort();
-  sort.write(task.out, row, 0, [](uint32_t slot) { return slot; });
+  sort.write(task.from(valid_count.start(row)).out, row, 0, [](uint32_t slot) { return slot; });
 }
 
 template <class Key, int kItems>
@@ -41,23 +42,27 @@ __global__ void __launch_bounds__(1024)
     block_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, uint32_t lead) {
   begin_kernel();
   const int64_t row = blockIdx.x;
-  const uint32_t count = valid_count(row), threads = count > 0 ? team_threads(count, kItems) : 0;
+  const Window window = valid_count.window(row);
+  const SortTask own = task.from(window.start);
+  const uint32_t count = window.count, threads = count > 0 ? team_threads(count, kItems) : 0;
   // The warps that a small count leaves without slots copy the tail meanwhile.
   const uint32_t first_copier = threads < blockDim.x ? threads : 0;
   if (threadIdx.x >= first_copier) {
-    task.copy_tail<Key>(
+    own.copy_tail<Key>(
         row, {count + threadIdx.x - first_copier, task.in.length, blockDim.x - first_copier});
   }
   if (threadIdx.x >= threads) return;
 
   TeamSort<Key, kItems> sort(threads, count, shared_memory(), order);
-  task.in.read<Key>(row, [&](auto at) { sort.load(at); });
+  own.in.read<Key>(row, [&](auto at) { sort.load(at); });
   if (row + lead < task.in.count) {
     // That row's count is taken to be like this one's.
-    prefetch_row(task.in, row + lead, 0, max(count, task.out.values ? task.out.keep : 0), threads);
+    const uint32_t read = task.out.values && task.is_in_place() ? own.out.keep : 0;
+    prefetch_row(task.in, row + lead, valid_count.start(row + lead), max(count, read), threads);
   }
   sort.sort();
-  sort.write(task.out, row, 0, [](uint32_t slot) { return slot; });
+  // Reading the start again leaves its register to the sort.
+  sort.write(task.from(valid_count.start(row)).out, row, 0, [](uint32_t slot) { return slot; });
 }
 
 template <class Key, int kItems>

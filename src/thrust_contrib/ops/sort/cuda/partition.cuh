@@ -15,6 +15,23 @@ struct Partitioned {
   void* values;       ///< [rows, pitch], each tile grouped by bucket.
   uint16_t* offsets;  ///< [rows, pitch]: where in its tile each came from. Null without indices.
   uint16_t* starts;   ///< [rows, buckets + 1, tiles]: where in the tile each fragment starts.
+  int64_t starts_pitch, splitter_pitch;
+  SegmentList list{};  ///< A segment has one row of the arrays for each of its tiles.
+
+  /// A block's tile or bucket.
+  struct Piece {
+    int64_t row, scratch_row;
+    Window window;
+    uint32_t index;
+  };
+
+  /// Piece `index` of `row`, or else the one that is listed for this block.
+  template <bool kMayStart>
+  __device__ Piece piece(const ValidCount& valid_count, int64_t row, uint32_t index) const {
+    if (!kMayStart || !list.items) return {row, row, valid_count.window(row, kMayStart), index};
+    const Listed item = list.items[blockIdx.x];
+    return {item.row, blockIdx.x - item.tile, item.window, item.tile};
+  }
 };
 
 /// The splitters and the ranking share their memory with the staged tile that follows them.
@@ -39,27 +56,35 @@ __device__ __forceinline__ void flush_tile(T* to, const T* staged, uint32_t size
 }
 
 /// The previous kernels only picked the splitters, so loading need not wait for them.
-template <class Key, int kItems>
+template <class Key, int kItems, bool kMayStart>
 __global__ void __launch_bounds__(1024)
     partition_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                      const Entry<Key>* splitters, Partitioned to, uint32_t lead) {
-  const int64_t row = blockIdx.x / plan.tiles;
-  const uint32_t tile = blockIdx.x % plan.tiles, first = tile * plan.tile;
-  const uint32_t count = valid_count(row), buckets = plan.buckets_for(count);
-  // Scheduling the buckets this early pays only where tails would hold that up.
-  if (count < task.in.length) release_next_kernel();
-  task.copy_tail<Key>(row, {max(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
+  if (kMayStart && to.list.lacks(blockIdx.x)) return end_alongside();
+  // Segments share a row of the input, so they read the same whatever `row` is.
+  const auto piece =
+      to.piece<kMayStart>(valid_count, blockIdx.x / plan.tiles, blockIdx.x % plan.tiles);
+  const int64_t row = piece.scratch_row;
+  const uint32_t tile = piece.index, first = tile * plan.tile;
+  const uint32_t count = piece.window.count, buckets = plan.buckets_for(count);
+  const SortTask own = task.from(piece.window.start);
+  if (count < task.in.length && !(kMayStart && to.list.items)) {
+    // Scheduling the buckets this early pays only where tails would hold that up.
+    release_next_kernel();
+    own.copy_tail<Key>(row, {max(first, count) + threadIdx.x, first + plan.tile, blockDim.x});
+  }
   if (buckets == 1 || first >= count) return begin_kernel();
   const uint32_t size = min(plan.tile, count - first);
 
   Key raws[kItems];
-  load_tile(raws, task.in, row, first, size, order.last);
+  load_tile(raws, own.in, row, first, size, order.last);
   if (const uint32_t ahead = blockIdx.x + lead; ahead < gridDim.x) {
-    const uint32_t start = ahead % plan.tiles * plan.tile;
-    prefetch_row(task.in, ahead / plan.tiles, start, min(plan.tile, task.in.length - start),
-                 blockDim.x);
+    const uint32_t start =
+        ahead % plan.tiles * plan.tile + (kMayStart ? valid_count.start(ahead / plan.tiles) : 0);
+    prefetch_row(task.in, ahead / plan.tiles, start,
+                 min(plan.tile, task.in.length - min(start, task.in.length)), blockDim.x);
   }
-  splitters += row * plan.buckets;
+  splitters += row * to.splitter_pitch;
   begin_kernel();
   const SplitterTree<Key> tree(shared_memory(), splitters, buckets, first, plan.tile);
   const auto classify = [&](int item, auto& bins, auto& peers) {
@@ -67,7 +92,7 @@ __global__ void __launch_bounds__(1024)
     for (int j = 0; j < kRankBatch; ++j) keys[j] = order(raws[item + j]);
     tree.search(keys, first + first_slot<kItems>() + 32 * item, bins, peers, order.one);
   };
-  uint16_t* starts = to.starts + row * (plan.buckets + 1) * plan.tiles + tile;
+  uint16_t* starts = to.starts + row * to.starts_pitch + tile;
   if (threadIdx.x == 0) starts[buckets * plan.tiles] = size;
   uint32_t places[kItems];
   rank_tile(places, tree.levels(), shared_memory() + tree.bytes(tree.levels()), classify,

@@ -53,11 +53,16 @@ bool size_buckets(PartitionPlan& plan, const Context& context, const SortTask& t
 }
 
 template <class Key>
-std::optional<PartitionPlan> plan_for(const Context& context, const SortTask& task) {
-  const Rows& rows = task.in;
+uint32_t largest_bucket(const Context& context) {
   const int64_t warp_capacity = 32 * kManyItems;
   const int64_t warps = context.shared_bytes() / bucket_bytes<Key>(warp_capacity, kFewItems);
-  const uint32_t largest = min<int64_t>(warps, 32) * warp_capacity;
+  return min<int64_t>(warps, 32) * warp_capacity;
+}
+
+template <class Key>
+std::optional<PartitionPlan> plan_for(const Context& context, const SortTask& task) {
+  const Rows& rows = task.in;
+  const uint32_t largest = largest_bucket<Key>(context);
   PartitionPlan plan{};
   for (uint32_t wanted = tuning::bucket_min_capacity;; wanted *= 2) {
     if (!size_buckets(plan, context, task, min(wanted, largest), largest) || wanted >= largest)
@@ -93,6 +98,23 @@ std::optional<PartitionPlan> plan_partition(const Context& context, const SortTa
   if (rows.type.bytes <= 2 && rows.length >= radix_length && is_on("narrow-radix"))
     return std::nullopt;
   return with_key(rows.type, [&]<class Key>(Key) { return plan_for<Key>(context, task); });
+}
+
+std::optional<PartitionPlan> plan_segment_partition(const Context& context, const Rows& in) {
+  return with_key(in.type, [&]<class Key>(Key) -> std::optional<PartitionPlan> {
+    PartitionPlan plan{};
+    plan.capacity = largest_bucket<Key>(context);
+    plan.mean_bucket = plan.tile = ::cuda::std::bit_floor(plan.capacity / 2);
+    plan.tile_items = kTileItems, plan.bucket_items = kManyItems;
+    plan.oversample = kSegmentOversample, plan.seed = sample_seed();
+    // One block sorts a segment's sample, which is what limits its length.
+    const int64_t most =
+        min<int64_t>(block_capacity(context, in.type) / plan.oversample, tuning::bucket_max_count);
+    plan.buckets = plan.tiles = min<int64_t>(most, ceil_div(in.length, plan.tile));
+    const bool is_of_use = plan.tiles * plan.tile > block_capacity(context, in.type);
+    if (!is_of_use || plan.tile < 4 * 32 * kTileItems) return std::nullopt;
+    return plan;
+  });
 }
 
 }  // namespace thrust_contrib::cuda

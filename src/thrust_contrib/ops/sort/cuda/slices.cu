@@ -99,11 +99,13 @@ __global__ void __launch_bounds__(1024)
   uint32_t* positions = reinterpret_cast<uint32_t*>(shared_memory());
   char* shared = reinterpret_cast<char*>(positions + plan.capacity);
   begin_kernel();
-  const uint32_t count = valid_count(row);
+  const Window window = valid_count.window(row);
+  const uint32_t count = window.count;
+  task = task.from(window.start);
   const bool is_sliced = count > min_count;
   // A block that sorts the whole row leaves the tail to the others.
   const auto copy_tail = [&](uint32_t skipped) {
-    task.copy_tail<Key>(row, {count + (index - skipped) * blockDim.x + threadIdx.x, task.in.length,
+    task.copy_tail<Key>(row, {count + (index - skipped) * blockDim.x + threadIdx.x, task.out.keep,
                               (plan.slices - skipped) * blockDim.x});
   };
   if (is_sliced || index > 0) copy_tail(!is_sliced);

@@ -12,4 +12,9 @@ template <class Key>
 const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCount valid_count,
                                  const PartitionPlan& plan);
 
+/// The same for segments. Each one's entries start at the number of its first tile.
+template <class Key>
+const Entry<Key>* pick_splitters(Context& context, const SortTask& task, SegmentList tiles,
+                                 const PartitionPlan& plan);
+
 }  // namespace thrust_contrib::cuda

@@ -9,6 +9,25 @@
 
 namespace thrust_contrib::cuda {
 
+/// A segment, or one tile of it, as the device lists them for a tier.
+struct alignas(16) Listed {
+  uint32_t row;
+  Window window;
+  uint32_t tile;
+};
+
+/// The segments of one class of lengths. The tiles of each follow one another.
+struct SegmentList {
+  uint32_t over = 0;       ///< Every segment in it is longer than this.
+  uint32_t tile_size = 0;  ///< Zero if segments are listed whole.
+  uint32_t room = 0;       ///< The most that its size can come to.
+  uint32_t* size = nullptr;
+  Listed* items = nullptr;
+
+  /// Whether this is a list, and too short to have item `i`.
+  TC_HOST_DEVICE bool lacks(uint32_t i) const { return items != nullptr && i >= *size; }
+};
+
 /// Rows of at most 32: each lane counts the elements that precede its own.
 void sort_in_lanes(Context& context, const SortTask& task, ValidCount valid_count);
 
@@ -64,8 +83,17 @@ void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_
 /// Nothing if the radix tier should take these rows.
 std::optional<PartitionPlan> plan_partition(const Context& context, const SortTask& task);
 
+/// The same for segments of up to `plan.tiles` tiles. Each has as many buckets as it has tiles.
+void sort_by_partition(Context& context, const SortTask& task, SegmentList tiles,
+                       const PartitionPlan& plan);
+std::optional<PartitionPlan> plan_segment_partition(const Context& context, const Rows& in);
+
 /// Huge rows, and long rows of narrow keys: a stable pass per byte.
 void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count);
+
+/// The same for segments, whose tiles have `radix_tile_size` elements.
+void sort_by_radix(Context& context, const SortTask& task, SegmentList tiles);
+uint32_t radix_tile_size(const Context& context, DType type);
 
 /// Whether `sort_in_tiers` would choose the radix tier, which gains nothing from a small `keep`.
 bool takes_radix_passes(const Context& context, const SortTask& task);

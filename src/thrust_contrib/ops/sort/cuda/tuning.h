@@ -99,6 +99,13 @@ inline constexpr int kMaxBucketBits = 11;
 /// The fullest that buckets are made, where there would otherwise be too many of them.
 inline constexpr int kBucketMaxPercent = 60;
 
+/// A lane holds a segment up to this long in its registers.
+inline constexpr uint32_t kShortSegmentLength = 16;
+
+/// The samples for each bucket of a segment. Those are at most half full, so about 3 in a million
+/// overflow.
+inline constexpr uint32_t kSegmentOversample = 32;
+
 /// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory, and
 /// leaves 64-bit keys the registers for two blocks at once.
 inline constexpr int kRadixThreads = 512;

@@ -14,7 +14,7 @@ void write_ranked(Context& context, SortTask task, ValidCount valid_count, const
     const int64_t row = slot / task.out.keep;
     const uint32_t column = slot - row * task.out.keep;
     const uint32_t position = column < valid_count(row) ? position_of(row, ranking[slot]) : column;
-    task.place<Key>(row, column, position, valid_count(row));
+    task.from(valid_count.start(row)).place<Key>(row, column, position, valid_count(row));
   });
 }
 
@@ -69,9 +69,9 @@ void rank_groups(Context& context, const SortTask& task, ValidCount valid_count,
   const InGroups position_of{groups, k, minima.group_bits};
   for_each(context, in.count * length, [=] __device__(int64_t slot) {
     const int64_t row = slot / length;
-    const uint32_t i = slot - row * length, count = valid_count(row);
-    const uint32_t position = position_of(row, i);
-    if (position < count) gathered.write_one(row, i, in.raw<Key>(row, position), 0);
+    const auto [start, count] = valid_count.window(row);
+    const uint32_t i = slot - row * length, position = position_of(row, i);
+    if (position < count) gathered.write_one(row, i, in.raw<Key>(row, start + position), 0);
   });
   const Rows candidates = dense_rows(gathered.values, in.type, in.count, length);
   sort_rows(context, positions_of(candidates, task.descending, ranking, k),
@@ -104,7 +104,7 @@ struct UpToSample {
     Entry<Key> bound = Entry<Key>::last();
     if (rank < kBoundSamples) {
       bound.position = position(count, ranking[row * kBoundSamples + static_cast<uint32_t>(rank)]);
-      bound.key = order(in.raw<Key>(row, bound.position));
+      bound.key = order(in.raw<Key>(row, valid_count.start(row) + bound.position));
     }
     return
         [bound, order = order](Key raw, uint32_t at) { return Entry<Key>{at, order(raw)} < bound; };
@@ -131,14 +131,15 @@ void rank_filtered(Context& context, const SortTask& task, ValidCount valid_coun
   for_each(context, in.count * kBoundSamples, [=] __device__(int64_t slot) {
     const int64_t row = slot / kBoundSamples;
     const uint32_t position = UpToSample<Key>::position(valid_count(row), slot % kBoundSamples);
-    sample.write_one(row, slot % kBoundSamples, in.raw<Key>(row, position), 0);
+    sample.write_one(row, slot % kBoundSamples, in.raw<Key>(row, valid_count.start(row) + position),
+                     0);
   });
   const Rows sampled = dense_rows(sample.values, in.type, in.count, kBoundSamples);
   sort_rows(context, positions_of(sampled, task.descending, sample_ranking, kBoundSamples),
             whole_rows(kBoundSamples));
   // A bound that turns out too tight lets the whole row through, so the result is exact anyway.
   const UpToSample<Key> test{in, task.order<Key>(), valid_count, sample_ranking, k};
-  const Filtered filtered = filter_rows<Key>(context, in, valid_count, test, k);
+  const Filtered filtered = filter_rows<Key, true>(context, in, valid_count, test, k);
   sort_in_tiers(context, positions_of(filtered.rows, task.descending, ranking, k),
                 filtered.valid_count());
   write_ranked<Key>(context, task, valid_count, ranking, InFiltered{filtered});

@@ -73,6 +73,16 @@ struct RowKeys {
   uint32_t valid;
   PositionOf position_of;
   uint32_t count;
+  uint32_t head = 0;  ///< The elements before this one become the largest key.
+
+  /// Turns the raws from position `start` into keys.
+  __device__ __forceinline__ void make_keys(Vec4<Key>& vector, uint32_t start) const {
+    for (Key& raw : vector.at) raw = order(raw);
+    if (start >= head) return;
+    for (uint32_t i = 0; i < 4; ++i) {
+      if (start + i < head) vector.at[i] = ~Key{0};
+    }
+  }
 
   template <class F>
   __device__ __forceinline__ void visit(F f) const {
@@ -85,7 +95,7 @@ struct RowKeys {
       for (int j = 0; j < kBatch; ++j) {
         const uint32_t index = first + j * blockDim.x;
         if (4 * index >= count) break;
-        for (Key& raw : vectors[j].at) raw = order(raw);
+        make_keys(vectors[j], starts[j]);
         if (index == count / 4) pad(vectors[j], count % 4);
         f(index, vectors[j]);
       }

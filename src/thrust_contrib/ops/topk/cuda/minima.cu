@@ -17,9 +17,9 @@ __global__ void __launch_bounds__(kMinimaThreads)
   const uint32_t first = blockIdx.x % tiles * (kTileBytes / sizeof(Stored));
   minima = advanced(minima, row * pitch);
   begin_kernel();
-  const uint32_t count = valid_count(row);
+  const auto [start, count] = valid_count.window(row);
   if (first == 0) pad_minima(minima, groups_in(count, group_bits));
-  MinimaPass<Key, Stored>(task, order, row, count, group_bits).run_tile(first, minima);
+  MinimaPass<Key, Stored>(task.from(start), order, row, count, group_bits).run_tile(first, minima);
 }
 
 }  // namespace

@@ -25,11 +25,12 @@ class MinimaPass {
   static constexpr uint32_t kPerThread = kLoadsInFlight * kPerVector;
 
   __device__ MinimaPass(const SortTask& task, const KeyOrder<Key>& order, int64_t row,
-                        uint32_t count, int group_bits)
+                        uint32_t count, int group_bits, uint32_t head = 0)
       : task_(task),
         order_(order),
         data_(advanced(static_cast<const Stored*>(task.in.data), row * task.in.pitch)),
         count_(count),
+        head_(head),
         group_bits_(group_bits) {}
 
   /// Stores the minima of the `blockDim.x * kPerThread` elements from `first`.
@@ -59,6 +60,14 @@ class MinimaPass {
         }
         vectors[i] = bit_cast<uint4>(vector);
       }
+    }
+
+    if (first < head_) {
+      // The elements before the window repeat its first.
+      Vector vector;
+#pragma unroll
+      for (uint32_t j = 0; j < kPerVector; ++j) vector.elements[j] = data_[max(j, head_)];
+      vectors[0] = bit_cast<uint4>(vector);
     }
 
     Key best[kLoadsInFlight];
@@ -130,7 +139,7 @@ class MinimaPass {
   const SortTask& task_;
   const KeyOrder<Key>& order_;
   const Stored* data_;
-  uint32_t count_;
+  uint32_t count_, head_;
   int group_bits_;
 };
 

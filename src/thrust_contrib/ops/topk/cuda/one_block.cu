@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "thrust_contrib/cuda/items.h"
 #include "thrust_contrib/cuda/launch.cuh"
 #include "thrust_contrib/ops/sort/cuda/team/team_sort.cuh"
 #include "thrust_contrib/ops/topk/cuda/list_rank.cuh"
@@ -44,10 +45,21 @@ __device__ __noinline__ void finish_in_order(SortTask task, KeyOrder<Key> order,
   sort.write(task.out, row, 0, position_of);
 }
 
+/// How many elements before a window to read with it, so that its loads are aligned vectors.
+/// Unaligned ones take nearly twice as long.
+__device__ __forceinline__ uint32_t head_of(const Rows& in, int64_t row, Window window,
+                                            const SelectPlan& plan) {
+  const uint32_t per_vector = sizeof(uint4) / in.type.bytes;
+  const uint64_t first = reinterpret_cast<uintptr_t>(in.data) >> ceil_log2(in.type.bytes);
+  const uint32_t head = (first + row * in.pitch + window.start) & (per_vector - 1);
+  const bool may_sieve = groups_in(window.count, plan.group_bits) > plan.group_room;
+  return may_sieve && head <= window.start ? head : 0;
+}
+
 /// `found` holds the group minima, or is null if the block finds them itself.
-template <class Key, class Peers>
+template <class Key, class Peers, bool kMayStart>
 __global__ void __launch_bounds__(1024)
-    topk_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, const Key* found,
+    topk_kernel(SortTask whole, KeyOrder<Key> order, ValidCount valid_count, const Key* found,
                 int64_t found_pitch, SelectPlan plan) {
   constexpr bool kIsAlone = Peers::kBlocks == 1;
   const SelectMemory<Key> memory(shared_memory(), plan);
@@ -56,34 +68,43 @@ __global__ void __launch_bounds__(1024)
   const RowShare share = peers.share();
   const int64_t row = blockIdx.x / Peers::kBlocks;
   begin_kernel();
-  const uint32_t count = valid_count(row), k = task.out.keep;
-  if (count < k && share.part == 0) task.copy_tail<Key>(row, {count + threadIdx.x, k, blockDim.x});
+  const Window window = valid_count.window(row, kMayStart);
+  const uint32_t count = window.count, k = whole.out.keep;
+  if (count < k && share.part == 0) {
+    whole.from(window.start).copy_tail<Key>(row, {count + threadIdx.x, k, blockDim.x});
+  }
   if (count == 0) return;
 
-  BestOfRow<Key> best(task, order, row, count, plan, memory, share);
-  if (kIsAlone && found == nullptr) {
-    best.find_minima();
-  } else {
-    best.fetch_minima(found + row * found_pitch);
-  }
-  const bool can_sieve = peers.agree(best, best.narrow_groups());
-  const auto bounds = best.bounds();
-  if (can_sieve) {
-    best.sieve_groups();
-    uint32_t size;
+  // Only a sieve can leave a head out. Where that fails, the block starts again without one.
+  const bool finds_minima = kIsAlone && found == nullptr;
 #pragma unroll 1
-    for (uint32_t attempt = 0;; ++attempt) {
-      size = peers.add_up(best.sieve_elements(peers.own_list(memory), attempt));
-      if (size <= plan.room || attempt == 1 || !peers.agree(best, best.narrow_elements())) break;
+  for (uint32_t head = kMayStart && finds_minima ? head_of(whole.in, row, window, plan) : 0;;
+       head = 0) {
+    const SortTask task = whole.from(window.start - head);
+    BestOfRow<Key> best(task, order, row, head + count, plan, memory, share, head);
+    finds_minima ? best.find_minima() : best.fetch_minima(found + row * found_pitch);
+    const bool can_sieve = peers.agree(best, best.narrow_groups());
+    const auto bounds = best.bounds();
+    if (can_sieve) {
+      best.sieve_groups();
+      uint32_t size;
+#pragma unroll 1
+      for (uint32_t attempt = 0;; ++attempt) {
+        size = peers.add_up(best.sieve_elements(peers.own_list(memory), attempt));
+        if (size <= plan.room || attempt == 1 || !peers.agree(best, best.narrow_elements())) break;
+      }
+      if (k <= size && size <= plan.room) {
+        peers.join_lists(memory, size);
+        if (write_list(task, row, best, memory, size, share)) return;
+      }
     }
-    if (k <= size && size <= plan.room) {
-      peers.join_lists(memory, size);
-      if (write_list(task, row, best, memory, size, share)) return;
+    if (head == 0) {
+      if (share.part > 0) return;
+      return finish_in_order(task, order, count, plan,
+                             kIsAlone ? nullptr : found + row * found_pitch, bounds);
     }
-  }
-  if (share.part == 0) {
-    finish_in_order(task, order, count, plan, kIsAlone ? nullptr : found + row * found_pitch,
-                    bounds);
+    __syncthreads();
+    memory.clear();
   }
 }
 
@@ -91,8 +112,8 @@ __global__ void __launch_bounds__(1024)
 bool have_clusters(const Context& context, const Rows& rows) {
   const Grid largest{0, 1024, context.shared_bytes()};
   return rows.type.bytes <= 4 &&
-         rows.count <= clusters_at_once<topk_kernel<uint32_t, ClusterPeers>>(context, largest,
-                                                                             ClusterPeers::kBlocks);
+         rows.count <= clusters_at_once<topk_kernel<uint32_t, ClusterPeers, true>>(
+                           context, largest, ClusterPeers::kBlocks);
 }
 
 }  // namespace
@@ -148,8 +169,11 @@ void topk_in_block(Context& context, const SortTask& task, ValidCount valid_coun
   const auto run = [&]<class Key, class Peers>() {
     const Grid grid{task.in.count * Peers::kBlocks, plan.threads, plan.shared_bytes, true,
                     Peers::kBlocks};
-    launch<topk_kernel<Key, Peers>>(context, grid, task, task.order<Key>(), valid_count,
-                                    static_cast<const Key*>(found.data), found.pitch, plan);
+    with_starts<Key>(valid_count.has_starts, [&](auto may_start) {
+      launch<topk_kernel<Key, Peers, decltype(may_start)::value>>(
+          context, grid, task, task.order<Key>(), valid_count, static_cast<const Key*>(found.data),
+          found.pitch, plan);
+    });
   };
   if (plan.is_shared) return run.template operator()<uint32_t, ClusterPeers>();
   with_key(task.in.type, [&]<class Key>(Key) { run.template operator()<Key, NoPeers<Key>>(); });

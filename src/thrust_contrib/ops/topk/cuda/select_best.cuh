@@ -43,19 +43,21 @@ struct SelectMemory {
 
 /// Finds the best k of the first `count` elements of a row, which are at least one. k is
 /// `task.out.keep`. A block with a share of the groups looks for a like share of k among those.
-/// The whole block calls each function.
+/// The first `head` elements, fewer than a vector, are left out, except by `select_in_order`. The
+/// whole block calls each function.
 template <class Key>
 class BestOfRow {
  public:
   __device__ BestOfRow(const SortTask& task, const KeyOrder<Key>& order, int64_t row,
                        uint32_t count, const SelectPlan& plan, const SelectMemory<Key>& memory,
-                       RowShare share = {})
+                       RowShare share = {}, uint32_t head = 0)
       : task_(task),
         order_(order),
         plan_(plan),
         memory_(memory),
         row_(row),
         count_(count),
+        head_(head),
         share_(share),
         minima_{reinterpret_cast<Vec4<Key>*>(memory.minima), groups_in(count, plan.group_bits)},
         select_{memory.histogram, memory.marks} {
@@ -77,7 +79,7 @@ class BestOfRow {
 
   __device__ __forceinline__ void find_minima() const {
     with_storage<Key>(task_.in.type.bytes, [&]<class Stored>(Stored) {
-      const MinimaPass<Key, Stored> pass(task_, order_, row_, count_, plan_.group_bits);
+      const MinimaPass<Key, Stored> pass(task_, order_, row_, count_, plan_.group_bits, head_);
 #pragma unroll 1
       for (uint32_t first = 0; first < count_; first += blockDim.x * pass.kPerThread) {
         pass.run_tile(first, memory_.minima);
@@ -166,7 +168,7 @@ class BestOfRow {
 
   __device__ auto candidates(uint32_t count) const {
     const auto at = [this](uint32_t i) { return position_of(i); };
-    return RowKeys<Key, decltype(at)>{task_.in, order_, row_, count_, at, count};
+    return RowKeys<Key, decltype(at)>{task_.in, order_, row_, count_, at, count, head_};
   }
 
   __device__ auto sieved_groups() const {
@@ -178,7 +180,7 @@ class BestOfRow {
   const SelectPlan& plan_;
   const SelectMemory<Key>& memory_;
   int64_t row_;
-  uint32_t count_;
+  uint32_t count_, head_;
   RowShare share_;
   SharedKeys<Key> minima_;
   BlockSelect<Key> select_;

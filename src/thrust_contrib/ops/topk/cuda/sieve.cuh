@@ -61,7 +61,7 @@ __device__ __forceinline__ void sieve(const RowKeys<Key, PositionOf>& source, Ke
       }
     };
     for_each_vector([&](Vec4<Key>& keys, uint32_t start) {
-      for (Key& raw : keys.at) raw = source.order(raw);
+      source.make_keys(keys, start);
       if (start + 4 > source.valid) pad(keys, source.valid - min(start, source.valid));
       passed += count_up_to(high, keys);
     });

@@ -61,7 +61,9 @@ __global__ void __launch_bounds__(kTournamentThreads)
   __shared__ Entry<Key> lists[kTournamentThreads / 32][32 * kItems];
   const int64_t row = blockIdx.x * int64_t{kTournamentThreads / 32} + warp_id();
   if (row >= task.in.count) return;
-  const uint32_t k = task.out.keep, count = valid_count(row);
+  const Window window = valid_count.window(row);
+  const uint32_t k = task.out.keep, count = window.count;
+  task = task.from(window.start);
   const int32_t left = count - lane_id();
 
   // The tail ties with the last key, so that its positions keep it last and in order.

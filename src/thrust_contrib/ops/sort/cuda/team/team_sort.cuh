@@ -108,7 +108,7 @@ class TeamSort {
     }
     const int32_t left = min(count_, out.keep - first) - slot.first;
     const auto store = [&](auto* to, auto value) {
-      to = advanced(to, row * out.keep + first + slot.first);
+      to = advanced(to, out.offset(row) + first + slot.first);
 #pragma unroll
       for (int i = 0; i < kItems; ++i) {
         const auto element = value(i);
