@@ -23,7 +23,7 @@ GPU_SUITES = [
     "compiled",
     "tensor_math",
 ]
-CPU_SUITES = ["cpu", "paths_cpu"]
+CPU_SUITES = ["cpu", "ragged_cpu", "paths_cpu"]
 
 
 def main() -> None:

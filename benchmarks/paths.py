@@ -10,6 +10,7 @@ from tvm_thrust._native import library
 from . import timing
 from .detection import make_scene
 from .layouts import VIEWS
+from .ragged import CASES, PROBLEMS
 from .ranking import make_data, packed
 
 Work = Callable[[], object]
@@ -109,6 +110,13 @@ def nonzero(shape: tuple) -> Work:
     return _call("nonzero", x, x.nonzero().contiguous(), x.sum())
 
 
+def ragged(shape: tuple, like: str) -> Work:
+    """A case of ragged.json, which has the shape."""
+    op, case = next((op, c) for op, cases in CASES.items() for c in cases if c["name"] == like)
+    problem = PROBLEMS[op](case)
+    return lambda: problem.ours(*problem.inputs[0])
+
+
 def case(path: str, make: Callable[..., Work], *shape: int, **options: object) -> tuple:
     return path, make, shape, options
 
@@ -130,6 +138,10 @@ CUDA = [
     case("select-in-cluster", sort, 2, 201600, k=2000),
     case("recursion", sort, 1, 64 * M, k=1000),
     case("threshold", sort, 1, 16 * M, k=M, dtype="float16"),
+    case("segment-partition", ragged, like="few_long"),
+    case("kth-select", ragged, like="median_rows"),
+    case("search-tree", ragged, like="buckets"),
+    case("search-middle", ragged, like="random"),
     case("sample-listed", sample, 4096, 256, top_p=0.9),
     case("sample-peak", sample, 1, 128256, top_p=0.9),
     case("sample-cluster", sample, 1, 128256, data="normal3", top_p=0.9),
@@ -187,7 +199,7 @@ CPU = [
 def measure(
     device: str, path: str, make: Callable[..., Work], shape: tuple, options: dict
 ) -> timing.Result:
-    with torch.device(device):
+    with torch.device(device if shape else "cpu"):
         work = make(shape, **options)
     with switched_off(path):
         if path not in THRESHOLDS and "switched-off" not in library.traced(work):
@@ -205,6 +217,7 @@ def measure(
     ours, without = map(statistics.median, zip(*turns, strict=True))
     name = "sum" if make is total else "topk" if "k" in options else make.__name__
     words = [f"{name} of {' x '.join(map(str, shape))}", *(f"{k} {v}" for k, v in options.items())]
+    words = words if shape else [f"`{options['like']}` of the rows of any shape"]
     return {"op": path, "case": ", ".join(words), "us": {"ours": ours, "ours without it": without}}
 
 

@@ -1,4 +1,4 @@
-"""Segments, the k-th value and search on the CPU, beside NumPy. Each case has a quarter its size."""
+"""Segments, the k-th value and search on the CPU, beside NumPy. Each case is a quarter size."""
 
 from collections.abc import Callable, Iterator
 

@@ -7,11 +7,11 @@ import pytest
 from devices import packed, traced
 from reference import make
 from tvm_thrust._ops import (
-    nms_records,
     compaction,
     detect,
     kthvalue,
     nms,
+    nms_records,
     ranking,
     sample,
     scan,

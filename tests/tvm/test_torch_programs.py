@@ -263,7 +263,7 @@ def test_a_size_that_the_graph_does_not_hold_for_raises(device):
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda x: x.inverse(), "linalg_check_errors.*not supported"),
+        (lambda x: x.inverse(), "linalg_(inv_ex|check_errors).*not supported"),
         (lambda x: x.matrix_exp(), "matrix_exp.*not supported"),
         (lambda x: x + torch.randn_like(x), "randn_like.*random"),
         (lambda x: x.add_(1) * 2, "writes to 'inputs_0'"),

@@ -160,7 +160,7 @@ class Importer(ExportedProgramImporter):  # type: ignore[misc]
                 self._known[fx] = self._program.constants[name]
                 return constant(self._known[fx])
             return node.conformed(inputs[fx.name] if inputs else self.env[fx], expected)
-        return node.conformed(self._convert(node, expected), expected)
+        return node.conformed(self._convert(node, expected), fx.meta.get("val"))
 
     def _convert(self, node: Node, expected: Any) -> Value:
         fx, target = node.fx, node.fx.target

@@ -2,6 +2,8 @@
 
 import functools
 
+import torch
+
 from ..._ops import kthvalue, nms, ranking, scan, searchsorted
 from ..._tvm import compaction
 from ..._tvm.emitter import dtype_of
@@ -89,9 +91,19 @@ def _nonzero(node: Node, x: Tensor) -> Tensor:
     return node.indexing.trust(rows, node.shape_of(x)[0]) if x.ty.ndim == 1 else rows
 
 
+def _expect_int64(fx: torch.fx.Node) -> None:
+    """PyTorch 2.11 records the inverse and the counts of `unique` with its input's type."""
+    fx.meta["val"] = [fx.meta["val"][0], *(y.long() for y in fx.meta["val"][1:])]
+    for part in (user for user in fx.users if user.args[1] != 0):
+        if part.meta["val"].dtype.itemsize < 4 and any(user.op != "output" for user in part.users):
+            raise NotImplementedError("this PyTorch traced its results with too narrow a type")
+        part.meta["val"] = part.meta["val"].long()
+
+
 @converts("_unique2", "unique_dim")
 def _unique(node: Node, x: Tensor, dim: int | None = None, **wanted: bool) -> list[Tensor]:
     """PyTorch sorts whether or not it is asked to."""
+    _expect_int64(node.fx)
     axis = None if dim is None else dim % x.ty.ndim
     values, _, inverse, counts = compaction.unique(node.emit, _sortable(node, x), axis, True, False)
     return [values, node.reshape(inverse, node.shape_of(x)) if dim is None else inverse, counts]

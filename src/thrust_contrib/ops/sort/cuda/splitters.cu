@@ -120,12 +120,15 @@ const Entry<Key>* pick_splitters(Context& context, const SortTask& task, Segment
   Entry<Key>* splitters = context.take<Entry<Key>>(tiles.room);
   const uint32_t threads = team_threads(plan.buckets * plan.oversample, kManyItems);
   const Grid grid{tiles.room, threads, team_sort_bytes<Key>(threads, kManyItems)};
-  launch<segment_splitters_kernel<Key>>(context, grid, task.in, task.order<Key>(), tiles, plan, splitters);
+  launch<segment_splitters_kernel<Key>>(context, grid, task.in, task.order<Key>(), tiles, plan,
+                                        splitters);
   return splitters;
 }
 
-template const Entry<uint32_t>* pick_splitters(Context&, const SortTask&, SegmentList, const PartitionPlan&);
-template const Entry<uint64_t>* pick_splitters(Context&, const SortTask&, SegmentList, const PartitionPlan&);
+template const Entry<uint32_t>* pick_splitters(Context&, const SortTask&, SegmentList,
+                                               const PartitionPlan&);
+template const Entry<uint64_t>* pick_splitters(Context&, const SortTask&, SegmentList,
+                                               const PartitionPlan&);
 template const Entry<uint32_t>* pick_splitters(Context&, const SortTask&, ValidCount,
                                                const PartitionPlan&);
 template const Entry<uint64_t>* pick_splitters(Context&, const SortTask&, ValidCount,
