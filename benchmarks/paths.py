@@ -177,7 +177,6 @@ CPU = [
     case("avx-512", total, 256, 256, axis=0),
     case("nms-tree", nms, 1, 30000, objects=15000, limit=30000),
     case("concat-narrow", concat, M, 1, inputs=4, axis=1),
-    case("scan-prefetch", cumsum, 64, 128256, axis=1, dtype="int64"),
     case("scan-two-rows", cumsum, 64, 128256, axis=1),
     case("scan-unbuffered", cumsum, 64, 128256, axis=1),
     case("scan-narrow-lines", cumsum, M, 2, axis=0),
@@ -192,7 +191,7 @@ CPU = [
     case("reduce-folded", total, 2048, 2048, axis=1),
     case("reduce-bands", total, 2048, 2048, axis=0),
     case("reduce-prefetch", total, 64, 128256, axis=0),
-    case("reduce-direct", total, 2, 4 * M, axis=0),
+    case("reduce-direct", total, 2, 65536, axis=0),
 ]
 
 
@@ -213,7 +212,8 @@ def measure(
                 timing.replayed(work, [()]) if device == "cuda" else timing.on_host(work, timings=1)
             )
 
-    turns = [(time(""), time(path)) for _ in range(1 if device == "cuda" else timing.TIMINGS)]
+    is_steady = device == "cuda" and path != "concat-few"
+    turns = [(time(""), time(path)) for _ in range(1 if is_steady else timing.TIMINGS)]
     ours, without = map(statistics.median, zip(*turns, strict=True))
     name = "sum" if make is total else "topk" if "k" in options else make.__name__
     words = [f"{name} of {' x '.join(map(str, shape))}", *(f"{k} {v}" for k, v in options.items())]

@@ -46,6 +46,7 @@ def main() -> None:
             [item(pair, field).debug_get_from_remote(worker).numpy() for worker in range(WORKERS)]
             for field in range(2)
         )
+    del module, shards, pair, item  # Each tells the workers when it is freed.
     session.shutdown()
 
     tokens = tvm_thrust.concat([local + i * SHARD for i, local in enumerate(tokens)], axis=1)

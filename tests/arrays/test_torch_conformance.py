@@ -165,12 +165,12 @@ def test_opcheck(device, name):
 @pytest.mark.needs("tvm")
 @pytest.mark.parametrize("name", [name for name in CASES if name != "math.gemm"])
 def test_an_exported_program_imports_into_tvm(device, name):
-    from programs import compile_for, machine_for
+    from programs import build_for_cuda, compile_for, machine_for
     from tvm_thrust.frontend import from_exported_program
 
     inputs = tuple(map(torch.from_numpy, inputs_of(name)))
     module = from_exported_program(torch.export.export(module_of(function_of(name)), inputs))
     if device is not CUDA:
-        compile_for(CUDA, module)
+        build_for_cuda(module)
     run = machine_for(compile_for(device, module), device)
     assert_same(run(*inputs_of(name, seed=1)), list(map(np.asarray, expected_of(name, seed=1))))

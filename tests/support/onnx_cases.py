@@ -18,7 +18,7 @@ import onnx
 import tvm
 import tvm_ffi
 from devices import CPU, CUDA
-from programs import compile_for, machine_for
+from programs import build_for_cuda, compile_for, machine_for
 from tvm_thrust.frontend import from_onnx
 
 
@@ -94,7 +94,7 @@ def verdict(name, on_gpu, builds_for_cuda, cache):
             if not record or not record.exists():
                 check(module, inputs, expected, device, case.rtol)
                 if builds_for_cuda:
-                    compile_for(CUDA, module)
+                    build_for_cuda(module)
         except Exception as error:
             return "FAULTY", " ".join(str(error).split())[:400]
         if record:

@@ -19,8 +19,8 @@ from pathlib import Path
 
 import torch
 import tvm
-from devices import CPU, CUDA
-from programs import compile_for
+from devices import CPU
+from programs import build_for_cuda, compile_for
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 from tvm_thrust.frontend import from_exported_program
@@ -107,7 +107,7 @@ def verdicts(samples, device=CPU, builds_cuda=False):
         verdict = "failed"
         module = from_exported_program(program)
         if builds_cuda:
-            compile_for(CUDA, module)
+            build_for_cuda(module)
         place = tvm.device(device.name)
         main = tvm.relax.VirtualMachine(compile_for(device, module), place)["main"]
         wrong = [""] * len(samples)

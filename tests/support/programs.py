@@ -1,10 +1,13 @@
 """Builds, compiles and runs small Relax programs. Import it only where TVM is installed."""
 
 import re
+import tempfile
 
 import numpy as np
 import tvm
+from devices import CUDA
 from tvm import relax
+from tvm.support import nvcc
 
 
 def target_for(device, thrust=True):
@@ -62,3 +65,19 @@ def machine_for(executable, device):
 def compile_for(device, module, graph=False, thrust=True, **options):
     with tvm.transform.PassContext(config={"relax.backend.use_cuda_graph": graph}):
         return tvm.compile(module, target_for(device, thrust), **options)
+
+
+def ptx_of(executable):
+    """Without a GPU, TVM only writes CUDA source. This compiles it as a GPU's host would."""
+    parts = executable.mod._collect_from_import_tree(lambda part: part.kind == "cuda")
+    sources = [part.inspect_source("cuda") for part in parts]
+    return "".join(nvcc.compile_cuda(code, "ptx", "sm_90").decode() for code in sources)
+
+
+def build_for_cuda(module, **options):
+    """Everything short of running it."""
+    ptx_of(executable := compile_for(CUDA, module, **options))
+    with tempfile.NamedTemporaryFile() as file:
+        executable.mod.write_to_file(file.name, "ro")
+        tvm.get_global_func("relax.ExecutableLoadFromFile")(file.name)
+    return executable

@@ -6,7 +6,7 @@ from devices import CUDA
 
 pytest.importorskip("tvm", reason="needs tvm")
 
-from programs import compile_for, machine_for, program
+from programs import build_for_cuda, compile_for, machine_for, program
 from tvm import relax
 from tvm_thrust._tvm.emitter import Emitter
 from tvm_thrust._tvm.run_time_sizes import with_safe_sizes
@@ -25,7 +25,7 @@ def built(device, body, *arrays, dynamic=True):
         return result
 
     module = with_safe_sizes(program(checked, *arrays, dynamic=dynamic), 0)
-    executable = compile_for(CUDA, module, graph=True)
+    executable = build_for_cuda(module, graph=True)
     waits = executable.as_text().count("call  vm.builtin.tensor_to_shape")
     assert "call  require" in executable.as_text()
     if device is not CUDA:

@@ -13,7 +13,7 @@ onnx = pytest.importorskip("onnx", reason="needs onnx")
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs onnxruntime")
 
 import tvm
-from programs import compile_for, machine_for, target_for
+from programs import build_for_cuda, compile_for, machine_for, target_for
 from tvm_thrust.frontend import from_onnx
 
 DETECTORS = Path(__file__).parents[1] / "data/detectors"
@@ -34,7 +34,7 @@ def checker(device, model, importer=from_onnx):
     module = importer(model)
     run = machine_for(compile_for(device, module), device)
     if device is not CUDA:
-        compile_for(CUDA, module)
+        build_for_cuda(module)
         assert_no_grid_is_empty(module)
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), None, ["CPUExecutionProvider"]

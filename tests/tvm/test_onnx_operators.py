@@ -10,7 +10,7 @@ pytest.importorskip("tvm", reason="needs tvm")
 pytest.importorskip("onnxruntime", reason="needs onnxruntime")
 
 from onnx_models import assert_agrees, by_onnx_runtime, by_reference, imported, model_of
-from programs import compile_for
+from programs import build_for_cuda, compile_for, ptx_of
 from tvm_thrust.frontend import from_onnx
 
 inf, nan, f4, i8 = np.inf, np.nan, np.float32, np.int64
@@ -41,7 +41,7 @@ WIDE = np.concatenate([WIDE, -WIDE])
 ROWS = f4([[-inf, -inf, -inf], [1, nan, 3], [2, 7, 7], [inf, inf, inf], [-4, -inf, -4]])
 INTEGERS = np.int32([-(2**31), -7, -1, 0, 5, 2**31 - 1])
 IMAGE, ALL = normal(2, 4, 7, 10), i8([])
-BOXES = f4([[0, 0, 20, 20], [3.3, 1, 9, 30], [-9, -4, 5, 5], [8, 8, 2, 3], [5, 5, 5, 5]])
+BOXES = f4([[0, 0, 20, 21], [3.3, 1, 9, 30], [-9, -4, 5, 5], [8, 8, 2, 3], [5, 5, 5, 5]])
 MATH = "Exp Log Sqrt Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Sigmoid Reciprocal"
 STEPS = "Floor Ceil Round Abs Neg Sign IsNaN Relu LeakyRelu Elu Selu HardSigmoid Softplus Softsign"
 REDUCTIONS = "Sum Mean Max Min Prod SumSquare L1 L2 LogSum LogSumExp"
@@ -270,7 +270,8 @@ def check(device, nodes, opset, reference, inputs, form):
         inputs = {name if name.isupper() else name.upper() + "_": x for name, x in inputs.items()}
     model = model_of(nodes, inputs, opset, dynamic=["x"] * (form == "dynamic"))
     assert_agrees(imported(device, model), model, inputs, reference)
-    return model
+    if device is not CUDA:
+        build_for_cuda(from_onnx(model))
 
 
 @pytest.mark.parametrize("name", QUICK)
@@ -282,6 +283,13 @@ def test_operators(device, name):
 @pytest.mark.parametrize("form", ["static", "dynamic", "constant"])
 @pytest.mark.parametrize("name", QUICK | SLOW)
 def test_operators_in_each_form(device, name, form):
-    model = check(device, *(QUICK | SLOW)[name], form)
-    if device is not CUDA:
-        compile_for(CUDA, from_onnx(model))
+    check(device, *(QUICK | SLOW)[name], form)
+
+
+def test_cuda_kernels_get_no_fast_math(device):
+    x, z = f4([41, -2, 1e-40, 3e4, 0.3]), f4([41, 2, 1e-40, 1, 1e38])
+    nodes = "q = Div(x, z) " + each("Floor(q)", "Pow(x, z)", "Sin(x)", "Tanh(x)", "Sign(x)")
+    model = model_of(nodes, {"x": x, "z": z})
+    assert_agrees(imported(device, model), model, {"x": x, "z": z})
+    ptx = ptx_of(compile_for(CUDA, from_onnx(model)))
+    assert "div.rn.f32" in ptx and not re.search(r"(div|sin|lg2|tanh)\.approx", ptx)

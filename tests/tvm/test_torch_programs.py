@@ -11,7 +11,7 @@ from reference import crowded_boxes, nms
 tvm = pytest.importorskip("tvm", reason="needs tvm")
 torch = pytest.importorskip("torch", reason="needs torch")
 
-from programs import compile_for, machine_for
+from programs import build_for_cuda, compile_for, machine_for
 from torch import nn
 from torch.nn import functional as F
 from tvm_thrust.frontend import from_exported_program
@@ -45,7 +45,7 @@ class Imported:
 
     def __init__(self, device, function, *arrays, dynamic=None):
         module = from_exported_program(exported(function, *arrays, dynamic=dynamic))
-        executable = compile_for(CUDA, module, graph=True)
+        executable = build_for_cuda(module, graph=True)
         self.waits = executable.as_text().count("call  vm.builtin.tensor_to_shape")
         self.run = machine_for(
             executable if device is CUDA else compile_for(device, module), device
@@ -196,7 +196,7 @@ def test_a_convolutional_network_on_images_of_any_size(device):
             )
 
     program = Imported(device, Network(), normal(2, 3, 20, 18), dynamic=[(0, 2, 3)])
-    for shape in ((2, 3, 20, 18), (1, 3, 15, 24)):
+    for shape in ((2, 3, 20, 18), (1, 3, 15, 26)):
         program.check(normal(*shape), tolerance=1e-4)
 
 

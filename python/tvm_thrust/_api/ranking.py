@@ -48,7 +48,17 @@ def sort(
     SortResult(values=array([1, 2, 3, 0]), indices=array([1, 2, 0, 3]))
     """
     x, axis = flattened(x) if axis is None else (x, axis)
-    return SortResult(*run(Sort, **locals()))
+    results = run(
+        Sort,
+        x=x,
+        axis=axis,
+        descending=descending,
+        valid_count=valid_count,
+        valid_start=valid_start,
+        offsets=offsets,
+        index_dtype=index_dtype,
+    )
+    return SortResult(*results)
 
 
 def argsort(
@@ -79,7 +89,16 @@ def argsort(
     array([1, 0, 2])
     """
     x, axis = flattened(x) if axis is None else (x, axis)
-    results: list[Array] = run(Argsort, **locals())
+    results: list[Array] = run(
+        Argsort,
+        x=x,
+        axis=axis,
+        descending=descending,
+        valid_count=valid_count,
+        valid_start=valid_start,
+        offsets=offsets,
+        index_dtype=index_dtype,
+    )
     return results[0]
 
 
@@ -124,4 +143,16 @@ def topk(
     SortResult(values=array([  2.,   1., -inf]), indices=array([ 1,  0, -1]))
     """
     x, axis = flattened(x) if axis is None else (x, axis)
-    return SortResult(*run(TopK, **locals()))
+    results = run(
+        TopK,
+        x=x,
+        k=k,
+        axis=axis,
+        largest=largest,
+        valid_count=valid_count,
+        valid_start=valid_start,
+        offsets=offsets,
+        index_dtype=index_dtype,
+        pad=pad,
+    )
+    return SortResult(*results)

@@ -77,7 +77,20 @@ def sample(
     """
     if uniform is None and seed is None:
         uniform = _own_uniform(logits, rows, temperature, top_k)  # type: ignore[assignment]
-    results: list[Array] = run(Sample, **locals())
+    results: list[Array] = run(
+        Sample,
+        logits=logits,
+        uniform=uniform,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        min_p=min_p,
+        seed=seed,
+        offset=offset,
+        rows=rows,
+        from_probs=from_probs,
+        index_dtype=index_dtype,
+    )
     return results[0]
 
 
@@ -124,5 +137,13 @@ def probabilities(
     >>> tvm_thrust.probabilities([0.5, 0.3, 0.15, 0.05], top_p=0.7, from_probs=True).round(3)
     array([0.625, 0.375, 0.   , 0.   ], dtype=float32)
     """
-    results: list[Array] = run(Probabilities, **locals())
+    results: list[Array] = run(
+        Probabilities,
+        logits=logits,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        min_p=min_p,
+        from_probs=from_probs,
+    )
     return results[0]

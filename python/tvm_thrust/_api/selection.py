@@ -40,7 +40,16 @@ def kthvalue(
     SortResult(values=array([4, 2]), indices=array([2, 1]))
     """
     x, axis = flattened(x) if axis is None else (x, axis)
-    return SortResult(*run(KthValue, **locals()))
+    results = run(
+        KthValue,
+        x=x,
+        k=k,
+        axis=axis,
+        valid_count=valid_count,
+        offsets=offsets,
+        index_dtype=index_dtype,
+    )
+    return SortResult(*results)
 
 
 def searchsorted(

@@ -114,8 +114,7 @@ def without_leading_axes(arrays: list[AnyArray], count: int) -> list[AnyArray]:
 def run(record: type[Operator], /, **given: object) -> list[AnyArray]:
     """Check and adopt each argument as its kind says, and return the operation's results.
 
-    The data comes first in `given`, so that the options can be put on its device. A public function
-    whose parameters are the record's fields passes its ``locals()``.
+    The data comes first in `given`, so that the options can be put on its device.
     """
     first: Any = given[record.array_names[0]]
     if type(first) is list and record.kinds[record.array_names[0]].schema == "Tensor[]":

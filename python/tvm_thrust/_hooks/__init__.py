@@ -6,8 +6,10 @@
 - `loading`: the registry gets our packed functions, in place of TVM's own Thrust ones.
 - `passes`: ``DispatchSampling``, ``DispatchSortScan`` and ``LegalizeOps`` start with our lowering.
   In a module whose tensors may be empty, ``ApplyDefaultSchedule`` guards the launches and
-  outlives a rule that fails, and ``LegalizeOps`` keeps some kernels from being fused. There is a
-  pipeline named "thrust".
+  outlives a rule that fails, ``LegalizeOps`` keeps some kernels from being fused, and
+  ``CallTIRRewrite`` allocates its empty constants. There is a pipeline named "thrust".
+- `exact_math`: ``compile_cuda`` undoes fast math for a model that we imported, which
+  ``CallTIRRewrite`` marks.
 - `thrust_names`: ``tvm.contrib.thrust`` sees our functions only where they serve, and TOPI's
   ``scan_thrust`` casts what they cannot sum.
 - `type_labels`: ``BF16ComputeLegalize`` and ``FP8ComputeLegalize`` keep our arguments' types.

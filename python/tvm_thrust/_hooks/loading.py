@@ -35,9 +35,9 @@ def activate() -> None:
 def _install() -> None:
     mlc_cache.install()
     if _why_no_compiler(sys.modules["tvm"]) is None:
-        from . import fit, importers, passes, thrust_names, type_labels
+        from . import exact_math, fit, importers, passes, thrust_names, type_labels
 
-        for hooks in (type_labels, thrust_names, passes, importers):
+        for hooks in (type_labels, thrust_names, passes, exact_math, importers):
             with fit.or_step_aside():
                 hooks.install()
 

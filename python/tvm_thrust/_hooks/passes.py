@@ -15,7 +15,7 @@ from tvm import IRModule, relax
 from tvm.ir.transform import Pass, PassContext
 
 from .._tvm import targets
-from . import fit, thrust_names
+from . import exact_math, fit, thrust_names
 
 Transform = Callable[[IRModule], IRModule]
 
@@ -59,6 +59,12 @@ def _legalize(module: IRModule, theirs: Transform) -> IRModule:
     return ours.unfused_where_sized(module) if ours else module
 
 
+def _allocate(module: IRModule, theirs: Transform) -> IRModule:
+    ours = our_module("empty_constants") if targets.may_be_empty(module) else None
+    module = ours.without_empty_constants(theirs(module)) if ours else theirs(module)
+    return exact_math.marked(module) if targets.IMPORTED in (module.attrs or {}) else module
+
+
 def _schedule(module: IRModule, theirs: Transform) -> IRModule:
     ours = our_module("empty_grids") if targets.may_be_empty(module) else None
     return ours.schedule_safely(module, theirs) if ours else theirs(module)
@@ -100,5 +106,6 @@ def install() -> None:
     _surround(relax.backend.DispatchSampling, _dispatch_sampling)
     _surround(relax.backend.DispatchSortScan, _dispatch_sort_scan)
     surround_native(relax.transform, "LegalizeOps", _legalize)
+    surround_native(relax.transform, "CallTIRRewrite", _allocate)
     _surround(importlib.import_module("tvm.s_tir.dlight").ApplyDefaultSchedule, _schedule)
     importlib.import_module("tvm.relax.pipeline").PIPELINE_MAP.setdefault("thrust", _pipeline)

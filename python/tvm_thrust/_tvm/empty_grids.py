@@ -8,7 +8,7 @@ extent is the constant zero, TVM's scheduling divides by it.
 import functools
 from collections.abc import Callable, Iterator
 
-from tvm import IRModule, tirx
+from tvm import IRModule, s_tir, tirx
 from tvm.s_tir import dlight
 
 from .._ops.core.call import static
@@ -62,9 +62,11 @@ def schedule_safely(module: IRModule, schedule: Callable[[IRModule], IRModule]) 
     module = _map_nests(module, _unless_empty)
     for name, function in module.functions_items():
         if isinstance(function, tirx.PrimFunc):
-            alone = IRModule({name: function})
             try:
-                module[name] = schedule(alone)[name]
-            except Exception:  # TVM's rules fail on some shapes that they take for their own.
-                module[name] = dlight.ApplyDefaultSchedule(dlight.gpu.Fallback())(alone)[name]
+                scheduled = schedule(IRModule({name: function}))
+                module[name] = scheduled[name]
+                s_tir.transform.LowerCrossThreadReduction()(scheduled)
+            except Exception:  # TVM's rules fail on some shapes, at once or in that later pass.
+                plainly = dlight.ApplyDefaultSchedule(dlight.gpu.Fallback())
+                module[name] = plainly(IRModule({name: function}))[name]
     return _map_nests(module, _guarded)

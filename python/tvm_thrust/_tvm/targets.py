@@ -9,6 +9,9 @@ from .._native import PREFIX, library
 MAY_BE_EMPTY = "tvm_thrust.may_be_empty"
 """The attribute of a module in which our operators may leave a tensor with no elements."""
 
+IMPORTED = "tvm_thrust.imported"
+"""The attribute of a module from `tvm_thrust.frontend`."""
+
 LOST = "tvm_thrust.lost"
 """The attribute of a function that says what TVM's importer lost of the model."""
 

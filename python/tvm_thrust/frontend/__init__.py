@@ -10,6 +10,13 @@ from typing import Any
 __all__ = ["from_exported_program", "from_onnx"]
 
 
+def _finished(module: Any, mean: float) -> Any:
+    from .._tvm.run_time_sizes import with_safe_sizes
+    from .._tvm.targets import IMPORTED
+
+    return with_safe_sizes(module, mean).with_attr(IMPORTED, True)
+
+
 def from_onnx(
     model: Any,
     shape_dict: dict[str, list[Any]] | None = None,
@@ -49,12 +56,11 @@ def from_onnx(
     >>> "thrust.topk" in from_onnx(model).script()
     True
     """
-    from .._tvm.run_time_sizes import with_safe_sizes
     from ._onnx.importer import Importer
 
     importer = Importer(shape_dict, dtype_dict, keep_params_in_input, sanitize_input_names)
     # ONNX leaves the mean of nothing undefined, and ONNX Runtime gives 0.
-    return with_safe_sizes(importer.from_model(model, opset), mean=0)
+    return _finished(importer.from_model(model, opset), mean=0)
 
 
 def from_exported_program(
@@ -100,7 +106,6 @@ def from_exported_program(
     """
     from tvm.relax.transform import DeadCodeElimination
 
-    from .._tvm.run_time_sizes import with_safe_sizes
     from ._torch.importer import Importer, assumptions, decomposed
 
     custom = custom_convert_map or {}
@@ -109,4 +114,4 @@ def from_exported_program(
     module = Importer(program, assumed, custom).from_exported_program(
         program, keep_params_as_input, unwrap_unit_return_tuple, no_bind_return_tuple, None
     )
-    return with_safe_sizes(DeadCodeElimination()(module), mean=math.nan)
+    return _finished(DeadCodeElimination()(module), mean=math.nan)

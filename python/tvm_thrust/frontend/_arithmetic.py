@@ -89,5 +89,11 @@ def key_of(x: Scalar, largest: bool) -> Scalar:
     return tirx.Select(tirx.isnan(x), nan if largest else ~nan, bits)
 
 
+def from_infinity(key: Scalar, largest: bool) -> Scalar:
+    """No worse than the key of the infinity that such a reduction starts from."""
+    infinity = tirx.const(0x7FF << 52 if key.ty.dtype.bits == 64 else 0xFF << 23, key.ty)
+    return tirx.max(key, ~infinity) if largest else tirx.min(key, infinity)
+
+
 def float_of(key: Scalar) -> Scalar:
     return tirx.reinterpret(f"float{key.ty.dtype.bits}", _mirrored(key))

@@ -40,7 +40,16 @@ def gemm(
     >>> tvm_thrust.math.gemm(x, x, x, alpha=2, beta=-1, transpose_b=True).tolist()
     [[47.0, 4.0], [8.0, 1.0]]
     """
-    results: list[Array] = run(Gemm, **locals())
+    results: list[Array] = run(
+        Gemm,
+        a=a,
+        b=b,
+        c=c,
+        alpha=alpha,
+        beta=beta,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+    )
     return results[0]
 
 

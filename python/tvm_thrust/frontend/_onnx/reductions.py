@@ -1,12 +1,11 @@
 """Reductions, and the normalizations that are made of them."""
 
-import math
 from collections.abc import Callable
 
 from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
-from .._arithmetic import Scalar, float_of, key_of
+from .._arithmetic import Scalar, float_of, from_infinity, key_of
 from .._indexing import Tensor, symbolic
 from .elementwise import mapped
 from .node import Converter, Node, Value, equals
@@ -50,11 +49,8 @@ def _extreme(node: Node, x: Tensor, axes: list[int], is_max: bool = True) -> Ten
         return mapped(node.given(found), lambda y: y > 0, dtype) if dtype == "bool" else found
     keys = mapped(given, lambda y: key_of(y, is_max), dtype.replace("float", "int"))
     # That of nothing is the integers' limit, which stands for no float.
-    none, bound = (-math.inf, tirx.max) if is_max else (math.inf, tirx.min)
     found = node.given(reduce(keys, axes, keepdims=True))
-    return mapped(
-        found, lambda k: float_of(bound(k, key_of(tirx.const(none, dtype), is_max))), dtype
-    )
+    return mapped(found, lambda key: float_of(from_infinity(key, is_max)), dtype)
 
 
 def _in_floats(function: Callable[[Scalar], Scalar], node: Node, x: Tensor) -> Tensor:

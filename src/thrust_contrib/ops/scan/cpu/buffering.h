@@ -25,12 +25,4 @@ void with_unbuffered_type(DType type, const F& f) {
   f(Sum{});
 }
 
-/// A loop that takes one element at a time runs too little ahead of memory by itself.
-template <class T>
-void prefetch_next_page(const T* from, T* to) {
-  constexpr int64_t kPage = 4096 / sizeof(T);
-  __builtin_prefetch(from + kPage);
-  __builtin_prefetch(to + kPage, 1);
-}
-
 }  // namespace thrust_contrib::cpu

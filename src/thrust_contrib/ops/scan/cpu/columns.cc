@@ -49,14 +49,10 @@ using Fixed = std::integral_constant<int64_t, kValue>;
 /// Scans `count` slices, one narrow column at a time. Their chains of additions overlap.
 template <class Sum, class T>
 void scan_narrow(const ColumnScanTask& task, const T* from, T* to, int64_t count) {
-  const bool is_bound_by_memory = task.type.bytes == 8 && is_on("scan-prefetch");
   const auto run = [&](auto length, auto inner) {
     const int64_t slice = length * inner;
     const auto scan = [&](auto exclusive) {
       for (int64_t first = 0; first < count * slice; first += slice) {
-        if (sizeof(T) == 8 && is_bound_by_memory) {
-          for (int64_t i = first; i < first + slice; i += 8) prefetch_next_page(from + i, to + i);
-        }
         for (int64_t column = 0; column < inner; ++column) {
           Sum sum = 0;
           for (int64_t line = 0, i = first + column; line < length; ++line, i += inner) {

@@ -32,7 +32,8 @@ void scan_abreast(const ScanTask& task, int64_t first) {
   const T* from = static_cast<const T*>(task.in.data) + first * pitch;
   T* to = static_cast<T*>(task.out) + first * length;
   Sum sums[kRows] = {};
-  const auto add = [&](int64_t i) {
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < length; ++i) {
     // All the loads come first, since one would wait for a store that is whole pages away.
     T items[kRows];
     for (int row = 0; row < kRows; ++row) items[row] = from[row * pitch + i];
@@ -40,15 +41,7 @@ void scan_abreast(const ScanTask& task, int64_t first) {
       const Sum before = std::exchange(sums[row], sums[row] + items[row]);
       to[row * length + i] = kExclusive ? before : sums[row];
     }
-  };
-  int64_t i = 0;
-  for (const int64_t end = is_on("scan-prefetch") ? length : 0; i + 8 <= end; i += 8) {
-    for (int row = 0; row < kRows; ++row) {
-      prefetch_next_page(from + row * pitch + i, to + row * length + i);
-    }
-    for (int j = 0; j < 8; ++j) add(i + j);
   }
-  for (; i < length; ++i) add(i);
 }
 
 template <class Sum>
