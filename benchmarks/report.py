@@ -161,10 +161,27 @@ def real_data() -> str:
     )
 
 
+def ragged() -> str:
+    def row(result: dict) -> list:
+        times, larger = result["us"], "ten times the size"
+        pytorch = min(us for name, us in times.items() if name.startswith("PyTorch"))
+        pairs = (
+            (times.get(f"ours, {larger}"), times["ours"]),
+            (result.get(f"scratch, {larger}"), result["scratch"]),
+        )
+        growth = (f"{after / before:.1f}x" if after and before else None for after, before in pairs)
+        sizes = result["op"], result["case"], f"{result['keys']:,}"
+        return [*sizes, times["ours"], pytorch, times.get("CUB"), f"{over(result):.2f}x", *growth]
+
+    header = ["op", "case", "keys", "ours", "PyTorch", "CUB", "speed-up", "time", "scratch"]
+    return table(header, (row(r) for r in load("ragged") if r["op"] != "windows"))
+
+
 def machines() -> str:
-    files = (HERE / "results" / f"{suite}.json" for suite in ("workloads", "cpu"))
-    gpu, cpu = (json.loads(file.read_text())["machine"] for file in files)
-    return f"- GPU: {gpu}.\n- CPU: {cpu}."
+    suites: dict[str, list[str]] = {}
+    for file in sorted((HERE / "results").glob("*.json")):
+        suites.setdefault(json.loads(file.read_text())["machine"], []).append(f"`{file.stem}`")
+    return "\n".join(f"- {machine}: {', '.join(names)}." for machine, names in suites.items())
 
 
 def draw_workloads() -> None:
@@ -215,6 +232,9 @@ def main() -> None:
     sections = {
         "summary": summary(),
         "workloads": workloads(),
+        "ragged": ragged(),
+        "windows": plain(load("ragged", "windows")),
+        "cpu ragged": by_operation("ragged_cpu"),
         "sweeps": sweeps(),
         "patterns": relative(load("patterns", "sort") + load("patterns", "topk"), "normal"),
         "savings": relative(load("patterns", "outputs"), "both")
