@@ -51,6 +51,12 @@ def test_boxes_of_every_size_and_place(device, tier, iou):
         check_nms(device, boxes, rng.random((1, 1, 3000), np.float32), iou)
 
 
+@pytest.mark.parametrize("place", [0, -4e9, 1e15])
+def test_small_float64_boxes_far_from_the_origin(device, tier, place):
+    boxes, scores = scene(1, 1, 3000, objects=900)
+    check_nms(device, boxes.astype("float64") + place, scores, 0.5)
+
+
 def test_crowds_in_the_order_of_their_scores(device, tier):
     boxes = np.concatenate([crowded_boxes(700, 1, seed) for seed in range(6)])[None]
     check_nms(device, boxes, -np.arange(4200.0)[None, None], 0.6)

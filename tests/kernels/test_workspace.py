@@ -147,6 +147,10 @@ def test_detection_allocates_nothing(cuda, length, dtype):
         nms.NMS(boxes, scores, None, 0.5, 2.0, 9, "int32").call(),
         detect.Detect(boxes, scores, 0.5, 2.0, max_output=100).call(),
         detect.Detect(boxes, scores, 0.5, 2.0, max_per_class=3, max_output=100).call(),
+        detect.Detect(boxes, scores, 0.5, 2.0, max_per_class=2000, max_output=9000).call(),
+        detect.Detect(boxes, scores, 0.5, 2.0, 3, class_agnostic=True, max_output=100).call(),
+        detect.Detect(boxes, scores, 0.5, 2.0, max_output=100, best_class=True).call(),
+        detect.Detect(boxes, scores, 0.5, 2.0, 3, max_output=100, best_class=True).call(),
         nms_records.valid_boxes(table, 0.0, 1, 0),
         nms_records.table_nms(table, counts, ids, options),
     ):

@@ -151,9 +151,13 @@ def nms(boxes, scores, iou_threshold, score_threshold=-np.inf, limit=None, label
     return np.array(kept, np.int64)
 
 
-def detect(boxes, scores, iou, score, limit, per_class=None, agnostic=False):
+def detect(boxes, scores, iou, score, limit, per_class=None, agnostic=False, best=False):
     """The (box, class) pairs that one image keeps, given boxes [N, C, 4] and scores [C, N]."""
     classes = len(scores)
+    if best and scores.size:
+        with np.errstate(invalid="ignore"):
+            is_best = np.arange(classes)[:, None] == scores.astype("float64").argmax(0)
+        scores = np.where(is_best, scores, scores.dtype.type(-np.inf))
     if agnostic:
         kept = [divmod(i, classes) for i in nms(boxes.reshape(-1, 4), scores.T.ravel(), iou, score)]
         groups = [[pair for pair in kept if pair[1] == c] for c in range(classes)]

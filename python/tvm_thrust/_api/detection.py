@@ -78,6 +78,7 @@ def detect(
     *,
     max_per_class: SupportsIndex | None = None,
     class_agnostic: bool = False,
+    best_class: bool = False,
     box_format: BoxFormat = "corners",
     index_dtype: DType = "int64",
 ) -> Detections[Array]:
@@ -90,16 +91,19 @@ def detect(
     boxes
         Floats or integers: ``[B, N, 4]``, or ``[B, N, C, 4]`` for a box for each class.
     scores
-        Floats, ``[B, C, N]``. A transposed view of ``[B, N, C]`` is fastest, since any other
-        layout is copied into that.
+        Floats, ``[B, C, N]``. By default a transposed view of ``[B, N, C]`` is fastest, since any
+        other layout is copied into that.
     iou_threshold, score_threshold, index_dtype
         As for `nms`.
     max_output
         The most that an image keeps. None means all pairs of box and class.
     max_per_class
-        The most that a class keeps. With it, the search cannot stop at `max_output`.
+        The most that a class keeps.
     class_agnostic
         Whether classes suppress each other.
+    best_class
+        Whether only each box's best class competes, the lower one on a tie, as in Ultralytics. A
+        box with a NaN score is then dropped.
     box_format
         ``"corners"``, or ``"center"`` for a centre and a size. Boxes come back as they were given.
 
@@ -129,6 +133,7 @@ def detect(
         score_threshold=score_threshold,
         max_per_class=-1 if per_class is None else per_class,
         class_agnostic=class_agnostic,
+        best_class=best_class,
         is_centred=box_format == "center",
         max_output=max_output,
         index_dtype=index_dtype,

@@ -1,6 +1,6 @@
 """A detector's post-processing."""
 
-from .core.call import ALIGNMENT, Call, Extent, Output, item_bytes, product
+from .core.call import ALIGNMENT, Call, Extent, Output, item_bytes, product, smaller, static
 from .core.dtypes import dtype_name
 from .core.kinds import Flag, Floor, IndexType, Integer, Limit, Real, Scores, StridedBoxes
 from .core.operator import operator
@@ -21,6 +21,7 @@ class Detect(ByImage):
     is_centred: Flag = False
     max_output: Limit = None
     index_dtype: IndexType = "int64"
+    best_class: Flag = False
 
     results = 5
 
@@ -43,13 +44,30 @@ class Detect(ByImage):
         ]
 
         def workspace() -> Extent:
-            """The scores are copied box by box. A limit on classes comes after an NMS with none."""
-            slots, own = kept, pairs * item_bytes(scores)
-            if self.max_per_class >= 0:
-                slots, own = pairs, own + 4 * (kept + classes + 513)
-            shared = suppression_bytes(images, pairs, slots, boxes, scores)
-            return images * own + shared + 5 * ALIGNMENT
+            """The boxes may be copied. So may the scores, or else each box's best is kept."""
+            limit, own = self.max_per_class, product(boxes.shape[1:]) * item_bytes(boxes)
+            own += (
+                length * (item_bytes(scores) + 10)
+                if self.best_class
+                else pairs * item_bytes(scores)
+            )
+            rows, size, slots = images, length if self.best_class else pairs, kept
+            if limit >= 0 and ((most := static(kept)) is None or limit < most):
+                own, slots = own + 4 * (kept + classes + 513), size
+                if not (self.best_class or self.class_agnostic):
+                    rows, size, slots = images * classes, length, smaller(length, limit)
+                    own += classes * slots * 38  # What they keep is listed, and sorted twice.
+            return (
+                images * own + suppression_bytes(rows, size, slots, boxes, scores) + 10 * ALIGNMENT
+            )
 
         thresholds = self.iou_threshold, self.score_threshold
-        rules = self.max_per_class, self.class_agnostic, self.is_centred
-        return Call("detect", (boxes, scores, *thresholds, *rules), outputs, (), workspace)
+        inputs = (
+            boxes,
+            scores,
+            *thresholds,
+            self.max_per_class,
+            self.class_agnostic,
+            self.is_centred,
+        )
+        return Call("detect", inputs, outputs, (), workspace, (True,) * self.best_class)

@@ -2,7 +2,6 @@
 #include "thrust_contrib/ops/nms/functions.h"
 
 #include "thrust_contrib/ffi/registry.h"
-#include "thrust_contrib/ffi/staging.h"
 #include "thrust_contrib/ops/detect/task.h"
 
 namespace thrust_contrib::ffi {
@@ -38,34 +37,32 @@ void find_detections(Call& call) {
     out.require_index(largest);
     return IndexArray{out.data, out.type};
   };
-  DetectTask task{read_thresholds(call, boxes),
-                  static_cast<uint32_t>(length == 0 ? 1 : max<int64_t>(classes, 1)),
-                  call.integer("max_per_class"),
-                  slots,
-                  boxes_out.data,
-                  scores_out.data,
-                  integers("classes_out", scores_out.shape, classes),
-                  integers("indices_out", scores_out.shape, length),
-                  integers("count_out", scores_out.shape.first(1), min(slots, classes * length))};
-  task.nms.is_centred = call.flag("is_centred");
-  task.nms.per_box = is_per_class ? 1 : task.classes;
-  task.nms.label_period = call.flag("class_agnostic") ? 0 : task.classes;
-
-  const int64_t shape[] = {images, length, classes};
-  const int64_t strides[] = {scores.stride(0), scores.stride(2), scores.stride(1)};
-  const Tensor by_box{scores.data, scores.type, shape, strides};
-  call.run([&](auto& context) {
-    task.nms.boxes = contiguous(context, boxes);
-    task.nms.scores =
-        dense_rows(contiguous(context, by_box), scores.type, images, classes * length);
-    detect(context, task);
-  });
+  const bool has_pairs = classes * length > 0;
+  DetectTask task{
+      read_thresholds(call, boxes),
+      {boxes.data, boxes.type, boxes.stride(0), boxes.stride(1), is_per_class ? boxes.stride(2) : 0,
+       boxes.stride(boxes.ndim() - 1)},
+      {scores.data, scores.type, scores.stride(0), scores.stride(2), scores.stride(1), 1},
+      images,
+      static_cast<uint32_t>(has_pairs ? length : 0),
+      static_cast<uint32_t>(has_pairs ? classes : 1),
+      call.integer("max_per_class"),
+      call.flag("class_agnostic"),
+      call.has("best_class") && call.flag("best_class"),
+      slots,
+      boxes_out.data,
+      scores_out.data,
+      integers("classes_out", scores_out.shape, classes),
+      integers("indices_out", scores_out.shape, length),
+      integers("count_out", scores_out.shape.first(1), min(slots, classes * length))};
+  task.rules.is_centred = call.flag("is_centred");
+  call.run([&](auto& context) { detect(context, task); });
 }
 
 const Define kFunctions{
     {ours("detect"),
      "boxes, scores, iou_threshold, score_threshold, max_per_class, class_agnostic, is_centred, "
-     "boxes_out, scores_out, classes_out, indices_out, count_out[, workspace]",
+     "boxes_out, scores_out, classes_out, indices_out, count_out[, workspace[, best_class]]",
      find_detections}};
 
 }  // namespace

@@ -34,7 +34,8 @@ struct AboveThreshold {
 Candidates find_candidates(Context& context, const NmsTask& task) {
   const Rows& scores = task.scores;
   uint32_t* ranking = context.take<uint32_t>(scores.size());
-  if (task.score_threshold.data == nullptr && task.score_threshold.number == -__builtin_inf()) {
+  if (!task.is_sparse && task.score_threshold.data == nullptr &&
+      task.score_threshold.number == -__builtin_inf()) {
     sort_rows(context, valid_positions_of(scores, true, ranking), whole_rows(scores.length));
     return {scores, whole_rows(scores.length), ranking, nullptr, task.follows_torchvision};
   }

@@ -64,7 +64,8 @@ struct alignas(16) Box {
   TC_HOST_DEVICE Box core(Real threshold) const {
     if (!(area() > Real(1e-30) && threshold > 0)) return *this;
     const auto inset = [share = Real(0.99) * threshold](Real low, Real high) {
-      const Real slack = Real(1e-6) * (std::fabs(low) + std::fabs(high));
+      const Real slack =
+          Real(sizeof(Real) == 8 ? 2e-15 : 1e-6) * (std::fabs(low) + std::fabs(high));
       return max(share * (high - low) - slack, Real{0});
     };
     const Real x = inset(x0, x1), y = inset(y0, y1);

@@ -24,6 +24,7 @@ struct NmsTask {
 
   bool pads = true;         ///< Whether the unused slots of `indices` must get -1.
   bool is_centred = false;  ///< Boxes are a centre and a size.
+  bool is_sparse = false;   ///< Most scores are -inf, so even no threshold is worth a filter.
   /// A box whose corners are out of order meets nothing, and NaN and -inf are scores like any
   /// other.
   bool follows_torchvision = false;
