@@ -14,7 +14,7 @@ from ..._ops.core.call import static
 from ..._ops.core.dtypes import NUMBERS
 from ..._tvm.emitter import Emitter
 from ..._tvm.nms_rules import constant_of
-from .._indexing import Indexing, Size, refusal
+from .._indexing import Indexing, Size, refusal, symbolic
 from . import (
     elementwise,
     images,
@@ -27,7 +27,7 @@ from . import (
     sizes,
     standard,
 )
-from .node import Attributes, Node, Program, Proto, Value, is_constant, is_on_host
+from .node import Attributes, Node, Program, Proto, Value, is_constant, is_on_host, terms_of
 
 _CONVERTERS = {
     name: converter
@@ -121,13 +121,16 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
         result = self.bb.normalize(result)
         if not isinstance(result.ty, relax.TensorType):
             return result
-        operand = self._program.emit.operand(Node(self._program, [result]).tensor(0))
+        operand = self._program.emit.operand((node := Node(self._program, [result])).tensor(0))
         if operand.dtype not in NUMBERS:
             raise NotImplementedError(f"its type {operand.dtype} is not supported")
         if 0 in map(static, operand.shape):
             # TVM takes a kernel with nothing to do for a reshape, in which 0 has another meaning.
             return self.bb.emit(relax.op.zeros(operand.shape, operand.dtype))
-        return operand.value
+        shape = list(map(symbolic, map(node.named, operand.shape)))
+        if all(terms_of(a) <= terms_of(b) for a, b in zip(operand.shape, shape, strict=True)):
+            return operand.value
+        return self.bb.match_cast(operand.value, relax.TensorType(shape, operand.dtype))
 
     def _graph(self, graph: Proto, scope: _Scope) -> list[Value]:
         self._run(graph.node, scope)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+import tvm_ffi
 from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
@@ -24,6 +25,9 @@ Proto: TypeAlias = Any
 Array = np.ndarray[Any, Any]
 
 HALVES = ("float16", "bfloat16")
+
+MOST_TERMS = 5
+"""Formulas of sizes grow with each node, and TVM takes minutes over those of a detector."""
 
 
 def is_on_host(value: Value) -> bool:
@@ -41,6 +45,12 @@ def equals(a: Size, b: Size) -> Size:
 
 def are_equal(a: Size, b: Size) -> bool:
     return is_proved(equals(a, b))
+
+
+def terms_of(size: Size) -> int:
+    fields = "a", "b", "value", "condition", "true_value", "false_value"
+    parts = [getattr(size, name) for name in fields if hasattr(size, name)]
+    return sum(map(terms_of, parts)) or 1
 
 
 def pack(sizes: Iterable[Size], shape: Sequence[int] = (-1,)) -> Array:
@@ -88,6 +98,8 @@ class Program:
     """The initializers that are kept as inputs."""
     extents: list[Size] = field(default_factory=list)
     """The sizes that the graph has taken from shapes so far, which cannot be negative."""
+    names: dict[int, Size] = field(default_factory=dict)
+    """Those of long formulas, by their hashes."""
 
 
 @dataclass
@@ -203,11 +215,23 @@ class Node:
         """The attribute, as an axis of the first input."""
         return axis_of(self.attributes.get("axis", default), len(self.shape(0)))
 
+    def named(self, size: Size, most: int = MOST_TERMS) -> Size:
+        """The size, with a name for each factor that has over `most` terms."""
+        if isinstance(size := simplified(size), tirx.Mul):
+            return self.named(size.a, most) * self.named(size.b, most)
+        if terms_of(size) <= most:
+            return size
+        if (key := tvm_ffi.structural_hash(size)) not in self.program.names:
+            self.program.names[key] = name = tirx.Var("size", "int64")
+            builder = self.emit.builder
+            builder.match_cast(builder.emit(relax.ShapeExpr([size])), relax.ShapeType([name]))
+        return self.program.names[key]
+
     def compute(
         self, shape: Sequence[Size], element: Callable[..., Scalar], *arguments: Tensor
     ) -> Tensor:
         """A tensor of ``element(index, *arguments)``. The arguments are tensors and sizes."""
-        return compute(self.emit, list(map(simplified, shape)), element, *arguments)
+        return compute(self.emit, list(map(self.named, shape)), element, *arguments)
 
     def match(self, i: int, shape: Sequence[Size]) -> None:
         """Spell an input's shape another way. If the two turn out to differ, that is an error."""

@@ -1,5 +1,6 @@
 """Reductions, and the normalizations that are made of them."""
 
+import math
 from collections.abc import Callable
 
 from tvm import relax, tirx
@@ -47,6 +48,9 @@ def _extreme(node: Node, x: Tensor, axes: list[int], is_max: bool = True) -> Ten
         x = given.cast(0, "int32") if dtype == "bool" else x
         found = reduce(x, axes, keepdims=True)
         return mapped(node.given(found), lambda y: y > 0, dtype) if dtype == "bool" else found
+    if 0 in (static(given.shape(0)[axis]) for axis in axes):
+        shape = [1 if axis in axes else extent for axis, extent in enumerate(given.shape(0))]
+        return node.compute(shape, lambda _: tirx.const(-math.inf if is_max else math.inf, dtype))
     keys = mapped(given, lambda y: key_of(y, is_max), dtype.replace("float", "int"))
     # That of nothing is the integers' limit, which stands for no float.
     found = node.given(reduce(keys, axes, keepdims=True))

@@ -289,6 +289,7 @@ def padded(node: Node, pads: list[Size], mode: str = "constant") -> Tensor:
 
     node.require(node[2] is None or static(product(node.shape(2))) == 1, "its value is no scalar")
     value = np.array(node.attributes.get("value", 0), node.dtype(0)) if node[2] is None else node[2]
+    shape = [node.named(extent, 1) for extent in shape]  # TVM cannot fuse loops over such sums.
     return node.compute(shape, element, node.tensor(0), node.given(value).tensor(0), before, kept)
 
 
