@@ -26,6 +26,8 @@ def assert_no_grid_is_empty(module):
     grid = r"for \w+ in T.thread_binding\(({}), thread=.blockIdx.x"
     fixed = re.findall(grid.format(r"T.int64\([1-9]\d*\)|[1-9]\d*"), kernels)
     guarded = re.findall(r"if .*[<>].*:\s+for .*blockIdx", kernels)
+    fixed += re.findall(r'launch_thread\("blockIdx.x", T.int64\([1-9]\d*\)\)', kernels)
+    guarded += re.findall(r"if .*[<>].*:\s+.*launch_thread\(.blockIdx", kernels)
     assert kernels.count('"blockIdx.x"') == len(fixed) + len(guarded)
 
 
@@ -128,6 +130,15 @@ def test_no_kernel_runs_on_an_empty_tensor(device):
     checker(device, none)(x=np.ones((3, 4), "float32"))
 
 
+def test_no_scatter_runs_on_an_empty_tensor(device):
+    check = checker(device, parsed("""
+        put (float[N, 1024] x, int64[N, 1024] i, int64[N, 1] j) => (float[N, 1024] y)
+        { put = ScatterElements(x, i, x)  y = ScatterND(put, j, put) }"""))  # fmt: skip
+    for rows in (0, 3):
+        j = np.arange(rows)[::-1, None].copy()
+        check(x=np.float32(j.repeat(1024, 1)), i=j.repeat(1024, 1), j=j)
+
+
 def over_kept_rows(device, nodes):
     check = checker(device, parsed(f"""
         reduce (bool[9] keep, float[9, 3] x) => (float[A, B] y)
@@ -170,7 +181,7 @@ def test_what_cannot_be_imported_is_named():
         repeat (int64 count, float[2] x) => (float[2] y) {
             y = Loop(count, , x)
                 <body = step (int64 i, bool go, float[2] a) => (bool again, float[2] b)
-                { again = Identity(go)  b = Add(a, a) }>
+                { again = Identity(go)  b = ReduceSum<keepdims = 0>(a) }>
         }""")
     model.graph.node[0].name = "doubling"
     with pytest.raises(tvm.error.OpNotImplemented, match="Loop node 'doubling'"):

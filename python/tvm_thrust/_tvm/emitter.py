@@ -81,6 +81,13 @@ class Emitter:
         self.builder.match_cast(self.builder.emit(shape), relax.ShapeType(names))
         return names
 
+    def name(self, integer: Any) -> Any:
+        """A name that TVM will not replace with the formula, nor drop if it is unused."""
+        name = tvm.tirx.Var("size", "int64")
+        shape = relax.call_pure_packed("ffi.Shape", integer, ty_args=relax.ShapeType(ndim=1))
+        self.builder.match_cast(self.builder.emit(shape), relax.ShapeType([name]))
+        return name
+
     def trim(self, padded: Any, length: Any) -> Any:
         """The first `length` rows of a padded result, without a copy."""
         self.has_trimmed = True

@@ -14,6 +14,9 @@ from tvm.s_tir import dlight
 from .._ops.core.call import static
 from .targets import MAY_BE_EMPTY
 
+Change = Callable[[tirx.Stmt], tirx.Stmt | None]
+"""None drops a statement."""
+
 
 def marked(module: IRModule) -> IRModule:
     return module.with_attr(MAY_BE_EMPTY, True)
@@ -31,6 +34,8 @@ def _unless_empty(nest: tirx.Stmt) -> tirx.Stmt | None:
 
 def _guarded(nest: tirx.Stmt) -> tirx.Stmt | None:
     grid = [loop.extent for loop in _loops(nest) if loop.thread_binding is not None]
+    if getattr(nest, "attr_key", "") == "thread_extent":  # TOPI's scatters launch by themselves.
+        grid = [nest.value]
     if 0 in map(static, grid):  # Scheduling has proved that it is always empty.
         return None
     conditions = [extent > 0 for extent in grid if static(extent) is None]
@@ -41,20 +46,27 @@ def _guarded(nest: tirx.Stmt) -> tirx.Stmt | None:
     return tirx.IfThenElse(has_blocks, nest, None)
 
 
-def _map_nests(module: IRModule, change: Callable[[tirx.Stmt], tirx.Stmt | None]) -> IRModule:
-    """Change each outermost nest of loops in each kernel. None drops it."""
+def _changed(body: tirx.Stmt, change: Change) -> tirx.Stmt | None:
+    """Change each outermost nest of loops, or launch."""
+    if isinstance(body, tirx.SeqStmt):
+        kept = [nest for part in body.seq if (nest := _changed(part, change)) is not None]
+        return tirx.SeqStmt(kept) if len(kept) > 1 else next(iter(kept), None)
+    if getattr(body, "attr_key", "") == "pragma_scope":
+        return _changed(body.body, change)
+    if (old := getattr(body, "block", None)) is None or old.iter_vars:
+        return change(body)
+    if (inner := _changed(old.body, change)) is None:
+        return None
+    rest = old.init, old.alloc_buffers, old.match_buffers, old.annotations
+    return type(body)([], True, type(old)([], old.reads, old.writes, old.name_hint, inner, *rest))
+
+
+def _map_nests(module: IRModule, change: Change) -> IRModule:
     for name, function in module.functions_items():
-        root = getattr(getattr(function, "body", None), "block", None)
-        if not isinstance(function, tirx.PrimFunc) or root is None or root.iter_vars:
-            continue
-        nests = root.body.seq if isinstance(root.body, tirx.SeqStmt) else [root.body]
-        kept = [nest for nest in map(change, nests) if nest is not None]
-        if not kept:
-            function, kept = function.with_attr("tirx.is_scheduled", True), [tirx.Evaluate(0)]
-        body = kept[0] if len(kept) == 1 else tirx.SeqStmt(kept)
-        rest = root.init, root.alloc_buffers, root.match_buffers, root.annotations
-        block = type(root)([], root.reads, root.writes, root.name_hint, body, *rest)
-        module[name] = function.with_body(type(function.body)([], True, block))
+        if isinstance(function, tirx.PrimFunc) and hasattr(function.body, "block"):
+            if (body := _changed(function.body, change)) is None:
+                function, body = function.with_attr("tirx.is_scheduled", True), tirx.Evaluate(0)
+            module[name] = function.with_body(body)
     return module
 
 

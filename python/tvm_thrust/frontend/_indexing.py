@@ -212,6 +212,4 @@ class Indexing:
             tirx.PrimFunc([given], body, tvm.ir.PrimType("int64")),
         )
         call = relax.Call(builder.add_func(function, "require"), [relax.prim_value(number)])
-        # TVM drops a call whose result is unused, but keeps a cast that names a size.
-        shape = relax.call_pure_packed("ffi.Shape", call, ty_args=relax.ShapeType(ndim=1))
-        builder.match_cast(builder.emit(shape), relax.ShapeType([tirx.Var("passed", "int64")]))
+        self._emit.name(call)  # Or TVM would drop the call.

@@ -33,10 +33,12 @@ def over_windows(
     window: Callable[..., tuple[Scalar, Scalar]],
     *arguments: Tensor,
     combine: Callable[[Scalar, Scalar], Scalar] = tirx.Add,
+    from_zero: bool = False,
 ) -> Tensor:
     """``window(index, step, *arguments)`` gives the number of steps, and the term of one step.
 
-    An element with no steps is 0. Terms are float32, float64 or integers.
+    An element with no steps is 0. Terms are float32, float64 or integers. With `from_zero`, the
+    first is combined with that 0, and `combine` uses each once. A long term then compiles sooner.
     """
     step = tirx.Var("step", "int64")
 
@@ -55,7 +57,7 @@ def over_windows(
             (_, count, term), result, index = nest.value.args, nest.buffer, list(nest.indices)
             old = tirx.BufferLoad(result, index)
             value = let([term], lambda new: tirx.Select(step > 0, combine(old, new), new))
-            body = tirx.BufferStore(result, value, index)
+            body = tirx.BufferStore(result, combine(old, term) if from_zero else value, index)
             loop = tirx.For(step, symbolic(0), count, tirx.ForKind.SERIAL, body)
             return tirx.SeqStmt([tirx.BufferStore(result, tirx.const(0, term.ty), index), loop])
         old = nest.block
@@ -66,5 +68,8 @@ def over_windows(
     call = builder.call_te(kernel, list(map(symbolic, shape)), *arguments)
     function = builder.get()[call.args[0]]
     function = function.with_body(with_loop(function.body)).with_attr("op_pattern", NEVER_FUSED)
+    function = tirx.transform.ConvertSSA()(tvm.IRModule({"main": function}))[
+        "main"
+    ]  # A `let` may repeat.
     builder.update_func(call.args[0], function)
     return builder.emit(call)

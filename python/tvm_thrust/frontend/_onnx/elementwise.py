@@ -88,8 +88,9 @@ def _dividing(converter: Converter) -> Converter:
         if "int" in node.dtype(1) and is_constant(node[1]):
             node.require(bool(node[1].all()), message)
         elif "int" in node.dtype(1):
-            is_valid = relax.op.not_equal(node.tensor(1), relax.const(0, node.dtype(1)))
-            node.indexing.require_all(is_valid, f"{node.name}: {message}")
+            node.require_all(
+                mapped(node.given(node[1]), lambda b: tirx.Not(_is(b, 0)), "bool"), message
+            )
         return converter(node)
 
     return convert

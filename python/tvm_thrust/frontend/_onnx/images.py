@@ -20,7 +20,9 @@ _ROUNDINGS: dict[str, Callable[[Scalar], Scalar]] = {
 }
 
 
-def _place(mode: str, i: Scalar, scale: Scalar, old: Scalar, new: Scalar, *crop: Scalar) -> Scalar:
+def place_of(
+    mode: str, i: Scalar, scale: Scalar, old: Scalar, new: Scalar, *crop: Scalar
+) -> Scalar:
     """Where pixel `i` of `new` lies among the `old` ones."""
     centred, gaps = (i + 0.5) / scale - 0.5, tirx.max(new - 1, 1)
     if mode == "tf_crop_and_resize":
@@ -102,7 +104,7 @@ def _resized(node: Node, scales: Value) -> Tensor:
             old, new, scales, *roi = arguments
             crop = [corners(j) for corners in roi for j in (i, i + len(axes))]
             j, old, new = (n.astype(dtype) for n in (index[0], old, new))
-            found = _place(coordinates, j, scales(i), old, new, *crop)
+            found = place_of(coordinates, j, scales(i), old, new, *crop)
             return (
                 found if crops else tirx.Select(tirx.EQ(scales(i), tirx.const(1, dtype)), j, found)
             )

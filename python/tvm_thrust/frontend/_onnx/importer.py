@@ -4,6 +4,8 @@ A node is folded if its inputs are constant, and stays on the host if they are s
 goes to our converter, to one of TVM's that we trust, or to the function that defines it.
 """
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import onnx
@@ -27,6 +29,7 @@ from . import (
     sizes,
     standard,
 )
+from .loop import at_once, in_turn
 from .node import Attributes, Node, Program, Proto, Value, is_constant, is_on_host, terms_of
 
 _CONVERTERS = {
@@ -61,6 +64,15 @@ def _initializers(graph: Proto) -> dict[str, Value]:
         return onnx.numpy_helper.to_array(tensor)
 
     return {tensor.name: value(tensor) for tensor in graph.initializer}
+
+
+def _names_in(graph: Proto) -> Iterator[str]:
+    """Those that it reads, in the graphs inside it too."""
+    for proto in graph.node:
+        yield from filter(None, proto.input)
+        for attribute in proto.attribute:
+            yield from _names_in(attribute.g)
+    yield from (output.name for output in graph.output)
 
 
 class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
@@ -130,7 +142,7 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
         shape = list(map(symbolic, map(node.named, operand.shape)))
         if all(terms_of(a) <= terms_of(b) for a, b in zip(operand.shape, shape, strict=True)):
             return operand.value
-        return self.bb.match_cast(operand.value, relax.TensorType(shape, operand.dtype))
+        return self.bb.emit(relax.op.memory.view(operand.value, relax.ShapeExpr(shape)))
 
     def _graph(self, graph: Proto, scope: _Scope) -> list[Value]:
         self._run(graph.node, scope)
@@ -160,16 +172,15 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
         node.attributes.update(standard.values_of([*defaults, *proto.attribute]))
         if name == "If":
             return self._if(node, scope)
+        if name == "Loop":
+            return self._loop(node, scope)
         if (result := sizes.on_host(name, proto, node)) is not None:
             return result
         result = _CONVERTERS[name](node) if name in _CONVERTERS else None
         if result is None and name in inherited.TRUSTED:
             result = inherited.convert(self, proto, schema, node)
         if result is not None:
-            usual = standard.values_of(defaults)
-            for key, value in node.attributes.items():
-                if key not in node.attributes.read and value != usual.get(key):
-                    raise NotImplementedError(f"its attribute {key} is not supported")
+            node.attributes.require_read(standard.values_of(defaults))
             return result
         if (function := standard.function_of(schema, proto, node)) is not None:
             return self._call(function, node, [*defaults, *proto.attribute])
@@ -182,6 +193,23 @@ class Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
         opset = standard.opset_of(function, node.opset)
         self._run(function.node, _Scope(values, opset, {a.name: a for a in arguments}))
         return [values.get(name) for name in function.output]
+
+    def _loop(self, node: Node, scope: _Scope) -> list[Value]:
+        graph, program = node.attributes["body"], self._program
+
+        def body(given: Node, outer: dict[str, Value]) -> list[Value]:
+            inputs = zip((x.name for x in graph.input), given.inputs, strict=True)
+            values = outer | _initializers(graph) | dict(inputs)
+            self._program = given.program
+            try:
+                return self._graph(graph, _Scope(values, scope.opset, scope.arguments))
+            finally:
+                self._program = program
+
+        outer = {name: scope[name] for name in _names_in(graph) if name in scope.values}
+        with contextlib.suppress(NotImplementedError):
+            return at_once.loop(node, outer | _initializers(graph), graph)
+        return in_turn.loop(node, outer, body)
 
     def _if(self, node: Node, scope: _Scope) -> list[Value]:
         """TVM's `If` lets values escape its branches. Those that exporters make need none.

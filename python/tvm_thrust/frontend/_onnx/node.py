@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import tvm_ffi
 from tvm import relax, tirx
+from typing_extensions import Self
 
 from ..._ops.core.call import product, static
 from ..._ops.core.dtypes import NUMBERS
@@ -87,6 +88,11 @@ class Attributes(dict[str, Any]):
         """Say that these have no bearing on the result."""
         self.read.update(names)
 
+    def require_read(self, defaults: dict[str, Any]) -> None:
+        for key, value in self.items():
+            if key not in self.read and value != defaults.get(key):
+                raise NotImplementedError(f"its attribute {key} is not supported")
+
 
 @dataclass
 class Program:
@@ -123,13 +129,16 @@ class Node:
     def __getitem__(self, i: int) -> Value:
         return self.inputs[i] if i < len(self.inputs) else None
 
-    def given(self, *inputs: Value) -> "Node":
+    def given(self, *inputs: Value) -> Self:
         """The same node with other inputs, for a step of its work."""
-        return Node(self.program, list(inputs), self.name, self.attributes, self.opset)
+        return type(self)(self.program, list(inputs), self.name, self.attributes, self.opset)
 
     def require(self, condition: Size, message: str) -> None:
         """Refuse the node unless a condition on sizes holds, or raise when that is known."""
         self.indexing.require(condition, f"{self.name}: {message}")
+
+    def require_all(self, flags: Tensor, message: str) -> None:
+        self.indexing.require_all(flags, f"{self.name}: {message}")
 
     def dtype(self, i: int) -> str:
         if is_on_host(self[i]):
@@ -222,9 +231,7 @@ class Node:
         if terms_of(size) <= most:
             return size
         if (key := tvm_ffi.structural_hash(size)) not in self.program.names:
-            self.program.names[key] = name = tirx.Var("size", "int64")
-            builder = self.emit.builder
-            builder.match_cast(builder.emit(relax.ShapeExpr([size])), relax.ShapeType([name]))
+            self.program.names[key] = self.emit.name(relax.prim_value(size))
         return self.program.names[key]
 
     def compute(

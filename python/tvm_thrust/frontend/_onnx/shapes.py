@@ -19,8 +19,9 @@ _ENDLESS = 2**31 - 1
 def reshaped(node: Node, shape: list[Size]) -> Tensor:
     """TVM's reshape divides by each extent, which ends the process when one is zero."""
     old = node.shape(0)
-    if all(type(extent) is int for extent in old + shape) and product(old) > 0:
-        return relax.op.reshape(node.tensor(0), shape)
+    is_static = all(type(extent) is int for extent in old + shape) and product(old) > 0
+    if is_static and isinstance(x := node.tensor(0), relax.Expr):
+        return relax.op.reshape(x, shape)
 
     def element(index: list[Scalar], data: Tensor, extents: list[Size]) -> Scalar:
         flat = symbolic(0)
