@@ -72,3 +72,35 @@ def test_a_scan_output_of_changing_shape_is_refused():
         { again = Identity(on)  row = Range(Z, i, ONE) }>"""
     with pytest.raises(tvm.error.OpNotImplemented, match=r"Loop node.*depends on the iteration"):
         from_onnx(model_of(nodes, {"n": np.array(1), "Z": np.array(0), "ONE": np.array(1)}))
+
+
+def test_iterations_that_only_append_run_at_once(device):
+    """Each crops a row at its own place, stretches that, and finds the greatest of it."""
+    nodes = """y, y1 = Loop(n, "", HEAD) <body = step (int64 i, bool on, float[K, 3] a)
+        => (bool again, float[L, 3] b, int64 best) {
+            again = Identity(on)  row = Gather(x, i)  cut = Gather(cuts, i)  size = Gather(sizes, i)
+            part = Slice(row, cut, END)  image = Unsqueeze(part, FIRST)
+            both = Resize<mode = "linear">(image, "", "", size)  wide = Gather(both, ZERO)
+            best = ArgMax<keepdims = 0>(wide)  ends = Gather(wide, ENDS)
+            new = Unsqueeze(ends, FIRST)  b = Concat<axis = 0>(a, new) }>"""
+    x = np.random.default_rng(0).normal(size=(4, 9)).astype("float32")
+    constants = {"END": [99], "ENDS": [0, 1, -1], "FIRST": [0], "ZERO": 0, "HEAD": X}
+    inputs = {
+        "n": 4,
+        "cuts": [[0], [3], [-2], [1]],
+        "sizes": [[1, 9], [1, 700], [2, 2], [1, 3]],
+        **constants,
+    }
+    check = checker(device, nodes, x=x, **{name: np.array(v) for name, v in inputs.items()})
+    assert "loop_body" not in from_onnx(check.model).script()
+    check()
+    check(n=np.array(1))
+    last, best = check.run(n=np.array(0))
+    assert np.array_equal(last, X) and best.shape == (0,)
+    for changes, error in (
+        ({"n": np.array(5)}, IndexError),
+        ({"sizes": np.ones((4, 2), "int64")}, IndexError),
+        ({"cuts": np.full((4, 1), 9)}, ValueError),
+    ):
+        with pytest.raises(error, match="Loop node"):
+            check.run(**changes)

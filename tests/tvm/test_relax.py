@@ -243,3 +243,13 @@ def test_unique_along_an_axis(dynamic):
     built = compile_for(CPU, program(lambda _, x: op.unique(x, axis=1), x, dynamic=dynamic))
     assert machine_for(built, CPU)(x).tolist() == [[1, 2], [3, 4]]
     assert ("unique" in calls_in(built)) != dynamic
+
+
+def test_a_loop_on_the_host_over_gpu_memory_is_refused():
+    x, boxes = np.ones((1, 2, 8, 8), "float32"), np.ones((3, 5), "float32")
+    pooled = program(lambda _, x, b: relax.op.vision.roi_align(x, b, (2, 2), 1.0), x, boxes)
+    put = program(lambda _, x, i: relax.op.index_put(x, [i], x), x[0, 0, 0], np.arange(8))
+    for name, module in {"roi_align": pooled, "index_put": put}.items():
+        with pytest.raises(ValueError, match=f"no GPU kernel for {name}"):
+            compile_for(CUDA, module)
+        compile_for(CUDA, module, thrust=False)

@@ -120,7 +120,9 @@ class Iterations(Program):
             return b if static(parts[0]) == 1 else tirx.max(a, b)
 
         extents = [self.count, *shape]
-        result = over_windows(self.emit, extents, window, sizes, *tensors, combine=greater, from_zero=True)
+        result = over_windows(
+            self.emit, extents, window, sizes, *tensors, combine=greater, from_zero=True
+        )
         self._loaded = {}
         return result
 
