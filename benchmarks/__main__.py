@@ -17,6 +17,7 @@ GPU_SUITES = [
     "real_data",
     "layouts",
     "detection",
+    "detect_options",
     "tiers",
     "paths",
     "overhead",

@@ -26,7 +26,8 @@ def prepared(call: Call) -> tuple[Callable[..., None], list[torch.Tensor]]:
         like.new_zeros(shape, dtype=dtype and getattr(torch, dtype))
         for shape, dtype in call.outputs
     ]
-    rest = *outputs, *call.options, like.new_empty(call.workspace(), dtype=torch.uint8)
+    workspace = like.new_empty(call.workspace(), dtype=torch.uint8)
+    rest = *outputs, *call.options, workspace, *call.extras
     return lambda *given: function(*given, *call.inputs[len(given) :], *rest), outputs
 
 

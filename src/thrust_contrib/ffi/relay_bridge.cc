@@ -53,7 +53,7 @@ AnyView convert(OldValue value, int code) {
 class BorrowedStream {
  public:
   explicit BorrowedStream(std::span<const AnyView> arguments) {
-    for (const AnyView argument : arguments) {
+    for (const AnyView& argument : arguments) {
       const auto tensor = argument.as<DLTensor*>();
       if (!tensor) continue;
       const DLDevice device = (*tensor)->device;
