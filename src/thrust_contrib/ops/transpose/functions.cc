@@ -10,7 +10,7 @@ void transpose(Call& call) {
   const Argument x = call.strided_input("x"), out = call.output("out");
   std::vector<int> order;
   std::vector<int64_t> shape;
-  for (const AnyView axis : call.repeated()) {
+  for (const AnyView& axis : call.repeated()) {
     order.push_back(call.axis(axis, x));
     shape.push_back(x.shape[order.back()]);
   }
