@@ -1,4 +1,4 @@
-"""`detect` with each box's best class, and with a limit on classes, beside what it would replace."""
+"""`detect` with each box's best class, and with a limit on classes, beside the other way."""
 
 from collections.abc import Iterator
 

@@ -9,8 +9,6 @@ import tvm_thrust
 from devices import CPU, CUDA, tuned
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # JAX would take most of the GPU.
-if os.path.isdir("/usr/local/cuda"):  # TVM looks beside `nvcc`, which may be only a wrapper.
-    os.environ.setdefault("CUDA_PATH", "/usr/local/cuda")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")  # For meshes.
 
 collect_ignore = ["relay"]  # It needs an environment of its own.

@@ -1,6 +1,7 @@
 """Builds, compiles and runs small Relax programs. Import it only where TVM is installed."""
 
 import re
+import shutil
 import tempfile
 
 import numpy as np
@@ -68,15 +69,18 @@ def compile_for(device, module, graph=False, thrust=True, **options):
 
 
 def ptx_of(executable):
-    """Without a GPU, TVM only writes CUDA source. This compiles it as a GPU's host would."""
+    """Without a GPU, TVM only writes CUDA source. This compiles it."""
     parts = executable.mod._collect_from_import_tree(lambda part: part.kind == "cuda")
     sources = [part.inspect_source("cuda") for part in parts]
-    return "".join(nvcc.compile_cuda(code, "ptx", "sm_90").decode() for code in sources)
+    with target_for(CUDA):
+        return "".join(nvcc.compile_cuda(code, "ptx", compiler="nvcc").decode() for code in sources)
 
 
 def build_for_cuda(module, **options):
     """Everything short of running it."""
-    ptx_of(executable := compile_for(CUDA, module, **options))
+    executable = compile_for(CUDA, module, **options)
+    if shutil.which("nvcc") and not tvm.cuda().exist:
+        ptx_of(executable)
     with tempfile.NamedTemporaryFile() as file:
         executable.mod.write_to_file(file.name, "ro")
         tvm.get_global_func("relax.ExecutableLoadFromFile")(file.name)

@@ -139,6 +139,14 @@ def test_no_scatter_runs_on_an_empty_tensor(device):
         check(x=np.float32(j.repeat(1024, 1)), i=j.repeat(1024, 1), j=j)
 
 
+def test_a_tensor_under_other_extents_keeps_its_memory(device):
+    check = checker(device, parsed("""
+        late (float[A] x, float[B] z) => (float[A] y, float[B] other)
+        { a = Add(z, z)  both = Add(x, a)  b = Mul(a, a)  c = Add(b, z)  d = Add(c, c)
+          other = Add(d, c)  y = Add(both, a) }"""))  # fmt: skip
+    check(x=np.float32([1, 2]), z=np.float32([3, 5]))
+
+
 def over_kept_rows(device, nodes):
     check = checker(device, parsed(f"""
         reduce (bool[9] keep, float[9, 3] x) => (float[A, B] y)

@@ -1,6 +1,7 @@
 """ONNX operators in the forms and on the values that the node cases miss."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -286,6 +287,7 @@ def test_operators_in_each_form(device, name, form):
     check(device, *(QUICK | SLOW)[name], form)
 
 
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_cuda_kernels_get_no_fast_math(device):
     x, z = f4([41, -2, 1e-40, 3e4, 0.3]), f4([41, 2, 1e-40, 1, 1e38])
     nodes = "q = Div(x, z) " + each("Floor(q)", "Pow(x, z)", "Sin(x)", "Tanh(x)", "Sign(x)")

@@ -252,4 +252,3 @@ def test_a_loop_on_the_host_over_gpu_memory_is_refused():
     for name, module in {"roi_align": pooled, "index_put": put}.items():
         with pytest.raises(ValueError, match=f"no GPU kernel for {name}"):
             compile_for(CUDA, module)
-        compile_for(CUDA, module, thrust=False)

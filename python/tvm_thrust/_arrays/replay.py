@@ -55,7 +55,9 @@ class Replays(dict[Hashable, Replay | bool]):
     def suit(record: type[Operator], given: Given) -> bool:
         first = given[record.array_names[0]]
         plain = (type(first), type(None), bool, int, float, str)
-        return hasattr(first, "shape") and all(type(value) in plain for value in given.values())
+        return hasattr(type(first), "shape") and all(
+            type(value) in plain for value in given.values()
+        )
 
     def key(self, given: Given) -> Hashable:
         return self._fixed(given), *[describe(given[name]) for name, describe in self._describers]

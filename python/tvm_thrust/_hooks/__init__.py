@@ -7,7 +7,7 @@
 - `passes`: ``DispatchSampling``, ``DispatchSortScan`` and ``LegalizeOps`` start with our lowering.
   In a module whose tensors may be empty, ``ApplyDefaultSchedule`` guards the launches and
   outlives a rule that fails, ``LegalizeOps`` keeps some kernels from being fused, and
-  ``CallTIRRewrite`` allocates its empty constants. There, and for our targets, that pass refuses
+  ``CallTIRRewrite`` repairs its allocations. There, and for our targets, that pass refuses
   a GPU kernel that the host would run. There is a pipeline named "thrust".
 - `exact_math`: ``compile_cuda`` undoes fast math for a model that we imported, which
   ``CallTIRRewrite`` marks.

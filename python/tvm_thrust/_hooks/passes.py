@@ -63,8 +63,8 @@ def _allocate(module: IRModule, theirs: Transform) -> IRModule:
     is_ours = targets.may_be_empty(module) or targets.any_asks_for_thrust(module)
     if is_ours and (checks := our_module("host_loops")):
         checks.refuse_host_loops(module)
-    ours = our_module("empty_constants") if targets.may_be_empty(module) else None
-    module = ours.without_empty_constants(theirs(module)) if ours else theirs(module)
+    ours = our_module("allocation") if targets.may_be_empty(module) else None
+    module = ours.with_safe_memory(theirs(module)) if ours else theirs(module)
     return exact_math.marked(module) if targets.IMPORTED in (module.attrs or {}) else module
 
 
