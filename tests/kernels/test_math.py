@@ -59,6 +59,18 @@ def test_integer_reductions_wrap(device, shape, dtype):
         assert_same_bits(call(device, name, expected.shape, expected.dtype, x, axis), expected)
 
 
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("extra", [-8, 0, 1])
+def test_long_axes_of_few_columns(device, dtype, extra):
+    """CUDA joins such rows, if they are many and a multiple of a pack."""
+    x = np.random.default_rng(0).integers(-1, 2, (2, (1 << 18) + extra, 3)).astype(dtype)
+    expected = x.sum(1, "int64").astype(x[:, :1].sum(1).dtype)
+    assert_same_bits(call(device, "sum", (2, 3), expected.dtype, x, 1), expected)
+    if "float" in dtype:
+        assert_close(call(device, "mean", (2, 3), dtype, x, 1), x.mean(1, "float64"))
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("vector_bytes", [16, 32, 64])
 @pytest.mark.parametrize("lines", [1, 8, 9, 200])

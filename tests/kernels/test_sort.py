@@ -6,7 +6,7 @@ import reference
 from checks import check_ranking, relax_workspace
 from devices import CPU, CUDA, packed, traced, tuned
 from reference import INDEX_TYPES, KEY_TYPES, PATTERNS, assert_same_bits, make
-from tiers import ALL_TIERS, THROUGHPUT, UNPAIRED
+from tiers import ALL_TIERS, RADIX, THROUGHPUT, UNPAIRED
 
 
 @pytest.fixture(params=ALL_TIERS)
@@ -470,3 +470,47 @@ def test_stable_sort_by_key(device, key_type, value_type, length, for_scatter):
     order = np.argsort(keys, kind="stable")
     assert_same_bits(outputs[0].numpy(), keys[order])
     assert_same_bits(outputs[1].numpy(), values[order])
+
+
+def ids_between(low, high, shape, dtype, step=1):
+    ids = np.random.default_rng(3).integers(low, high, shape, endpoint=True)
+    ids.flat[[5, -5]] = low, high
+    return (ids * step).astype(dtype)
+
+
+RANGES = [
+    (7, 7, 1), (0, 255, 1), (0, 256, 1), (-128, 127, 1), (1000, 1255, 1), (0, 65_535, 1),
+    (-300, 65_000, 1), (1, 65_536, 1), (0, 1 << 20, 1), (0, 255, 1 << 16), (-99, 9999, 256),
+]  # fmt: skip
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64"])
+@pytest.mark.parametrize(("low", "high", "step"), RANGES)
+def test_integers_of_a_small_range(device, low, high, step, dtype):
+    """Both sides of one pass and of two, in the radix tier and on the way to the partition."""
+    data = ids_between(low, high, (2, 30_001), dtype, step)
+    with tuned(few_digits_min_elements=0):
+        events = traced(lambda: check_ranking(device, data, None, descending=high % 2 == 0))
+        assert ("few-digits" in events) == (device is CUDA)
+        check_ranking(device, data, 20_000, outputs="values")
+    with tuned(**RADIX):
+        check_ranking(device, data, None, counts=np.int32([20_000, 9]))
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_one_far_integer_that_the_sample_misses(device, dtype):
+    data = ids_between(0, 9, (3, 40_000), dtype)
+    data[1, 777], data[2, 5] = np.iinfo(dtype).max, -70_000
+    with tuned(few_digits_min_elements=0):
+        check_ranking(device, data, None)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_short_counts_in_long_rows(device, dtype):
+    counts = np.int32([0, 1, 4096, 4097, 5000, 8191, 8192, 8193, 76_725])
+    data = make("special", (len(counts), 76_725), dtype)
+    check_ranking(device, data, None, descending=True, counts=counts)
+    check_padded(device, data, 40_000, counts, True)

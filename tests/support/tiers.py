@@ -75,6 +75,7 @@ SORT_TIERS = [
     tier("overflow", "partition-few-items", 2, 20275, **PARTITION, **OVERFLOW),
     tier("radix", "radix", 3, 21000, **RADIX),
     tier("radix-many-tiles", "radix", 2, 140000, **RADIX),
+    tier("radix-large-tiles", "radix", 2, 50000, **RADIX, radix_huge_length=0),
 ]
 
 TOPK_TIERS = [
@@ -91,10 +92,14 @@ TOPK_TIERS = [
     tier("select-in-cluster", "minima select-in-cluster", 2, 50001, 400, select_cluster_min_keys=0),
     tier("recursion", "minima recursion", 2, 300000, 2000, {"length": 1_100_000},
          recurse_min_elements=0, select_max_percent=0),
+    tier("pruned", "pruned", 5, 8001, 2000, **THROUGHPUT),
     tier("sort-slices", "slices", 2, 9000, 6000),
     tier("sort-partition", "partition-few-items", 2, 30000, 12000, **PARTITION),
     # Twelve buckets hold 12,288 on average, so half of the time the last takes some of k.
     tier("shortfall", "partition-few-items", 4, 30000, 12280, **PARTITION,
+         bucket_shortfall_exponent=0),
+    tier("pruned-tiles", "partition", 3, 90001, 12000, **PARTITION, **THROUGHPUT),
+    tier("pruned-shortfall", "partition", 4, 90001, 12280, **PARTITION, **THROUGHPUT,
          bucket_shortfall_exponent=0),
     tier("threshold", "threshold", 2, 70000, 4300, **RADIX, threshold_min_bytes=0),
     tier("sort-radix", "radix", 2, 21000, 20000, **RADIX),

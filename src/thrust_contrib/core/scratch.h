@@ -34,6 +34,17 @@ class Scratch {
     return static_cast<T*>(allocated_.back());
   }
 
+  /// Whether the caller gave a workspace, and less than `bytes` of it are left.
+  bool is_short_of(size_t bytes) const { return free_.data() != nullptr && free_.size() < bytes; }
+
+  /// Calls `f`, and then has the part of the workspace that it took to give again.
+  template <class F>
+  void with_temporaries(F f) {
+    const std::span<char> before = free_;
+    f();
+    free_ = before;
+  }
+
  protected:
   static constexpr size_t kAlignment = 128;
 

@@ -38,6 +38,7 @@ constexpr auto window_lambda(Integers starts, Integers counts, int64_t length) {
 struct ValidCount {
   decltype(window_lambda({}, {}, 0)) window;
   bool has_starts;
+  bool has_counts;  ///< A hint: rows may be much shorter than they look.
 
   // Host and device compilers fill a closure's padding differently, so it must have none.
   static_assert(sizeof(window) == 40);
@@ -48,7 +49,7 @@ struct ValidCount {
 
 /// Row `r` has `counts[r]` valid elements from `starts[r]`. Without counts, all from there are.
 inline ValidCount windowed_rows(Integers starts, Integers counts, int64_t length) {
-  return {window_lambda(starts, counts, length), starts.data != nullptr};
+  return {window_lambda(starts, counts, length), starts.data != nullptr, counts.data != nullptr};
 }
 
 /// Every element of every row is valid.

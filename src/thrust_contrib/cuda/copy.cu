@@ -102,12 +102,14 @@ __global__ void __launch_bounds__(kCopyThreads)
 
 /// Copies whose descriptions travel as kernel parameters.
 struct Batch {
-  static constexpr int kCapacity = 128, kAxes = 4;
+  static constexpr int kCapacity = 128, kAxes = 4, kGathered = 4;
 
   struct Copy {
     const char* from;
     char* to;
-    uint32_t first_block, size, unit_bytes, ndim;
+    uint32_t first_block, size;
+    uint16_t unit_bytes, ndim;
+    int32_t step;             ///< If not zero, an item is `kGathered` units, read this far apart.
     uint32_t extents[kAxes];  ///< Innermost first.
     int32_t strides[kAxes], to_strides[kAxes];
   } copies[kCapacity];
@@ -139,14 +141,34 @@ __global__ void __launch_bounds__(kCopyThreads) batch_kernel(const __grid_consta
   }
   begin_kernel();
   with_unit(copy.unit_bytes, [&]<class Unit>(Unit) {
-    Unit units[kLoadsInFlight];
-    for (int i = 0; i < kLoadsInFlight; ++i)
-      units[i] = reinterpret_cast<const Unit*>(copy.from)[offsets[i]];
-    for (int i = 0; i < kLoadsInFlight; ++i) {
-      if (first + i * kCopyThreads < copy.size)
-        reinterpret_cast<Unit*>(copy.to)[to_offsets[i]] = units[i];
+    const auto move = [&]<int kUnits>() {
+      Pack<Unit, kUnits> items[kLoadsInFlight];
+      for (int i = 0; i < kLoadsInFlight; ++i) {
+        const Unit* from = reinterpret_cast<const Unit*>(copy.from) + offsets[i];
+        for (int j = 0; j < kUnits; ++j) items[i].at[j] = from[j * copy.step];
+      }
+      for (int i = 0; i < kLoadsInFlight; ++i) {
+        Unit* to = reinterpret_cast<Unit*>(copy.to) + to_offsets[i];
+        if (first + i * kCopyThreads < copy.size)
+          *reinterpret_cast<Pack<Unit, kUnits>*>(to) = items[i];
+      }
+    };
+    if constexpr (sizeof(Unit) <= 4) {
+      if (copy.step != 0) return move.template operator()<Batch::kGathered>();
     }
+    move.template operator()<1>();
   });
+}
+
+/// Whether narrow units that lie a few apart, as in `x[..., ::2]`, can be stored several at once.
+/// They then share the divisions that find them.
+bool can_gather(const StridedCopy& task) {
+  const auto [extent, stride, to_stride] = task.axes[task.ndim - 1];
+  uint64_t mixed = extent | reinterpret_cast<uintptr_t>(task.to) / task.unit_bytes;
+  for (int i = 0; i + 1 < task.ndim; ++i) mixed |= task.axes[i].to_stride;
+  return task.unit_bytes <= 4 && to_stride == 1 && stride != 0 &&
+         std::abs(stride) * task.unit_bytes <= 16 && mixed % Batch::kGathered == 0 &&
+         is_on("copy-gather");
 }
 
 bool suits_batch(const StridedCopy& task) {
@@ -204,14 +226,20 @@ void copy_all(Context& context, std::span<const StridedCopy> tasks) {
             task.to,
             batch.blocks,
             uint32_t(task.size()),
-            uint32_t(task.unit_bytes),
-            uint32_t(task.ndim),
+            uint16_t(task.unit_bytes),
+            uint16_t(task.ndim),
+            0,
             {},
             {},
             {}};
     for (int i = 0; i < task.ndim; ++i) {
       const auto [extent, stride, to_stride] = task.axes[task.ndim - 1 - i];
       next.extents[i] = extent, next.strides[i] = stride, next.to_strides[i] = to_stride;
+    }
+    if (can_gather(task)) {
+      next.step = next.strides[0];
+      next.size /= Batch::kGathered, next.extents[0] /= Batch::kGathered;
+      next.strides[0] *= Batch::kGathered, next.to_strides[0] *= Batch::kGathered;
     }
     batch.blocks += ceil_div(next.size, kCopyThreads * kLoadsInFlight);
     if (++batch.count == Batch::kCapacity) flush();

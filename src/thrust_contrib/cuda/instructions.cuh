@@ -23,6 +23,12 @@ __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/// One instruction, where the compiler sometimes takes two.
+__device__ __forceinline__ uint32_t and3(uint32_t a, uint32_t b, uint32_t c) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
 /// One predicated instruction, where the compiler would select and then add.
 __device__ __forceinline__ void add_if(uint32_t& sum, bool condition, uint32_t amount) {
   asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"

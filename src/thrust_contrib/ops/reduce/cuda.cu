@@ -74,8 +74,9 @@ __global__ void __launch_bounds__(kReduceThreads) reduce_kernel(ReduceTask task,
   for (int j = 0; j < results; ++j) task.store(first + j, shared[j][threadIdx.x]);
 }
 
+/// Each row of `task` is `joined` rows of the caller's, end to end.
 template <class T, int kCount>
-void run(Context& context, const ReduceTask& task) {
+void run(Context& context, const ReduceTask& task, int joined = 1) {
   ReducePlan plan{task.length,
                   task.inner,
                   task.inner == 1,
@@ -103,18 +104,18 @@ void run(Context& context, const ReduceTask& task) {
       ceil_div(task.outer, kReduceThreads >> (plan.x_bits + plan.y_bits)) * plan.column_tiles;
 
   // With too few blocks to fill a GPU, the axis is split and the partial results reduced again.
-  constexpr int64_t kEnoughBlocks = 4096;
+  constexpr int64_t kEnoughBlocks = 512;
   const int64_t most = plan.length / (4 * kLoadsInFlight << plan.y_bits);
-  plan.splits = max<int64_t>(min(kEnoughBlocks / blocks, most), 1);
+  plan.splits = max<int64_t>(min(ceil_div(kEnoughBlocks, blocks), most), 1);
   if (!is_on("reduce-split")) plan.splits = 1;
-  if (plan.splits == 1)
+  if (plan.splits * joined == 1)
     return launch<reduce_kernel<T, kCount>>(context, {blocks, kReduceThreads}, task, plan);
 
   ReduceTask first = task, second = task;
   second.in = first.out = context.take<SumOf<T>>(task.outer * plan.splits * task.inner);
   second.type = first.out_type = {kIsFloat<T> ? DType::kFloat : DType::kUnsigned, sizeof(SumOf<T>)};
   first.divisor = 1;
-  second.length = plan.splits;
+  second.length = plan.splits * joined, second.inner /= joined;
   second.power = 0;
   second.is_strided = false;
   launch<reduce_kernel<T, kCount>>(context, {blocks * plan.splits, kReduceThreads}, first, plan);
@@ -131,9 +132,17 @@ void reduce(Context& context, const ReduceTask& task) {
     const bool is_packed = task.inner == 1
                                ? axis == 1 && (task.length | outer) % kCount == 0
                                : inner == 1 && (task.inner | axis | outer) % kCount == 0;
-    const bool fits_packs =
-        is_packed && reinterpret_cast<uintptr_t>(task.in) % sizeof(Pack<T, kCount>) == 0;
-    fits_packs&& is_on("reduce-packs") ? run<T, kCount>(context, task) : run<T, 1>(context, task);
+    const bool is_aligned = reinterpret_cast<uintptr_t>(task.in) % sizeof(Pack<T, kCount>) == 0;
+    if (is_packed && is_aligned && is_on("reduce-packs")) return run<T, kCount>(context, task);
+    // Rows of a few columns do fill packs once they are joined, which costs a second launch.
+    constexpr int64_t kLongAxis = 1 << 18;
+    if (!is_packed && is_aligned && !task.is_strided && task.length >= kLongAxis &&
+        task.length % kCount == 0 && is_on("reduce-joined")) {
+      ReduceTask wide = task;
+      wide.length /= kCount, wide.inner *= kCount;
+      return run<T, kCount>(context, wide, kCount);
+    }
+    run<T, 1>(context, task);
   });
 }
 

@@ -175,21 +175,30 @@ __global__ void __launch_bounds__(1024)
 #pragma unroll
     for (int i = 0; i < kItems; ++i) places[i] = min(slot + 32 * i, size - 1);
   } else {
-    source.data = from.values;
-    source.pitch = from.pitch;
     const Fragments fragments(shared, from.starts + row * from.starts_pitch + bucket * plan.tiles,
                               plan, count);
     size = fragments.size;
     first = fragments.first;
     if (size == 0 || first >= task.out.keep) return;
-    if (size > plan.capacity) {
+    // It is all but impossible that a bucket which was left out of the tiles is needed.
+    const bool is_left_out = bucket + 1 == plan.buckets && plan.is_pruned(count);
+    if (!is_left_out) source.data = from.values, source.pitch = from.pitch;
+    if (size > plan.capacity || is_left_out) {
+      const auto key_at = [&](uint32_t place) { return order(source.raw<Key>(row, place)); };
+      const auto visit = [&](auto f) {
+        if (!is_left_out) return fragments.visit(f);
+        const auto least =
+            static_cast<const Entry<Key>*>(from.splitters)[(row + 1) * plan.buckets - 1];
+#pragma unroll 1
+        for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
+          if (!(Entry<Key>{i, key_at(i)} < least)) f(i);
+        }
+      };
       return rank_overfull<Key>(
-          shared_memory(), plan.capacity, size, fragments,
-          [&](uint32_t place) { return order(source.raw<Key>(row, place)); },
-          [&](uint32_t rank, uint32_t place) {
+          shared_memory(), plan.capacity, size, visit, key_at, [&](uint32_t rank, uint32_t place) {
             task.from(piece.window.start)
                 .out.write_one(piece.row, first + rank, source.raw<Key>(row, place),
-                               has_offsets ? position_of(place) : 0);
+                               has_offsets && !is_left_out ? position_of(place) : place);
           });
     }
     if (threadIdx.x >= team_threads(size, kItems)) return;

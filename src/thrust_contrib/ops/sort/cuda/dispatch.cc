@@ -10,6 +10,14 @@ bool suits_one_block(const Context& context, const Rows& rows) {
   return rows.length <= min<int64_t>(block_capacity(context, rows.type), splitting);
 }
 
+/// The partition gains from counts and from a small `keep`, and radix passes do not.
+bool may_have_few_digits(const SortTask& task, ValidCount valid_count) {
+  const Rows& in = task.in;
+  return in.type.is_integer() && in.type.bytes > kFewDigits && !valid_count.has_counts &&
+         !valid_count.has_starts && in.size() >= tuning::few_digits_min_elements &&
+         task.out.keep > in.length / 2;
+}
+
 }  // namespace
 
 bool takes_radix_passes(const Context& context, const SortTask& task) {
@@ -26,6 +34,11 @@ void sort_in_tiers(Context& context, const SortTask& task, ValidCount valid_coun
   } else if (suits_one_block(context, task.in) && is_on("on-chip")) {
     sort_on_chip(context, task, valid_count);
   } else if (const auto plan = plan_partition(context, task); plan && is_on("partition")) {
+    if (may_have_few_digits(task, valid_count) && is_on("few-digits")) {
+      SortTask rest = task;
+      rest.tail = Tail::kUnused;
+      return sort_by_partition(context, rest, sort_if_few_digits(context, task), *plan);
+    }
     sort_by_partition(context, task, valid_count, *plan);
   } else {
     sort_by_radix(context, task, valid_count);

@@ -10,12 +10,12 @@
 
 namespace thrust_contrib::cuda {
 
-/// Calls `emit(rank, place)` for each of the `size` places that `bucket.visit` reaches, in the
+/// Calls `emit(rank, place)` for each of the `size` places that `visit` reaches, in the
 /// order of `key_at(place)` and then of places. `shared` has room for `capacity` keys and twice as
 /// many words.
-template <class Key, class Bucket, class KeyAt, class Emit>
+template <class Key, class Visit, class KeyAt, class Emit>
 __device__ __forceinline__ void rank_overfull(char* shared, uint32_t capacity, uint32_t size,
-                                              const Bucket& bucket, KeyAt key_at, Emit emit) {
+                                              Visit visit, KeyAt key_at, Emit emit) {
   Key* keys = reinterpret_cast<Key*>(shared);
   uint32_t *places = reinterpret_cast<uint32_t*>(keys + capacity), *counts = places + capacity;
   const auto entry = [&](uint32_t i) { return Entry<Key>{places[i], keys[i]}; };
@@ -26,7 +26,7 @@ __device__ __forceinline__ void rank_overfull(char* shared, uint32_t capacity, u
     __syncthreads();
     if (threadIdx.x == 0) taken = 0;
     __syncthreads();
-    bucket.visit([&](uint32_t place) {
+    visit([&](uint32_t place) {
       if ((place & (parts - 1)) != part) return;
       const uint32_t i = atomicAdd(&taken, 1);
       if (i < capacity) keys[i] = key_at(place), places[i] = place, counts[i] = 0;
@@ -55,7 +55,7 @@ __device__ __forceinline__ void rank_overfull(char* shared, uint32_t capacity, u
         __syncthreads();
       }
     }
-    bucket.visit([&](uint32_t place) {
+    visit([&](uint32_t place) {
       const Entry<Key> own{place, key_at(place)};
       uint32_t low = 0, high = count;
       while (low < high) {

@@ -8,11 +8,17 @@ namespace {
 
 template <class Key>
 void partition_tiles(Context& context, const SortTask& task, ValidCount valid_count,
-                     const PartitionPlan& plan, const Partitioned& to) {
+                     const PartitionPlan& plan, Partitioned& to) {
   const KeyOrder<Key> order = task.order<Key>();
   const Grid tiles{task.in.count * plan.tiles, plan.tile / plan.tile_items,
                    partition_bytes<Key>(plan)};
   const Entry<Key>* splitters = pick_splitters<Key>(context, task, valid_count, plan);
+  to.splitters = splitters;
+  if (plan.prunes) {
+    return launch<partition_kernel<Key, kTileItems, true, true>>(context, tiles, task, order,
+                                                                 valid_count, plan, splitters, to,
+                                                                 prefetch_lead(context, tiles));
+  }
   with_items<kShortTileItems, kTileItems>(plan.tile_items, [&](auto items) {
     with_starts<Key>(valid_count.has_starts, [&](auto may_start) {
       launch<partition_kernel<Key, decltype(items)::value, decltype(may_start)::value>>(
@@ -46,10 +52,11 @@ Partitioned take_partitioned(Context& context, const SortTask& task, int64_t row
 }  // namespace
 
 void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_count,
-                       const PartitionPlan& plan) {
+                       PartitionPlan plan) {
   trace(plan.bucket_items == kFewItems ? "partition-few-items" : "partition");
+  if (valid_count.has_counts) plan.whole = most_sorted_whole(context, task.in, plan);
   const int64_t rows = task.in.count, pitch = round_up<int64_t>(task.in.length, sizeof(uint4));
-  const Partitioned partitioned =
+  Partitioned partitioned =
       take_partitioned(context, task, rows, pitch, (plan.buckets + 1) * plan.tiles, plan.buckets);
   with_key(task.in.type, [&]<class Key>(Key) {
     partition_tiles<Key>(context, task, valid_count, plan, partitioned);

@@ -75,12 +75,16 @@ std::optional<PartitionPlan> plan_for(const Context& context, const SortTask& ta
     plan.buckets = ceil_div(rows.length, plan.mean_bucket);
     plan.oversample = oversample_for(plan.capacity, plan.mean_bucket);
   }
+  const uint32_t all_buckets = plan.buckets;
   plan.buckets = buckets_to_keep(plan, task.out.keep);
   plan.seed = sample_seed();
 
   // A tile grows with the buckets, to keep fragments a few memory sectors long.
   const uint32_t threads = min(max(bit_ceil(plan.buckets), kMinTileThreads), 1024u);
   const bool is_short = context.is_underfilled_by(rows.size()) && threads == kMinTileThreads;
+  plan.prunes = !is_short && plan.buckets < all_buckets &&
+                100 * (plan.buckets - 1) <= tuning::prune_max_percent * all_buckets &&
+                is_on("prune-tiles");
   plan.tile_items = is_short ? kShortTileItems : kTileItems;
   plan.tile = threads * plan.tile_items;
   plan.tiles = ceil_div(rows.length, plan.tile);

@@ -126,7 +126,7 @@ __global__ void __launch_bounds__(1024)
     if (size == 0 || first >= task.out.keep) return;
     if (size > plan.capacity) {
       return rank_overfull<Key>(
-          shared_memory(), plan.capacity, size, slice,
+          shared_memory(), plan.capacity, size, [&](auto f) { slice.visit(f); },
           [&](uint32_t at) { return slice.key_at(at); },
           [&](uint32_t rank, uint32_t at) { task.place<Key>(row, first + rank, at, count); });
     }

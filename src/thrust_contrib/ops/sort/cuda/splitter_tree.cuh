@@ -37,16 +37,17 @@ class SplitterTree {
 
   __device__ int levels() const { return levels_; }
 
-  /// Finds the buckets of `keys`, whose positions are 32 apart, as `rank_tile` asks.
-  __device__ __forceinline__ void search(const Key (&keys)[kRankBatch], uint32_t position,
-                                         uint32_t (&buckets)[kRankBatch],
+  /// Finds the buckets of `keys`, as `rank_tile` asks. Those that `is_spare` names go last.
+  template <class PositionOf, class IsSpare>
+  __device__ __forceinline__ void search(const Key (&keys)[kRankBatch], PositionOf position_of,
+                                         IsSpare is_spare, uint32_t (&buckets)[kRankBatch],
                                          uint32_t (&peers)[kRankBatch], OpaqueOne one) const {
     // In bytes, which saves an instruction at each step.
     uint32_t paths[kRankBatch] = {};
     const auto take_step = [&](uint32_t step, auto goes_right) {
 #pragma unroll
       for (int j = 0; j < kRankBatch; ++j) {
-        const bool right = goes_right(j, paths[j] + step);
+        const bool right = goes_right(j, paths[j] + step) | is_spare(j);
         keep_agreeing(peers[j], right, one);
         add_if(paths[j], right, step);
       }
@@ -55,7 +56,7 @@ class SplitterTree {
 #pragma unroll 1
       for (int level = 0; level < levels_; ++level) {
         take_step(sizeof(Key) << level, [&](int j, uint32_t node) {
-          return !(Entry<Key>{position + 32 * j, keys[j]} < at_byte(entries_, 2 * node));
+          return !(Entry<Key>{position_of(j), keys[j]} < at_byte(entries_, 2 * node));
         });
       }
     } else {

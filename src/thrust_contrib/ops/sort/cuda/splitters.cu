@@ -13,13 +13,13 @@ __device__ Entry<Key> splitter_at(uint32_t position, Key key, Key previous_key) 
   return {key == previous_key ? position : 0, key};
 }
 
-/// For a row of more than one bucket. The block's first `threads` call this, and the sort takes the
-/// start of its shared memory.
-template <int kItems, class Key>
+/// Picks the splitters, and passes the sorted sample to `use`. The block's first `threads` call
+/// this, and the sort takes the start of its shared memory.
+template <int kItems, class Key, class Use>
 __device__ __forceinline__ void sort_sample(const Rows& in, const KeyOrder<Key>& order, int64_t row,
-                                            uint32_t count, const PartitionPlan& plan,
-                                            uint32_t threads, Entry<Key>* splitters) {
-  const uint32_t samples = plan.samples_for(count);
+                                            uint32_t count, uint32_t samples,
+                                            const PartitionPlan& plan, uint32_t threads,
+                                            Entry<Key>* splitters, Use use) {
   const Strata position(count, samples, plan.seed);
   TeamSort<Key, kItems> sort(threads, samples, shared_memory(), order);
   in.read<Key>(row, [&](auto at) { sort.load([&](uint32_t i) { return at(position(i)); }); });
@@ -29,20 +29,26 @@ __device__ __forceinline__ void sort_sample(const Rows& in, const KeyOrder<Key>&
     splitters[bucket] =
         splitter_at(position(sort.source(rank)), order(sort.raw(rank)), order(sort.raw(rank - 1)));
   }
+  use(sort);
 }
 
+/// A row of up to `plan.whole` is its own sample, and goes straight to the output. The partition
+/// copies its tail meanwhile.
 template <class Key>
 __global__ void __launch_bounds__(1024)
-    splitter_kernel(Rows in, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
+    splitter_kernel(SortTask task, KeyOrder<Key> order, ValidCount valid_count, PartitionPlan plan,
                     Entry<Key>* splitters) {
   begin_kernel();
   const int64_t row = blockIdx.x;
   const auto [start, count] = valid_count.window(row);
-  if (count <= plan.capacity) return;
-  const uint32_t threads = team_threads(plan.samples_for(count), kFewItems);
-  if (threadIdx.x < threads)
-    sort_sample<kFewItems>(in.from(start), order, row, count, plan, threads,
-                           splitters + row * plan.buckets);
+  const uint32_t samples = count <= plan.whole ? count : plan.samples_for(count);
+  const uint32_t threads = team_threads(samples, kFewItems);
+  if (samples == 0 || threadIdx.x >= threads) return;
+  sort_sample<kFewItems>(task.in.from(start), order, row, count, samples, plan, threads,
+                         splitters + row * plan.buckets, [&](const auto& sort) {
+                           if (count > plan.whole) return;
+                           sort.write(task.from(start).out, row, 0, [](uint32_t i) { return i; });
+                         });
 }
 
 /// The block of a segment's first tile picks its splitters.
@@ -55,16 +61,9 @@ __global__ void __launch_bounds__(1024)
   const auto [start, count] = tiles.items[blockIdx.x].window;
   const uint32_t threads = team_threads(plan.samples_for(count), kManyItems);
   if (threadIdx.x >= threads) return;
-  sort_sample<kManyItems>(in.from(start), order, 0, count, plan, threads, splitters + blockIdx.x);
+  sort_sample<kManyItems>(in.from(start), order, 0, count, plan.samples_for(count), plan, threads,
+                          splitters + blockIdx.x, [](const auto&) {});
 }
-
-/// A row that needs no partition has no samples.
-struct SampleCount {
-  ValidCount valid_count;
-  PartitionPlan plan;
-
-  __device__ uint32_t operator()(int64_t row) const { return plan.samples_for(valid_count(row)); }
-};
 
 /// A sample too large for one block is sorted as rows of its own.
 template <class Key>
@@ -74,22 +73,24 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
   Key* keys = context.take<Key>(in.count * length);
   uint32_t* positions = context.take<uint32_t>(in.count * length);
   uint32_t* ranking = context.take<uint32_t>(in.count * length);
-  const SampleCount sample_count{valid_count, plan};
+  uint32_t* sample_counts = context.take<uint32_t>(in.count);
   trace("large-sample");
 
   for_each(context, in.count * length, [=] __device__(int64_t slot) {
     const int64_t row = slot / length;
-    const uint32_t i = slot % length, samples = sample_count(row);
+    const uint32_t i = slot % length, samples = plan.samples_for(valid_count(row));
+    if (i == 0) sample_counts[row] = samples;
     if (i >= samples) return;
     positions[slot] = Strata(valid_count(row), samples, plan.seed)(i);
     keys[slot] = order(in.raw<Key>(row, valid_count.start(row) + positions[slot]));
   });
   const Rows sample = dense_rows(keys, {DType::kUnsigned, sizeof(Key)}, in.count, length);
-  sort_rows(context, valid_positions_of(sample, false, ranking), sample_count);
+  sort_rows(context, valid_positions_of(sample, false, ranking),
+            counted_rows(sample_counts, length));
   for_each(context, in.count * plan.buckets, [=] __device__(int64_t slot) {
     const int64_t row = slot / plan.buckets;
     const uint32_t rank = slot % plan.buckets * plan.oversample;
-    if (rank == 0 || rank >= sample_count(row)) return;
+    if (rank == 0 || rank >= sample_counts[row]) return;
     const int64_t chosen = row * length + ranking[row * length + rank];
     const int64_t previous = row * length + ranking[row * length + rank - 1];
     splitters[slot] = splitter_at(positions[chosen], keys[chosen], keys[previous]);
@@ -98,15 +99,26 @@ void pick_from_large_sample(Context& context, Rows in, KeyOrder<Key> order, Vali
 
 }  // namespace
 
+uint32_t most_sorted_whole(const Context& context, const Rows& in, const PartitionPlan& plan) {
+  const int64_t bytes =
+      with_key(in.type, []<class Key>(Key) { return team_sort_bytes<Key>(1024, kFewItems); });
+  // Such blocks are large, so each needs a multiprocessor to itself.
+  const uint32_t most = min(1024u * kFewItems, in.length);
+  const bool suits = in.count <= context.multiprocessors() && bytes <= context.shared_bytes() &&
+                     plan.samples_for(in.length) <= 1024 * kFewItems && is_on("short-counts");
+  return suits ? most : 0;
+}
+
 template <class Key>
 const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCount valid_count,
                                  const PartitionPlan& plan) {
   Entry<Key>* splitters = context.take<Entry<Key>>(task.in.count * plan.buckets);
-  const uint32_t threads = team_threads(plan.samples_for(task.in.length), kFewItems);
+  const uint32_t threads =
+      team_threads(max(plan.samples_for(task.in.length), plan.whole), kFewItems);
   // Sorts that overlap end to end, so that the GPU never drains, were measured up to 20% slower.
   const Grid grid{task.in.count, threads, team_sort_bytes<Key>(threads, kFewItems), false};
   if (threads <= 1024 && grid.shared_bytes <= context.shared_bytes()) {
-    launch<splitter_kernel<Key>>(context, grid, task.in, task.order<Key>(), valid_count, plan,
+    launch<splitter_kernel<Key>>(context, grid, task, task.order<Key>(), valid_count, plan,
                                  splitters);
   } else {
     pick_from_large_sample(context, task.in, task.order<Key>(), valid_count, plan, splitters);

@@ -12,6 +12,9 @@ template <class Key>
 const Entry<Key>* pick_splitters(Context& context, const SortTask& task, ValidCount valid_count,
                                  const PartitionPlan& plan);
 
+/// How long a row the launch that picks the splitters should sort instead, or zero.
+uint32_t most_sorted_whole(const Context& context, const Rows& in, const PartitionPlan& plan);
+
 /// The same for segments. Each one's entries start at the number of its first tile.
 template <class Key>
 const Entry<Key>* pick_splitters(Context& context, const SortTask& task, SegmentList tiles,

@@ -60,25 +60,33 @@ struct PartitionPlan {
   uint32_t tiles;        ///< Per full row.
   int tile_items;        ///< Per thread when a tile is partitioned.
   int bucket_items;      ///< Per thread when a bucket is sorted.
+  uint32_t whole;        ///< The block that would sort a row's sample sorts a row up to this long.
+  bool prunes;           ///< A last bucket that takes all the rest is left out of the tiles.
+
+  TC_HOST_DEVICE bool is_short(uint32_t count) const { return count <= max(capacity, whole); }
+
+  TC_HOST_DEVICE bool is_pruned(uint32_t count) const {
+    return prunes && count > buckets * mean_bucket;
+  }
 
   /// The buckets of a row with `count` valid elements. One means that it needs no partition.
   TC_HOST_DEVICE uint32_t buckets_for(uint32_t count) const {
-    return count <= capacity ? 1 : min(ceil_div(count, mean_bucket), buckets);
+    return is_short(count) ? 1 : min(ceil_div(count, mean_bucket), buckets);
   }
 
   TC_HOST_DEVICE uint32_t samples_for(uint32_t count) const {
-    return count <= capacity ? 0 : ceil_div(count, mean_bucket) * oversample;
+    return is_short(count) ? 0 : ceil_div(count, mean_bucket) * oversample;
   }
 
-  /// Whether `bucket` is among a row's, and the row is not empty. Saves the division.
+  /// Whether `bucket` is among a row's, and is still to be sorted. Saves the division.
   TC_HOST_DEVICE bool has_bucket(uint32_t count, uint32_t bucket) const {
-    return bucket * mean_bucket < count && (bucket == 0 || count > capacity);
+    return bucket * mean_bucket < count && count > whole && (bucket == 0 || count > capacity);
   }
 };
 
 /// Long rows: one partition on sampled splitters, then a block sorts each bucket on chip.
 void sort_by_partition(Context& context, const SortTask& task, ValidCount valid_count,
-                       const PartitionPlan& plan);
+                       PartitionPlan plan);
 
 /// Nothing if the radix tier should take these rows.
 std::optional<PartitionPlan> plan_partition(const Context& context, const SortTask& task);
@@ -91,9 +99,13 @@ std::optional<PartitionPlan> plan_segment_partition(const Context& context, cons
 /// Huge rows, and long rows of narrow keys: a stable pass per byte.
 void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count);
 
+/// Sorts whole rows if their keys turn out to need few passes, as ids of a small range do. Returns
+/// the counts that are left for another tier: all, or none.
+ValidCount sort_if_few_digits(Context& context, const SortTask& task);
+
 /// The same for segments, whose tiles have `radix_tile_size` elements.
 void sort_by_radix(Context& context, const SortTask& task, SegmentList tiles);
-uint32_t radix_tile_size(const Context& context, DType type);
+uint32_t radix_tile_size(const Context& context, const Rows& in);
 
 /// Whether `sort_in_tiers` would choose the radix tier, which gains nothing from a small `keep`.
 bool takes_radix_passes(const Context& context, const SortTask& task);

@@ -1,4 +1,4 @@
-// Stable ranking of a tile's elements by bin: the step that partition and radix passes share.
+// Stable ranking of a tile's elements by bin, from the votes of each warp's lanes.
 #pragma once
 
 #include "thrust_contrib/core/rows.h"
@@ -26,6 +26,16 @@ TC_HOST_DEVICE constexpr uint32_t tile_rank_bytes(uint32_t threads, int bin_bits
 }
 
 inline constexpr int kRankBatch = 4;
+
+/// Calls `f(i)` for a thread's first `items`, a multiple of `kRankBatch`.
+template <int kItems, class F>
+__device__ __forceinline__ void for_items(int items, F f) {
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) {
+    if (i % kRankBatch == 0 && i >= items) break;
+    f(i);
+  }
+}
 
 /// Drops from `peers` the lanes whose `bit` differs from this one's.
 __device__ __forceinline__ void keep_agreeing(uint32_t& peers, bool bit, OpaqueOne one) {
@@ -67,13 +77,13 @@ __device__ __forceinline__ uint32_t scan_column(uint32_t* counters, uint32_t col
 
 /// Sets `places` to each element's place in the tile once that is grouped by bin, and calls
 /// `bin_range(bin, begin, end)` for every bin. `shared` is free again on return. The block has a
-/// multiple of four warps.
+/// multiple of four warps, and this warp has `items` in each lane.
 ///
 /// `classify(first, bins, peers)` finds the bins of the `kRankBatch` items from `first`, and passes
 /// each bit of each to `keep_agreeing`.
 template <int kItems, class Classify, class BinRange>
-__device__ __forceinline__ void rank_tile(uint32_t (&places)[kItems], int bin_bits, char* shared,
-                                          Classify classify, BinRange bin_range) {
+__device__ __forceinline__ void rank_tile(uint32_t (&places)[kItems], int items, int bin_bits,
+                                          char* shared, Classify classify, BinRange bin_range) {
   // Two 16-bit counters to a word; a tile is too short for one to carry into the other.
   const uint32_t columns = 1u << (bin_bits - 1);
   uint32_t* words = reinterpret_cast<uint32_t*>(shared);
@@ -84,6 +94,7 @@ __device__ __forceinline__ void rank_tile(uint32_t (&places)[kItems], int bin_bi
 
 #pragma unroll
   for (int first = 0; first < kItems; first += kRankBatch) {
+    if (first >= items) break;
     uint32_t bins[kRankBatch], peers[kRankBatch];
     for (uint32_t& lanes : peers) lanes = kAllLanes;
     classify(first, bins, peers);
@@ -110,8 +121,9 @@ __device__ __forceinline__ void rank_tile(uint32_t (&places)[kItems], int bin_bi
   }
   __syncthreads();
   // Adds that rank to where the warp's elements of the bin start.
-#pragma unroll
-  for (uint32_t& place : places) place = __dp2a_lo(place, 1u, at_upper_half(counters, place) - 1u);
+  for_items<kItems>(items, [&](int i) {
+    places[i] = __dp2a_lo(places[i], 1u, at_upper_half(counters, places[i]) - 1u);
+  });
   __syncthreads();
 }
 

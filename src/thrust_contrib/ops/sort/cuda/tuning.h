@@ -39,6 +39,13 @@ TC_TUNABLE(splitter_seed, 0);
 /// Keys of one or two bytes need so few radix passes that those win on rows this long.
 TC_TUNABLE(byte_radix_min_length, 1 << 18);
 TC_TUNABLE(half_radix_min_length, 1 << 21);
+/// From this many integers, finding out whether they have few digits costs little beside the sort.
+TC_TUNABLE(few_digits_min_elements, 1 << 21);
+/// The partition first drops what is past the kept columns, if those are at most this share.
+TC_TUNABLE(prune_max_percent, 40);
+/// Radix passes over a row this long are bound by memory, which takes longer runs of each digit
+/// faster.
+TC_TUNABLE(radix_huge_length, 1 << 24);
 }  // namespace tuning
 
 /// Counting ranks costs `length` comparisons per element; past this the network is cheaper.
@@ -105,6 +112,9 @@ inline constexpr uint32_t kShortSegmentLength = 16;
 /// The samples for each bucket of a segment. Those are at most half full, so about 3 in a million
 /// overflow.
 inline constexpr uint32_t kSegmentOversample = 32;
+
+/// Up to this many radix passes beat the partition.
+inline constexpr int kFewDigits = 2;
 
 /// A larger radix tile writes longer runs per digit. The smaller fits 64 KB of shared memory, and
 /// leaves 64-bit keys the registers for two blocks at once.

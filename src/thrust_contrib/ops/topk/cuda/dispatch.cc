@@ -60,6 +60,12 @@ void select_and_sort(Context& context, const SortTask& task, ValidCount valid_co
       }
     }
   }
+  if (in.length >= tuning::pruned_min_length && 100 * k <= tuning::pruned_max_percent * in.length &&
+      !context.is_underfilled_by(in.size())) {
+    if (const auto plan = plan_pruned(context, task); plan && is_on("pruned")) {
+      return topk_pruned(context, task, valid_count, *plan);
+    }
+  }
   // Sorting costs about as much per byte, up to four, so narrow rows have less to save.
   const int64_t row_bytes = int64_t{in.length} * min(in.type.bytes, 4);
   const int64_t enough = tuning::recurse_min_elements / (in.type.bytes == 8 ? 4 : 1);

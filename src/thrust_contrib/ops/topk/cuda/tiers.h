@@ -44,6 +44,16 @@ void topk_in_block(Context& context, const SortTask& task, ValidCount valid_coun
 std::optional<SelectPlan> plan_select(const Context& context, const SortTask& task, int group_bits,
                                       bool finds_minima);
 
+struct PrunedPlan {
+  uint32_t threads;
+  uint32_t room;  ///< The most elements taken, to be sorted.
+  uint32_t shared_bytes;
+};
+
+/// A large share of a row that fits a block's registers: selects without groups, and then sorts.
+void topk_pruned(Context& context, const SortTask& task, ValidCount valid_count, PrunedPlan plan);
+std::optional<PrunedPlan> plan_pruned(const Context& context, const SortTask& task);
+
 /// Larger problems: two smaller top-k calls, over the minima and then over the best groups.
 void topk_of_groups(Context& context, const SortTask& task, ValidCount valid_count,
                     const GroupMinima& minima);

@@ -14,12 +14,19 @@ TC_TUNABLE(one_launch_max_length_when_few, 16384);
 /// A cluster repays its exchanges from this many minima and candidates in a row.
 TC_TUNABLE(select_cluster_min_keys, 20000);
 
+/// Selecting before sorting pays from this length, and while k is at most this share of it.
+TC_TUNABLE(pruned_min_length, 2048);
+TC_TUNABLE(pruned_max_percent, 40);
+
 /// Recursion takes six launches or more. This much input repays them, or a quarter if keys are
 /// wide.
 TC_TUNABLE(recurse_min_elements, 1 << 22);
 /// The threshold tier's launches take as long as sorting this much input.
 TC_TUNABLE(threshold_min_bytes, 6 << 20);
 }  // namespace tuning
+
+/// A block that holds its row may sort one in this many of it beyond the best k.
+inline constexpr uint32_t kPrunedSlack = 16;
 
 /// The tournament's rounds beat sorting while k is at most the length over this.
 inline constexpr int64_t kTournamentLengthPerK = 8;

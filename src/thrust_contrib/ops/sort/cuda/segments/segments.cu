@@ -115,7 +115,7 @@ void sort_segments(Context& context, const SortTask& task, Segments segments) {
   if (plan && !is_on("segment-partition")) plan.reset();
   if (plan)
     classes.lists[classes.count++] = {std::exchange(over, plan->tiles * plan->tile), plan->tile};
-  classes.lists[classes.count++] = {over, radix_tile_size(context, in.type)};
+  classes.lists[classes.count++] = {over, radix_tile_size(context, in)};
   list_segments(context, in, segments, classes);
 
   // The two tiers for long segments use the same scratch in turn. It is enough for either.
