@@ -1,4 +1,7 @@
-"""Runs under a Relay-era TVM, in an environment of its own: see `.ci/run`."""
+"""Runs under a Relay-era TVM, in an environment of its own: see `.ci/run`.
+
+With RELAY_DEVICE=cuda, and a TVM that has CUDA, the graphs are built for the GPU and run there.
+"""
 
 import contextlib
 import doctest
@@ -16,7 +19,10 @@ from tvm import relay
 from tvm.contrib import graph_executor
 from tvm.relay.backend import te_compiler
 
+os.environ["TOPHUB_LOCATION"] = "NONE"  # A build for CUDA would download tuning logs.
 LLVM = "llvm -mtriple=x86_64-linux-gnu"
+DEVICE = tvm.device(os.environ.get("RELAY_DEVICE", "cpu"))
+IS_GPU = tvm.cpu() != DEVICE
 X = np.random.default_rng(0).standard_normal((5, 40)).round(1).astype("float32")
 ORDER = np.argsort(-X, kind="stable")
 
@@ -30,21 +36,22 @@ class LoweredText:
             self.text += str(module)
 
 
-def run(executor, body, *arrays, flags=" -libs=thrust"):
+def run(executor, body, *arrays, flags=" -libs=thrust", device=DEVICE):
     """Returns the outputs, and the TIR that was compiled."""
     inputs = [relay.var(f"x{i}", shape=a.shape, dtype=a.dtype.name) for i, a in enumerate(arrays)]
     result = body(*inputs)
     result = result.astuple() if isinstance(result, relay.TupleWrapper) else result
     module = tvm.IRModule.from_expr(relay.Function(inputs, result))
+    target = tvm.target.Target((LLVM if device == tvm.cpu() else "cuda") + flags, LLVM)
     te_compiler.get().clear()
     with tvm.transform.PassContext(opt_level=3, instruments=[lowered := LoweredText()]):
-        built = (relay.build if executor == "graph" else relay.vm.compile)(module, LLVM + flags)
+        built = (relay.build if executor == "graph" else relay.vm.compile)(module, target)
     if executor == "graph":
-        graph = graph_executor.GraphModule(built["default"](tvm.cpu()))
+        graph = graph_executor.GraphModule(built["default"](device))
         graph.run(**{f"x{i}": array for i, array in enumerate(arrays)})
         outputs = [graph.get_output(i) for i in range(graph.get_num_outputs())]
     else:
-        outputs = tvm.runtime.vm.VirtualMachine(built, tvm.cpu()).run(*arrays)
+        outputs = tvm.runtime.vm.VirtualMachine(built, device).run(*arrays)
         outputs = [outputs] if isinstance(outputs, tvm.nd.NDArray) else outputs
     return [output.numpy() for output in outputs], lowered.text
 
@@ -80,7 +87,7 @@ def test_sorts(executor, name):
     outputs, text = run(executor, body, X)
     np.testing.assert_equal(outputs, expected)
     assert f'"tvm.contrib.thrust.{name}"' in text
-    assert "tvm.contrib.thrust" not in run(executor, body, X, flags="")[1]
+    assert "tvm.contrib.thrust" not in run(executor, body, X, flags="", device=tvm.cpu())[1]
 
 
 @both_executors
@@ -98,6 +105,26 @@ def test_nms(executor, return_indices):
     outputs, text = run(executor, body, *detections())
     assert "tvm.contrib.thrust.sort_nms" in text
     np.testing.assert_equal(outputs, run(executor, body, *detections(), flags="")[0])
+
+
+@both_executors
+@pytest.mark.parametrize("has_own_stream", [False, True] if IS_GPU else [False])
+def test_long_rows_between_tvms_kernels(executor, has_own_stream):
+    x = np.random.default_rng(0).standard_normal((32, 100_000)).round(3).astype("float32")
+    order = np.argsort(-x, kind="stable")
+
+    def body(x):
+        best = relay.topk(-x, 500, is_ascend=True)
+        return relay.Tuple([-relay.sort(-x), -relay.argsort(-x), -best[0], -best[1]])
+
+    stream = DEVICE.create_raw_stream() if has_own_stream else None
+    DEVICE.set_raw_stream(stream)
+    try:
+        outputs, _ = run(executor, body, x)
+    finally:
+        DEVICE.set_raw_stream(None)
+    values = np.take_along_axis(x, order, 1)
+    np.testing.assert_equal(outputs, [values, -order, values[:, :500], -order[:, :500]])
 
 
 @both_executors
