@@ -11,6 +11,8 @@ from . import machine
 
 GPU_SUITES = [
     "workloads",
+    "shapes",
+    "serving",
     "ragged",
     "sweep",
     "patterns",

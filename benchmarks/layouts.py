@@ -96,6 +96,8 @@ CASES = [
     Case("concat", (1, 7), 1, count=30),
     Case("concat", (512, 256), 1, "transposed", count=30),
     Case("concat", (2048, 512), 1, "stepped", count=3),
+    Case("concat", (4096, 32, 64), 2, "stepped", "bfloat16", count=2),
+    Case("sum", (1 << 22, 3), 0),
     Case("concat", IMAGES, 1, "channels-last", count=3),
 ]
 

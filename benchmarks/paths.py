@@ -57,6 +57,11 @@ def sort(shape: tuple, k: int = 0, dtype: str = "float32", data: str = "normal",
     return _call("topk" if k else "sort", x, values, indices, False, scratch=scratch)
 
 
+def counted(shape: tuple, count: int) -> Work:
+    x, counts = _random(shape), torch.full(shape[:1], count, dtype=torch.int32)
+    return _call("sort_nms", x, counts, x.clone(), x.int(), False)
+
+
 def sample(
     shape: tuple, data: str = "zipf", top_k: int = 0, top_p: float = 1, each: int = 0
 ) -> Work:
@@ -130,12 +135,16 @@ CUDA = [
     case("slices", sort, 1, 8732),
     case("partition", sort, 64, 128256),
     case("narrow-radix", sort, 1, 16 * M, dtype="int8"),
+    case("few-digits", sort, 1, 4 * M, dtype="int32"),
+    case("short-counts", counted, 8, 76725, count=5000),
+    case("prune-tiles", sort, 16, 300000, k=10000),
     case("prefetch", sort, 1, 16 * M),
     case("prefetch", cumsum, 1, 64 * M, axis=1),
     case("tournament", sort, 16384, 256, k=8),
     case("select", sort, 64, 128256, k=50),
     case("one-launch", sort, 4096, 4096, k=50),
     case("select-in-cluster", sort, 2, 201600, k=2000),
+    case("pruned", sort, 2048, 8192, k=2048),
     case("recursion", sort, 1, 64 * M, k=1000),
     case("threshold", sort, 1, 16 * M, k=M, dtype="float16"),
     case("segment-partition", ragged, like="few_long"),
@@ -145,6 +154,7 @@ CUDA = [
     case("sample-listed", sample, 4096, 256, top_p=0.9),
     case("sample-peak", sample, 1, 128256, top_p=0.9),
     case("sample-cluster", sample, 1, 128256, data="normal3", top_p=0.9),
+    case("sample-defer", sample, 64, 128256, top_p=0.95),
     case("sample-retry", sample, 1, 128256, top_k=5000, top_p=0.9),
     case("sample-compared", sample, 8, 32000, each=8),
     case("nms-one-block", nms, 640, 8400, objects=100, limit=100),
@@ -156,6 +166,7 @@ CUDA = [
     case("concat-few", concat, 64, 64, inputs=2, axis=1),
     case("concat-many", concat, 64, 64, inputs=100, axis=1),
     case("copy-tiles", transpose, 8192, 8192),
+    case("copy-gather", concat, 4096, 32, 64, inputs=2, axis=2, dtype="bfloat16", view="stepped"),
     case("copy-batch", concat, 256, 64, inputs=26, axis=1, view="sliced"),
     case("copy-overlap", concat, 16, 64, 56, 56, inputs=3, axis=1, view="channels-last"),
     case("scan-large-tiles", cumsum, 1, 64 * M, axis=1),
@@ -167,6 +178,7 @@ CUDA = [
     case("reduce-unshared", total, 64, 21, 4096, axis=1),
     case("reduce-split", total, 16 * M, axis=0),
     case("reduce-packs", total, 8192, 8192, axis=1, dtype="float16"),
+    case("reduce-joined", total, 4 * M, 3, axis=0, dtype="float16"),
     case("elementwise-packs", axpy, 32 * M, dtype="float16"),
 ]
 CPU = [

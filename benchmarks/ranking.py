@@ -31,7 +31,9 @@ def prepared(call: Call) -> tuple[Callable[..., None], list[torch.Tensor]]:
     return lambda *given: function(*given, *call.inputs[len(given) :], *rest), outputs
 
 
-def make_data(kind: str, shape: list[int], dtype: str, device: str = "cuda") -> torch.Tensor:
+def make_data(
+    kind: str, shape: list[int], dtype: str, device: str = "cuda", values: int = 1
+) -> torch.Tensor:
     torch.manual_seed(0)
     x = torch.randn(shape, device=device, dtype=torch.float64 if dtype == "float64" else None)
 
@@ -48,6 +50,7 @@ def make_data(kind: str, shape: list[int], dtype: str, device: str = "cuda") -> 
         "softmax": lambda: torch.softmax(3 * x, -1),
         "equal": lambda: torch.ones_like(x),
         "few": lambda: x.round().clamp(-2, 2),
+        "ids": lambda: torch.randint(values, shape, device=device),
         "levels": lambda: x.flatten()[:100][torch.randint(100, shape, device=device)],
         "ascending": lambda: x.sort().values,
         "descending": lambda: x.sort(descending=True).values,

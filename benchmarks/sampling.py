@@ -12,6 +12,10 @@ DEFAULTS = {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0}
 def by_sorting(x: torch.Tensor, options: dict, from_probs: bool = False) -> torch.Tensor:
     """`probabilities` from PyTorch's operators. A filter that `options` lacks costs nothing."""
     column = {name: value[:, None] for name, value in options.items()}
+    if "is_greedy" in column:
+        is_best = torch.arange(x.shape[1], device=x.device) == x.argmax(-1, True)
+        x = x.masked_fill(column["is_greedy"] & ~is_best, -torch.inf)
+        column["temperature"] = column["temperature"].masked_fill(column["is_greedy"], 1)
     probs = x if from_probs else torch.softmax(x / column.get("temperature", 1), -1)
     if "top_k" in column or "top_p" in column:
         ordered, order = probs.sort(descending=True, stable=True)
@@ -41,7 +45,11 @@ class Sampling:
             name: torch.tensor(value, device=x.device).repeat(rows)[:rows]
             for name, value in options.items()
         }
+        self.given = dict(self.options)
+        if "temperature" in options and (is_greedy := self.options["temperature"] == 0).any():
+            self.options["is_greedy"] = is_greedy
         self.filters = [self.options.get(name, value) for name, value in DEFAULTS.items()]
+        self.is_all_greedy = options.get("temperature") == 0
         self.inputs = timing.rotation([x])
         self.uniform = torch.rand(rows, device=x.device)
         self.out = x.float().clone() if from_probs else torch.empty_like(self.uniform).int()
@@ -53,6 +61,8 @@ class Sampling:
         self.function(x, *self.filters, self.from_probs, -1, *draws, self.out, self.workspace)
 
     def pytorch(self, x: torch.Tensor) -> torch.Tensor:
+        if self.is_all_greedy:
+            return x.argmax(-1)
         probs = by_sorting(x, self.options, self.from_probs)
         return probs if self.from_probs else draw(probs, self.uniform)
 
@@ -60,7 +70,7 @@ class Sampling:
         """Against float64. A cut that falls within rounding may move by a token."""
         (x,) = self.inputs[0]
         self.ours(x)
-        probs = tvm_thrust.probabilities(x, **self.options, from_probs=self.from_probs).double()
+        probs = tvm_thrust.probabilities(x, **self.given, from_probs=self.from_probs).double()
         expected = by_sorting(x.double(), self.options, self.from_probs)
         assert (probs - expected).abs().sum(-1).max() < 1e-3
         if self.from_probs:

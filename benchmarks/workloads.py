@@ -18,16 +18,17 @@ CASES = json.loads(Path(__file__).with_suffix(".json").read_text())
 
 
 def make_ranking(case: Case) -> Ranking:
-    x = make_data(case["data"], case["shape"], case["dtype"])
+    x = make_data(case["data"], case["shape"], case["dtype"], values=case.get("values", 1))
     counts = None
     if "max_valid" in case:
-        counts = torch.randint(case["max_valid"] + 1, x.shape[:1], dtype=torch.int32, device="cuda")
+        bounds = case.get("min_valid", 0), case["max_valid"] + 1
+        counts = torch.randint(*bounds, x.shape[:1], dtype=torch.int32, device="cuda")
     return Ranking(x, case.get("k"), counts)
 
 
 def _shape(case: Case) -> str:
-    half = " half" if case["dtype"] == "float16" else ""
-    return "{} x {}".format(*case["shape"]) + half + (f", k = {case['k']}" if "k" in case else "")
+    dtype = {"float32": "", "float16": " half"}.get(case["dtype"], f" {case['dtype']}")
+    return "{} x {}".format(*case["shape"]) + dtype + (f", k = {case['k']}" if "k" in case else "")
 
 
 def _ranking(case: Case) -> Measured:
@@ -114,8 +115,8 @@ MEASURES = {
 }
 
 
-def run() -> Iterator[timing.Result]:
-    for op, cases in CASES.items():
+def run(cases_by_op: dict[str, list[Case]] = CASES) -> Iterator[timing.Result]:
+    for op, cases in cases_by_op.items():
         for case in cases:
             shape, moved, times = MEASURES.get(op, _ranking)(case)
             yield {"op": op, "case": case["name"], "shape": shape, "bytes": moved, "us": times}

@@ -14,15 +14,16 @@ from ._api.concat_and_scan import concat, cumsum
 from ._api.detection import detect, nms
 from ._api.export import export_library
 from ._api.ranking import argsort, sort, topk
-from ._api.sampling import probabilities, sample
+from ._api.sampling import logprobs, probabilities, sample
 from ._api.selection import kthvalue, searchsorted
-from ._api.types import Detections, NMSResult, NonzeroResult, SortResult, UniqueResult
+from ._api.types import Detections, Logprobs, NMSResult, NonzeroResult, SortResult, UniqueResult
 from ._hooks import loading as _loading
 from ._native import cuda_available, library_path
 
 __version__ = "0.2.0"
 __all__ = [
     "Detections",
+    "Logprobs",
     "NMSResult",
     "NonzeroResult",
     "SortResult",
@@ -35,6 +36,7 @@ __all__ = [
     "export_library",
     "kthvalue",
     "library_path",
+    "logprobs",
     "nms",
     "nonzero",
     "probabilities",

@@ -60,6 +60,14 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         _run("sample", on_gpu, x, np.inf, 3, 1.0, 0.0, False, -1, 0.5, None, 0, None, tokens)
         return np.array_equal(tokens, np.sort(order[:, :3])[:, 1])
 
+    def logprobs() -> bool:
+        scores = x - np.log(np.exp(x, dtype=np.float64).sum(-1, keepdims=True))
+        chosen, values = np.empty(4, np.float32), np.empty((4, 3), np.float32)
+        rank, indices = np.empty(4, np.int64), np.empty((4, 3), np.int64)
+        inputs = x, np.zeros(4, np.int64), 1.0, 0, 1.0, 0.0, None, None
+        _run("logprobs", on_gpu, *inputs, chosen, rank, values, indices)
+        return np.allclose(chosen, scores[:, 0]) and np.array_equal(indices, order[:, :3])
+
     def detect() -> bool:
         boxes = np.array([[[0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 8, 8]]], np.float32)
         scores = np.array([[[0.8, 0.9, 0.1], [0.7, 0.2, 0.3]]], np.float32)
@@ -110,6 +118,7 @@ def _checks(on_gpu: bool) -> dict[str, Callable[[], bool]]:
         "nonzero": nonzero,
         "unique": unique,
         "sample": sample,
+        "logprobs": logprobs,
     }
 
 

@@ -43,6 +43,7 @@ def function(name: str) -> Any:
     return library.lookup(PREFIX + name)
 
 
+@functools.cache
 def threshold(name: str) -> int:
     """One of the kernels' own, from a ``tuning.h``. Workspaces are sized by these."""
     return int(library.tuning_value(name))

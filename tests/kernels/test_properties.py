@@ -48,6 +48,7 @@ def plausible_calls(t):
     x, i4, i8 = t((2, 3)), lambda *shape: t(shape, "int32"), lambda *shape: t(shape, "int64")
     scene, records = [t((1, 3, 4)), t((1, 2, 3))], [t((1, 3, 6)), i4(1, 3), i4(1)]
     product = [x, t((3, 2)), t((2, 2)), 0, 0, 1.0, 1.0]
+    best = t((3, 2)), i8(3, 2)
     return {
         "sort": [x, t((2, 3)), i4(2, 3), 1, None],
         "sort_nms": [x, i4(2), t((2, 3)), i4(2, 3), 1],
@@ -67,7 +68,8 @@ def plausible_calls(t):
         "concat": [x, x, t((4, 3)), 0],
         "concat_axis": [x, x, 1, t((2, 6))],
         "sample": [x, t((2,)), 2, 0.9, 0.1, 0, -1, None, 5, i8(3), i4(3), i4(3)],
-        "probabilities": [x, 0.5, i4(2), t((2,)), 0.1, 0, 2, t((2, 3))],
+        "probabilities": [x, 0.5, i4(2), t((2,)), 0.1, 0, 2, t((2, 3)), None, i4(2, 1)],
+        "logprobs": [x, i8(3), 0.5, i4(2), 0.9, 0.1, i4(2, 1), i4(3), t((3,)), i4(3), *best],
         "cast": [x, i4(2, 3)],
         "nonzero": [x, i8(4, 2), i8()],
         "unique": [x, t((6,)), i8(6), i8(2, 3), i8(6), i8()],

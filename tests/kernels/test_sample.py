@@ -5,19 +5,22 @@ import pytest
 from devices import CPU, packed, traced, tuned
 from hypothesis import given
 from hypothesis import strategies as st
-from sampling import KINDS, check_sampling, make_logits, probabilities, real_logits, sample, weights
+from sampling import (
+    KINDS,
+    LOGIT_TYPES,
+    MIXED,
+    bitmask_of,
+    check_sampling,
+    make_logits,
+    probabilities,
+    real_logits,
+    sample,
+    weights,
+)
 
 NAN, INF = np.nan, np.inf
-LOGIT_TYPES = ["float16", "bfloat16", "float32"]
 
-# One row each: nothing, each filter alone, short and long top-k under top-p, all, and greedy.
-MIXED = {
-    "temperature": np.float32([1, 1, 0.7, 1, 2, 0.8, 1.5, 1, 0, 1, 50]),
-    "top_k": np.int32([0, 0, 0, 7, 0, 40, 5000, 300, 0, 1500, 0]),
-    "top_p": np.float32([1, 0.95, 0.3, 1, 1, 0.9, 0.8, 0.99, 0.5, 1, 0.9]),
-    "min_p": np.float32([0, 0, 0, 0, 0.05, 0, 0, 0.01, 0, 0, 0]),
-}
-
+DEFERS = {"sample_defer_min_tiles": 0}
 TIERS = {
     "one-warp": ("listed", 100, {}),
     "listed": ("listed", 4096, {}),
@@ -27,6 +30,9 @@ TIERS = {
     "small-peak": ("summarised", 30_001, {"sample_peak_groups": 44}),
     "no-peak": ("summarised", 30_001, {"sample_blocks": 2, "sample_peak_groups": 0}),
     "many-rounds": ("summarised", 12_000, {"sample_blocks": 2, "sample_list_capacity": 2}),
+    "deferred": ("summarised deferred", 80_001, DEFERS),
+    "deferred-alone": ("summarised deferred", 20_001, DEFERS | {"sample_blocks": 1}),
+    "deferred-no-peak": ("summarised deferred", 4097, DEFERS | {"sample_peak_groups": 0}),
 }
 
 
@@ -37,7 +43,7 @@ def test_reaches_the_tier(device, tier):
     logits = make_logits("zipf", (11, length))
     with tuned(**thresholds):
         events = traced(lambda: check_sampling(device, logits, skew=1, draws=0, **MIXED))
-    assert {*events} - {"allocation"} == (set() if device is CPU else {name})
+    assert {*events} - {"allocation"} == (set() if device is CPU else {*name.split()})
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -51,14 +57,51 @@ def test_every_kind_in_every_tier(device, tier, kind):
 
 
 @pytest.mark.tiers
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_bitmask_is_minus_infinity(device, tier, share):
+    _, length, thresholds = TIERS[tier]
+    is_allowed = np.random.default_rng(2).random((11, length)) < share
+    rows, uniform = np.arange(33) % 11, np.linspace(0, 1, 33)
+    for kind, dtype, skew in (("zipf", "bfloat16", 0), ("special", "float32", 1)):
+        logits = make_logits(kind, (11, length), dtype)
+        masked = np.where(is_allowed, logits, -INF).astype(dtype)
+        for options in (MIXED, MIXED | {"temperature": 1.0, "from_probs": True}):
+            own = options | {"bitmask": bitmask_of(is_allowed), "skew": skew}
+            with tuned(**thresholds):
+                probs = probabilities(device, logits, **own)
+                tokens = sample(device, logits, uniform, rows=rows, **own)
+                assert (sample(device, logits, uniform[:11], **own) == tokens[:11]).all()
+            assert probs.tobytes() == probabilities(CPU, masked, **options).tobytes()
+            assert (tokens == sample(CPU, masked, uniform, rows=rows, **options)).all()
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("period", [8, 16, 128])
+def test_a_sample_that_misleads(device, period):
+    """Runs of equal logits are as uneven as a sample of runs can find a row."""
+    logits = make_logits("normal", (11, 131_072 // period)).repeat(period, 1)
+    with tuned(**DEFERS):
+        check_sampling(device, logits + make_logits("flat", logits.shape), **MIXED)
+
+
+@pytest.mark.tiers
 @pytest.mark.parametrize("kind", ["zipf", "masked", "descending", "few"])
-def test_top_p_after_a_top_k_too_large_to_list(device, kind):
+@pytest.mark.parametrize("thresholds", [{}, DEFERS])
+def test_top_p_after_a_top_k_too_large_to_list(device, kind, thresholds):
     options = {
-        "top_k": np.int32([2049, 2100, 3000, 5000, 5000, 20_000]),
+        "top_k": np.int32([2049, 4100, 7000, 8192, 9000, 20_000]),
         "top_p": np.float32([0.5, 0.999, 0.9, 0.01, 0.9, 1 - 2**-24]),
         "min_p": np.float32([0, 0, 0.2, 0, 1e-4, 0.01]),
     }
-    check_sampling(device, make_logits(kind, (6, 50_257)), **options)
+    with tuned(**thresholds):
+        check_sampling(device, make_logits(kind, (6, 70_257)), **options)
+
+
+@pytest.mark.tiers
+def test_deferred_rows_with_more_tiles_than_a_block_has_threads(device):
+    with tuned(**DEFERS):
+        check_sampling(device, make_logits("normal", (11, 300_001)), draws=1, **MIXED)
 
 
 @pytest.mark.parametrize("dtype", LOGIT_TYPES)

@@ -94,6 +94,31 @@ def test_scan_nonzero_and_sampler_allocate_nothing(cuda, shape, dtype):
     assert allocations(cuda, compaction.Nonzero(data, 9).call()) == 0
     if "16" in dtype or "32" in dtype:
         assert allocations(cuda, sample.Probabilities(data, top_p=0.9).call()) == 0
+        for n in (20, 2000):
+            assert allocations(cuda, sample.Logprobs(data, n=n, top_p=0.9).call()) == 0
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("shape", [(1, 1 << 21), (100, 30_000)])
+def test_looking_for_few_digits_allocates_nothing(cuda, is_hopper, shape, dtype):
+    if not is_hopper and shape[0] == 1:
+        pytest.skip("with less shared memory this takes the radix tier, which exceeds its plan")
+    assert allocations(cuda, ranking.Sort(cuda.put(make("normal", shape, dtype))).call()) == 0
+
+
+def test_rows_are_set_aside_only_if_the_workspace_has_room(cuda):
+    """Earlier releases compiled models with room for the summaries alone."""
+    data = cuda.put(make("normal", (40, 128_256), "float32"))
+    call, out = sample.Sample(data, top_p=0.9, seed=1).call(), cuda.poisoned((40,), "int64")
+    tokens = []
+    for size, events in (
+        (call.workspace(), ["summarised", "deferred"]),
+        (40 * (251 * 80 + 48) + 3 * 128, ["summarised"]),
+    ):
+        arguments = call.arguments([out], cuda.poisoned((size,), "uint8"))
+        assert traced(lambda given=arguments: packed("sample")(*given)) == events
+        tokens.append(out.numpy().tolist())
+    assert tokens[0] == tokens[1]
 
 
 @pytest.mark.parametrize("count", [3, 3000])

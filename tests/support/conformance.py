@@ -27,6 +27,7 @@ def _inputs(seed):
         "scores": rng.random((1, 3, 40), "float32"),
         "offsets": np.sort(rng.integers(0, 49, 6)).astype("int32"),
         "edges": np.sort(rng.integers(0, 48, (4, 7))).astype("float32") / 8,
+        "mask": rng.integers(1, 1 << 12, (4, 1)).astype("int32"),
     }
 
 
@@ -83,6 +84,11 @@ CASES = {
     "sample-seeds": Case(lambda x, counts, fraction: tt.sample(x, seed=counts, temperature=fraction), INTEGERS),
     "sample-rows": Case(lambda x, ints: tt.sample(x, seed=7, rows=ints[0]), INTEGERS),
     "probabilities": Case(lambda x, fraction: tt.probabilities(x.reshape(4, 2, 6), top_p=fraction[:, None], min_p=0.01), NO_GRADIENT),
+    "sample-masked": Case(lambda x, fraction, mask: tt.sample(x, fraction, top_p=0.9, bitmask=mask), INTEGERS),
+    "probabilities-masked": Case(lambda x, mask: tt.probabilities(x[:, None], bitmask=mask), NO_GRADIENT),
+    "logprobs": Case(lambda x, counts, fraction, mask: tt.logprobs(x, counts, 5, temperature=fraction, top_k=4, bitmask=mask), NO_GRADIENT),
+    "logprobs-rows": Case(lambda x, ints: tt.logprobs(x, ints[1], rows=ints[0]), NO_GRADIENT),
+    "logprobs-best": Case(lambda x: tt.logprobs(x, n=2), NO_GRADIENT),
     "math.sum": Case(lambda x, ints: (math.sum(x, 1), math.sum(ints, 0, True)), NO_GRADIENT),
     "math.prod": Case(lambda fraction: math.prod(fraction, None), NO_GRADIENT),
     "math.mean": Case(lambda x: math.mean(x, 0), NO_GRADIENT),

@@ -11,6 +11,15 @@ KINDS = [
     "wide", "offset", "two-levels",
 ]  # fmt: skip
 SLACK = 1e-5
+LOGIT_TYPES = ["float16", "bfloat16", "float32"]
+
+# One row each: nothing, each filter alone, short and long top-k under top-p, all, and greedy.
+MIXED = {
+    "temperature": np.float32([1, 1, 0.7, 1, 2, 0.8, 1.5, 1, 0, 1, 50]),
+    "top_k": np.int32([0, 0, 0, 7, 0, 40, 5000, 300, 0, 1500, 0]),
+    "top_p": np.float32([1, 0.95, 0.3, 1, 1, 0.9, 0.8, 0.99, 0.5, 1, 0.9]),
+    "min_p": np.float32([0, 0, 0, 0, 0.05, 0, 0, 0.01, 0, 0, 0]),
+}
 
 
 def real_logits():
@@ -74,20 +83,42 @@ def _arguments(device, options):
     return [device.put(x) if isinstance(x, np.ndarray) else x for x in given]
 
 
-def probabilities(device, logits, skew=0, active=-1, **options):
+def bitmask_of(is_allowed):
+    """XGrammar's form of a boolean mask. The bits past the row are set, and must not count."""
+    spare = [(0, 0)] * (is_allowed.ndim - 1) + [(0, -is_allowed.shape[-1] % 32)]
+    bits = np.pad(is_allowed, spare, constant_values=True)
+    return np.packbits(bits, -1, "little").view("int32")
+
+
+def _mask(device, bitmask):
+    return () if bitmask is None else (None, device.put(bitmask))
+
+
+def probabilities(device, logits, skew=0, active=-1, bitmask=None, **options):
     out = device.poisoned(logits.shape, "float32", skew=skew // 2)
-    packed("probabilities")(device.put(logits, skew), *_arguments(device, options), active, out)
+    inputs = device.put(logits, skew), *_arguments(device, options), active
+    packed("probabilities")(*inputs, out, *_mask(device, bitmask))
     return out.numpy()
 
 
 def sample(
-    device, logits, uniform=None, seed=None, offset=0, rows=None, skew=0, active=-1, **options
+    device,
+    logits,
+    uniform=None,
+    seed=None,
+    offset=0,
+    rows=None,
+    skew=0,
+    active=-1,
+    bitmask=None,
+    **options,
 ):
     out = device.poisoned(logits.shape[:-1] if rows is None else rows.shape, "int64")
     draws = [
         device.put(x) if isinstance(x, np.ndarray) else x for x in (uniform, seed, offset, rows)
     ]
-    packed("sample")(device.put(logits, skew), *_arguments(device, options), active, *draws, out)
+    inputs = device.put(logits, skew), *_arguments(device, options), active, *draws
+    packed("sample")(*inputs, out, *_mask(device, bitmask))
     return out.numpy()
 
 
@@ -103,6 +134,9 @@ def check_sampling(device, logits, skew=0, draws=5, **options):
         on_cpu = probabilities(CPU, logits, **options)
         np.testing.assert_array_equal(probs.view("uint32"), on_cpu.view("uint32"))
         assert tokens.tolist() == sample(CPU, logits, uniform, rows=rows, **options).tolist()
+        # With more samples than rows, none is set aside.
+        for own, expected in zip(uniform.T[:4].copy(), tokens.T, strict=False):
+            assert sample(device, logits, own, skew=skew, **options).tolist() == expected.tolist()
 
     for i, row in enumerate(logits):
         own = {k: v[i] if isinstance(v, np.ndarray) else v for k, v in options.items()}

@@ -122,6 +122,64 @@ def test_mlc_functions_are_replaced(device):
     assert_same_bits(kept, tvm_thrust.probabilities(probs, top_p=TOP_P, from_probs=True))
 
 
+def like_mlcs_logprobs(without=""):
+    builder = relax.BlockBuilder()
+    for name, kinds in {
+        "argsort_probs": ["probs"],
+        "sample_with_top_p": ["probs", "order", "uniform", "samples", "top_p"],
+        "sampler_take_probs": ["probs", "order", "samples", "samples", "places"],
+    }.items():
+        batch, size, samples, places = (tvm.tirx.Var(name, "int64") for name in "bvsp")
+        types = {
+            "probs": ([batch, size], "float32"),
+            "order": ([batch, size], "int32"),
+            "uniform": ([samples], "float32"),
+            "samples": ([samples], "int32"),
+            "top_p": ([batch], "float32"),
+            "places": ([places], "int32"),
+        }
+        parameters = [relax.Var(kind, relax.TensorType(*types[kind])) for kind in kinds]
+        if name != without:
+            with builder.function(name, parameters):
+                builder.emit_func_output(parameters[0])
+    module = builder.get()
+    module.update(like_mlc())
+    return module
+
+
+@pytest.mark.parametrize("size", [7, 50_257])
+def test_mlcs_logprobs_take_no_sort(device, size):
+    """The calls are those of its engine."""
+    executable = compile_for(device, ReplaceMLCSampler()(like_mlcs_logprobs()))
+    assert not any("sort" in name for name in calls_in(executable))
+    place = tvm.device(device.name)
+    machine = relax.VirtualMachine(executable, place)
+    probs = tvm_thrust.probabilities(real_logits()[:, :size])
+    rows, uniform = np.int32([3, 0, 0]), np.float32([0.1, 0.5, 0.99])
+    order = np.argsort(-probs, kind="stable")
+
+    def put(*arrays):
+        return [tvm.runtime.tensor(array, place) for array in arrays]
+
+    passed = machine["argsort_probs"](*put(probs))
+    tokens = machine["sample_with_top_p"](*passed, *put(uniform, rows, TOP_P))
+    expected = tvm_thrust.sample(probs, top_p=TOP_P, from_probs=True, uniform=uniform, rows=rows)
+    assert tokens.numpy().tolist() == expected.tolist()
+    for counts in ([min(size, 20), 0, 2], [0, 0, 0]):
+        row, rank = rows.repeat(counts), np.concatenate([np.arange(n) for n in counts])
+        arguments = *put(probs), passed[1], *put(rows), tokens, *put(np.int32(row * size + rank))
+        np.testing.assert_equal(
+            [each.numpy() for each in machine["sampler_take_probs"](*arguments)],
+            [probs[rows, expected], probs[row, order[row, rank]], order[row, rank]],
+        )
+
+
+def test_mlcs_sort_stays_if_one_of_its_readers_is_unknown():
+    with pytest.warns(UserWarning, match="sampler_take_probs is missing"):
+        module = ReplaceMLCSampler()(like_mlcs_logprobs(without="sampler_take_probs"))
+    assert "thrust" not in module["argsort_probs"].script() + module["sample_with_top_p"].script()
+
+
 def replaced_in(module):
     return {name for name in (SOFTMAX, RENORMALIZE) if "thrust" in module[name].script()}
 

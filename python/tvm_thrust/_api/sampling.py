@@ -1,12 +1,13 @@
-"""Sampling."""
+"""Sampling and log-probabilities."""
 
 from numbers import Real
+from typing import SupportsIndex
 
 import numpy as np
 
 from .._arrays import AnyArray, adopt, run
-from .._ops.sample import Probabilities, Sample
-from .types import Array, DType, Integers, OnHost, Reals
+from .._ops import sample as records
+from .types import Array, DType, Integers, Logprobs, OnHost, Reals
 
 
 def _own_uniform(logits: object, rows: AnyArray, temperature: object, top_k: object) -> object:
@@ -38,6 +39,7 @@ def sample(
     offset: Integers | None = 0,
     rows: Integers | None = None,
     from_probs: bool = False,
+    bitmask: Integers | None = None,
     index_dtype: DType = "int64",
 ) -> Array:
     """Draw a token from each row's `probabilities`.
@@ -48,7 +50,7 @@ def sample(
 
     Parameters
     ----------
-    logits, temperature, top_k, top_p, min_p, from_probs
+    logits, temperature, top_k, top_p, min_p, from_probs, bitmask
         As for `probabilities`.
     uniform
         A number or an array, clamped to [0, 1). The token is the first kept one, in index order,
@@ -78,7 +80,7 @@ def sample(
     if uniform is None and seed is None:
         uniform = _own_uniform(logits, rows, temperature, top_k)  # type: ignore[assignment]
     results: list[Array] = run(
-        Sample,
+        records.Sample,
         logits=logits,
         uniform=uniform,
         temperature=temperature,
@@ -90,6 +92,7 @@ def sample(
         rows=rows,
         from_probs=from_probs,
         index_dtype=index_dtype,
+        bitmask=bitmask,
     )
     return results[0]
 
@@ -102,6 +105,7 @@ def probabilities(
     top_p: Reals | None = 1.0,
     min_p: Reals | None = 0.0,
     from_probs: bool = False,
+    bitmask: Integers | None = None,
 ) -> Array:
     """Return the softmax of the last axis, over the tokens that the filters keep.
 
@@ -126,6 +130,10 @@ def probabilities(
     from_probs
         Whether `logits` holds the weights themselves. They need not sum to one, negative ones
         count as zero, and there is no temperature.
+    bitmask
+        A grammar's mask, as XGrammar fills it: int32, with ceil(V / 32) words for each row. Token
+        v is allowed if bit v % 32 of word v // 32 is 1. The other logits count as -inf, before any
+        filter.
 
     Returns
     -------
@@ -138,12 +146,78 @@ def probabilities(
     array([0.625, 0.375, 0.   , 0.   ], dtype=float32)
     """
     results: list[Array] = run(
-        Probabilities,
+        records.Probabilities,
         logits=logits,
         temperature=temperature,
         top_k=top_k,
         top_p=top_p,
         min_p=min_p,
         from_probs=from_probs,
+        bitmask=bitmask,
     )
     return results[0]
+
+
+def logprobs(
+    logits: Array | OnHost,
+    tokens: Integers | None = None,
+    n: SupportsIndex = 0,
+    *,
+    temperature: Reals | None = 1.0,
+    top_k: Integers | None = 0,
+    top_p: Reals | None = 1.0,
+    min_p: Reals | None = 0.0,
+    bitmask: Integers | None = None,
+    rows: Integers | None = None,
+    index_dtype: DType = "int64",
+) -> Logprobs[Array]:
+    """Score a token of each row, and list the row's best, without writing a log-softmax.
+
+    The defaults give the raw log-probabilities that servers report, and score a prompt. Each is
+    computed from its logit, so it does not underflow. It is within 1e-5, plus 1e-6 of its size, of
+    the exact one, and has the same bits on every device and in every batch.
+
+    Parameters
+    ----------
+    logits, temperature, top_k, top_p, min_p, bitmask
+        As for `probabilities`, except that a row whose temperature is zero or less is scored at
+        temperature 1, with no filter but the bitmask.
+    tokens
+        One for each row, or for each entry of `rows`. None, -1 and any other that is not in the row
+        give -inf and the rank 0.
+    n
+        How many of the best to list, up to the row's length.
+    rows
+        Each token's row, to score several in one. Filters stay with the rows.
+    index_dtype
+        int32, int64, float32 or float64.
+
+    Returns
+    -------
+    Logprobs
+        `chosen` is each token's log-probability under the filters, as float32, and -inf if they
+        drop it. `rank` counts the logits that are at least its own, so the best token has 1. NaN
+        has no rank. `values` and `indices` are the best n, with -inf and -1 past those kept.
+
+    Examples
+    --------
+    >>> found = tvm_thrust.logprobs([[0.0, -200.0, -1.0]], [1], n=2)
+    >>> found.chosen.round(2), found.rank
+    (array([-200.31], dtype=float32), array([3]))
+    >>> found.values.round(2), found.indices
+    (array([[-0.31, -1.31]], dtype=float32), array([[0, 2]]))
+    """
+    results: list[Array] = run(
+        records.Logprobs,
+        logits=logits,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        min_p=min_p,
+        tokens=tokens,
+        n=n,
+        bitmask=bitmask,
+        rows=rows,
+        index_dtype=index_dtype,
+    )
+    return Logprobs(*results)

@@ -28,6 +28,15 @@ class SortResult(NamedTuple, Generic[Array]):
     indices: Array
 
 
+class Logprobs(NamedTuple, Generic[Array]):
+    """Each token's log-probability and rank, and the best of its row."""
+
+    chosen: Array
+    rank: Array
+    values: Array
+    indices: Array
+
+
 class NonzeroResult(NamedTuple, Generic[Array]):
     """Coordinates in row-major order, padded with -1, and how many elements are not zero."""
 

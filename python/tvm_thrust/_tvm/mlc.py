@@ -1,4 +1,4 @@
-"""Replaces the two steps of MLC-LLM's sampler that it writes in TIR."""
+"""Replaces the steps of MLC-LLM's sampler."""
 
 import os
 import warnings
@@ -11,6 +11,7 @@ from tvm.ir.transform import Pass, PassContext
 from .._ops import sample
 from .._ops.core import checks
 from .._ops.core.call import static
+from . import mlc_logprobs
 from .emitter import Emitter, dtype_of, extents_of
 
 _RENORMALIZE, _SOFTMAX = "renormalize_by_top_p", "softmax_with_temperature"
@@ -76,14 +77,15 @@ def _replace(module: IRModule, active_vocab_size: int | None) -> IRModule:
             module[module.get_global_var(name)] = _replacement(
                 name, module[name], active_vocab_size or -1
             )
+    mlc_logprobs.replace_sort(module)
     return module
 
 
 def ReplaceMLCSampler(active_vocab_size: int | None = None) -> Pass:
     """Make a pass that turns the steps of MLC-LLM's sampler into calls of the plugin.
 
-    It replaces ``renormalize_by_top_p``. A function that is missing, or is not as MLC-LLM writes
-    it, is left alone with a warning.
+    It replaces ``renormalize_by_top_p``, and the sort behind log-probabilities. A function that is
+    missing, or is not as MLC-LLM writes it, is left alone with a warning.
 
     Parameters
     ----------

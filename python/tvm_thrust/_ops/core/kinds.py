@@ -73,6 +73,10 @@ Positions: TypeAlias = Annotated[Tensor | None, _integers(checks.count)]
 Offsets: TypeAlias = Annotated[
     Tensor | None, replace(_integers(checks.count), check_on_host=checks.offsets)
 ]
+Tokens: TypeAlias = Annotated[Tensor | None, _integers(checks.count, per="sample_shape")]
+Bitmask: TypeAlias = Annotated[
+    Tensor | None, Kind("Tensor?", checks.integer, (_NONE,), dtypes=("int32",), listed_as="int32")
+]
 Ids: TypeAlias = Annotated[Tensor | None, _integers(checks.bits)]
 
 

@@ -43,6 +43,18 @@ struct Kept {
   uint64_t tie_weight;
 };
 
+/// All that is needed to give any token of a row its probability.
+struct alignas(16) Verdict {
+  Weigher weigher;    ///< It has dropped what min-p drops.
+  float cut;          ///< Greater values are kept,
+  uint32_t last_tie;  ///< and equal ones up to this position.
+  uint64_t total;
+
+  TC_HOST_DEVICE bool keeps(float value, uint32_t position) const {
+    return value > cut || (value == cut && position <= last_tie);
+  }
+};
+
 /// The least weight that holds `top_p` of `total`, and at least 1.
 TC_HOST_DEVICE inline uint64_t nucleus(uint64_t total, float top_p) {
   const uint64_t fraction = fraction_of(top_p);

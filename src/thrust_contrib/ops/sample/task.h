@@ -15,6 +15,26 @@ inline constexpr int64_t kNoToken = -1;
 /// The options that each row has, as indices.
 enum RowOption { kTemperature, kTopK, kTopP, kMinP, kRowOptions };
 
+/// One row's options, clamped. They are rounded to float32, so that a number and an array agree.
+struct RowOptions {
+  RowOptions() = default;
+  TC_HOST_DEVICE RowOptions(const double (&given)[kRowOptions], uint32_t length,
+                            bool ignores_greedy)
+      : temperature(given[kTemperature]),
+        top_p(given[kTopP] < 1 ? given[kTopP] : 1),
+        min_p(given[kMinP] > 0 ? min(given[kMinP], 1.0) : 0),
+        top_k(given[kTopK] >= 1 && given[kTopK] < length ? uint32_t(given[kTopK]) : 0) {
+    const bool is_greedy = !(given[kTemperature] > 0);
+    if (is_greedy || top_p <= 0) temperature = 1, top_k = 1;
+    if (is_greedy && ignores_greedy) top_k = 0, top_p = 1, min_p = 0;
+  }
+
+  TC_HOST_DEVICE bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
+
+  float temperature, top_p, min_p;
+  uint32_t top_k;  ///< Zero keeps all. Greedy rows have 1.
+};
+
 /// Where each sample's random number comes from.
 struct Draws {
   bool is_seeded = false;
@@ -29,12 +49,28 @@ struct SampleTask {
   bool from_probs;
   Option<double> options[kRowOptions];
 
-  int64_t count;                   ///< Of samples, or of rows of probabilities.
-  float* probabilities = nullptr;  ///< If this is set, nothing below is.
+  int64_t count;                      ///< Of samples, or of rows of probabilities.
+  const uint32_t* bitmask = nullptr;  ///< [rows, words]. A logit whose bit is 0 is minus infinity.
+  bool ignores_greedy = false;        ///< A greedy row counts as unfiltered, at temperature 1.
+  float* probabilities = nullptr;     ///< If this is set, nothing below is.
 
   Draws draws{};
   Option<double> rows{};
   IndexArray tokens{};
+
+  TC_HOST_DEVICE const uint32_t* bitmask_of(int64_t row) const {
+    return bitmask ? bitmask + row * ceil_div(in.length, 32) : nullptr;
+  }
+
+  TC_HOST_DEVICE RowOptions options_of(const double (&given)[kRowOptions]) const {
+    return {given, active, ignores_greedy};
+  }
+
+  TC_HOST_DEVICE RowOptions options_of(int64_t row) const {
+    double given[kRowOptions];
+    for (int i = 0; i < kRowOptions; ++i) given[i] = options[i].get(row);
+    return options_of(given);
+  }
 
   /// -1 if there is no such row.
   TC_HOST_DEVICE int64_t row_of(int64_t sample) const {

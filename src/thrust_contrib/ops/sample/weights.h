@@ -23,6 +23,18 @@ TC_HOST_DEVICE inline float value_at(int32_t rung) {
   return bit_cast<float>(rung < 0 ? 0x80000000u | -rung : rung);
 }
 
+/// Keys ascend as values descend. NaN counts as minus infinity.
+TC_HOST_DEVICE inline uint32_t key_of(float value) {
+#ifdef __CUDA_ARCH__
+  return 0x7fffffffu - rung_of(fmaxf(value, -INFINITY));
+#else
+  return 0x7fffffffu - rung_of(value > -INFINITY ? value : -INFINITY);  // This saves a call.
+#endif
+}
+TC_HOST_DEVICE inline float value_of(uint32_t key) {
+  return value_at(0x7fffffffu - min(key, key_of(-INFINITY)));
+}
+
 /// The nearest integer, ties to even.
 TC_HOST_DEVICE inline uint64_t whole(float weight) {
 #ifdef __CUDA_ARCH__
@@ -32,23 +44,6 @@ TC_HOST_DEVICE inline uint64_t whole(float weight) {
   return bit_cast<uint64_t>(weight + 0x1p52) - bit_cast<uint64_t>(0x1p52);
 #endif
 }
-
-/// One row's options, clamped. They are rounded to float32, so that a number and an array agree.
-struct RowOptions {
-  RowOptions() = default;
-  TC_HOST_DEVICE RowOptions(const double (&given)[kRowOptions], uint32_t length)
-      : temperature(given[kTemperature]),
-        top_p(given[kTopP] < 1 ? given[kTopP] : 1),
-        min_p(given[kMinP] > 0 ? min(given[kMinP], 1.0) : 0),
-        top_k(given[kTopK] >= 1 && given[kTopK] < length ? uint32_t(given[kTopK]) : 0) {
-    if (!(given[kTemperature] > 0) || top_p <= 0) temperature = 1, top_k = 1;
-  }
-
-  TC_HOST_DEVICE bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
-
-  float temperature, top_p, min_p;
-  uint32_t top_k;  ///< Zero keeps all. Greedy rows have 1.
-};
 
 class Weigher {
  public:
@@ -85,6 +80,7 @@ class Weigher {
     }
   }
 
+  TC_HOST_DEVICE float greatest() const { return greatest_; }
   TC_HOST_DEVICE bool is_exponential() const { return is_exponential_; }
   TC_HOST_DEVICE bool has_weight() const { return is_exponential_ || greatest_ >= least_; }
 
@@ -108,6 +104,15 @@ class Weigher {
   template <class F>
   TC_HOST_DEVICE auto with_function(F&& f) const {
     if (is_exponential_) return f([*this](float value) { return exponential(value); });
+    return f([*this](float value) { return linear(value); });
+  }
+
+  /// The same for sums, unless `drop_under` has been called. Logits that have no weight get under
+  /// `kLeast` here, which no sum can tell from zero, and that saves a comparison.
+  TC_NO_EXEC_CHECK
+  template <class F>
+  TC_HOST_DEVICE auto with_function_for_sums(F&& f) const {
+    if (is_exponential_) return f([*this](float value) { return unfloored(value); });
     return f([*this](float value) { return linear(value); });
   }
 
@@ -148,14 +153,17 @@ class Weigher {
   TC_HOST_DEVICE float octaves(float value) const { return fmaf(value, 0.5f, first_) * second_; }
 
   TC_HOST_DEVICE float exponential(float value) const {
+    const float weight = unfloored(value);
+    return weight >= least_ ? weight : 0;
+  }
+
+  TC_HOST_DEVICE float unfloored(float value) const {
     const float power = octaves(value);
 #ifdef __CUDA_ARCH__
-    const float weight = scaled_power(fmaxf(power, -150));
+    return scaled_power(fmaxf(power, -150));
 #else
-    const float weight =
-        scaled_power(power > -150 ? power : -150);  // NaN too, and this vectorises.
+    return scaled_power(power > -150 ? power : -150);  // NaN too, and this vectorises.
 #endif
-    return weight >= least_ ? weight : 0;
   }
 
   /// `kGreatest` times 2^`power`, from operations that IEEE 754 defines to the bit, as no library's

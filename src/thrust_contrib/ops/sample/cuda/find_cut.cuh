@@ -55,15 +55,13 @@ class CutFinder {
         capacity_(capacity),
         weigher_(weigher) {}
 
-  /// Returns the cut, and sets `parts` to the tally of what it and min-p keep. The row's
-  /// values lie in `values`, and weigh `total`.
-  __device__ __forceinline__ Cut find(const RowOptions& options, Range values, uint64_t total,
+  /// Returns the cut, and sets `parts` to the tally of what it and min-p keep. The cut lies in
+  /// `range`, and the row weighs `total`.
+  __device__ __forceinline__ Cut find(const RowOptions& options, Range range, uint64_t total,
                                       Gathered<Tally>& parts) {
     Cut cut;
     const bool by_count = options.top_k > 0;
     if (by_count || options.top_p < 1) {
-      const float floor = by_count ? weigher_.floor() : weigher_.bound(Weigher::kLeastWhole);
-      const Range range{fminf(fmaxf(floor, values.low), values.high), values.high};
       const uint64_t target = by_count ? options.top_k : nucleus(total, options.top_p);
       cut = search({by_count, range, target, 0, total}, options.top_p);
     }
@@ -175,7 +173,7 @@ class CutFinder {
       if (by_count) {
         add_up([](float) { return 1; });
       } else {
-        weigher_.with_function(
+        weigher_.with_function_for_sums(
             [&](auto weigh) { add_up([&](float x) { return whole(weigh(x)); }); });
       }
       if (inside == 0) return;

@@ -29,15 +29,19 @@ struct alignas(16) GuessHistogram {
   float group_sums[32];  ///< The last of each group of those.
   uint32_t found[2];
 
+  __device__ void clear() { reinterpret_cast<Pack<uint32_t, kOwn>*>(counts)[threadIdx.x] = {}; }
+
+  __device__ __forceinline__ void count(const Quarters& values, const GuessBins& bins) {
+    bins.with_function([&](auto bin_of) {
+      for_each_value(values, [&](float value) { atomicAdd(&counts[bin_of(value)], 1); });
+    });
+  }
+
   /// Counts the values in `range`. Is a barrier for the block.
   __device__ __forceinline__ void count(const SharedRow& row, Range range, const GuessBins& bins) {
-    reinterpret_cast<Pack<uint32_t, kOwn>*>(counts)[threadIdx.x] = {};
+    clear();
     __syncthreads();
-    row.visit(range.low, [&](const Quarters& values, uint32_t) {
-      bins.with_function([&](auto bin_of) {
-        for_each_value(values, [&](float value) { atomicAdd(&counts[bin_of(value)], 1); });
-      });
-    });
+    row.visit(range.low, [&](const Quarters& values, uint32_t) { count(values, bins); });
     __syncthreads();
   }
 

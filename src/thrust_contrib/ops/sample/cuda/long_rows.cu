@@ -1,5 +1,6 @@
 // A long row is read once, to summarise its tiles. The summaries then lead a block to the few
 // values that matter. Only a broad row is read again, by a cluster. docs/kernels.md has the steps.
+#include "thrust_contrib/ops/sample/cuda/deferred.cuh"
 #include "thrust_contrib/ops/sample/cuda/peak_or_search.cuh"
 #include "thrust_contrib/ops/sample/cuda/tiers.h"
 
@@ -8,46 +9,99 @@ namespace {
 
 /// The kernels that only stream give each warp a tile.
 constexpr uint32_t kStreamWarps = 8;
+constexpr int kSurveyBlocksPerSm = 4;
 
 __global__ void __launch_bounds__(32 * kStreamWarps)
-    summary_kernel(const __grid_constant__ SampleTask task, SamplePlan plan, uint32_t row_blocks) {
+    summary_kernel(const __grid_constant__ SampleTask task, Summarised to, uint32_t row_blocks,
+                   uint32_t* deferred) {
   const int64_t row = blockIdx.x / row_blocks;
   const uint32_t tile = blockIdx.x % row_blocks * kStreamWarps + warp_id();
   begin_kernel();
-  if (tile >= plan.tiles) return;
+  if (tile >= to.tiles) return;
+  if (deferred != nullptr && blockIdx.x == 0 && threadIdx.x == 0) *deferred = 0;
   Quarters values;
-  const double temperature = task.options[kTemperature].get(row);
   LogitRow(task, row).load_tile(values, tile);
-  const int64_t index = row * plan.tiles + tile;
-  summarise(task, values, temperature > 0 ? temperature : 1, plan.summaries[index],
-            plan.maxima + index * kTileGroups);
+  // A summary depends on neither top-p nor min-p.
+  const RowOptions options =
+      task.options_of({task.options[kTemperature].get(row), task.options[kTopK].get(row), 1, 0});
+  const int64_t index = row * to.tiles + tile;
+  summarise(task, values, options.temperature, options.top_k > 0, to.summaries[index],
+            to.maxima + index * kTileGroups);
 }
 
-__global__ void __launch_bounds__(kSampleThreads, 2)
-    decide_kernel(const __grid_constant__ SampleTask task,
-                  const __grid_constant__ SamplePlan plan) {
+/// Finishes a row that needs no search, and passes any other to `finish_broad`.
+template <bool kMayMask, class F>
+__device__ __forceinline__ void decide(const SampleTask& task, const SamplePlan& plan,
+                                       F finish_broad) {
   __shared__ Request request;
   __shared__ Shortlist shortlist;
   // The options were ready before the summary kernel let this one start.
-  const int64_t sample = Cluster::index(), row_index = task.row_of(sample);
-  request.read(task, sample, max<int64_t>(row_index, 0));
+  const int64_t sample = Cluster::index(), row = task.row_of(sample);
+  request.read(task, sample, max<int64_t>(row, 0));
   begin_kernel();
-  if (row_index < 0) return store_no_token(task, sample);
-  const LogitRow row(task, row_index);
-  const TileSummary* summaries = advanced(plan.summaries, row_index * plan.tiles);
-  Verdict* verdict = plan.verdicts ? plan.verdicts + sample : nullptr;
-  LongRow sampler{
-      {task, row, summaries, request, shortlist, verdict, sample, range_of(summaries, plan.tiles)},
-      plan};
+  if (row < 0) return store_no_token(task, sample);
+  const LogitRow logits(task, row, kMayMask);
+  const TileSummary* summaries = advanced(plan.summaries, row * plan.tiles);
+  LongRow sampler{{task, logits, summaries, request, shortlist, plan.verdict_of(sample), sample,
+                   range_of(summaries, plan.tiles)},
+                  plan};
   if (sampler.weigh_tiles()) return;
-  const uint32_t* maxima = advanced(plan.maxima, row_index * plan.tiles * kTileGroups);
-  if (sampler.finish_from_peak(maxima) || sampler.finish_by_search()) return;
-  // A large top-k has been applied, and top-p is left. A loop would cost other rows registers.
-  if (!plan.retries || !sampler.finish_from_peak(maxima)) sampler.finish_by_search();
+  if (sampler.options.top_k == 1) return sampler.finish_greedy();
+  if (!sampler.finish_from_peak(plan.maxima_of(row))) finish_broad(sampler, row);
+}
+
+template <bool kMayMask>
+__global__ void __launch_bounds__(kSampleThreads, 2)
+    decide_kernel(const __grid_constant__ SampleTask task,
+                  const __grid_constant__ SamplePlan plan) {
+  decide<kMayMask>(task, plan, [&](LongRow& sampler, int64_t row) __attribute__((always_inline)) {
+    if (sampler.finish_by_search()) return;
+    // A large top-k has been applied, and top-p is left. A loop would cost other rows registers.
+    if (!plan.retries || !sampler.finish_from_peak(plan.maxima_of(row))) sampler.finish_by_search();
+  });
+}
+
+__global__ void __launch_bounds__(kSampleThreads, 2)
+    defer_kernel(const __grid_constant__ SampleTask task, const __grid_constant__ SamplePlan plan,
+                 Deferral deferral) {
+  decide<true>(task, plan, [&](const LongRow& sampler, int64_t row) {
+    deferral.add(sampler, row, *reinterpret_cast<GuessHistogram*>(shared_memory()));
+  });
+}
+
+__global__ void __launch_bounds__(32 * kStreamWarps, kSurveyBlocksPerSm)
+    survey_kernel(Deferral deferral) {
+  begin_kernel();
+  const uint32_t count = *deferral.count * deferral.tiles;
+#pragma unroll 1
+  for (uint32_t i = warp_id() * gridDim.x + blockIdx.x; i < count; i += kStreamWarps * gridDim.x) {
+    deferral.survey(i / deferral.tiles, i % deferral.tiles);
+  }
+}
+
+__global__ void __launch_bounds__(kSampleThreads, 2)
+    resume_kernel(const __grid_constant__ SampleTask task, const __grid_constant__ SamplePlan plan,
+                  Deferral deferral) {
+  __shared__ Request request;
+  __shared__ Shortlist shortlist;
+  begin_kernel();
+  const uint32_t slot = Cluster::index();
+  if (slot >= *deferral.count) return;
+  const DeferredRow row = deferral.rows[slot];
+  if (threadIdx.x == 0) request.fraction = row.fraction;
+  const LogitRow logits(task, row.row);
+  LongRow sampler{
+      {task, logits, plan.summaries + row.row * plan.tiles, request, shortlist,
+       plan.verdict_of(row.sample), row.sample, row.values, row.options, row.weigher, row.total},
+      plan};
+  if (deferral.finish(slot, row, sampler, reinterpret_cast<float*>(shared_memory()))) return;
+#pragma unroll 1
+  while (!sampler.finish_by_search()) {
+  }
 }
 
 __global__ void __launch_bounds__(32 * kStreamWarps)
-    write_kernel(const __grid_constant__ SampleTask task, SamplePlan plan, uint32_t row_blocks) {
+    write_kernel(const __grid_constant__ SampleTask task, Summarised plan, uint32_t row_blocks) {
   // The last rows go first, since they are likeliest to be in the cache still.
   const int64_t row = task.in.count - 1 - blockIdx.x / row_blocks;
   const uint32_t tile = blockIdx.x % row_blocks * kStreamWarps + warp_id();
@@ -57,33 +111,58 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
   write_tile(task, row, tile, greatest, Verdict{plan.verdicts[row]});
 }
 
-/// Blocks for each sample: the fewest that give each warp as few tiles as can be, with all rows
-/// running at once. If those cannot, two still keep a broad row from running on long after the
-/// others.
-int blocks_for(Context& context, const SampleTask& task, const SamplePlan& plan) {
-  const Grid grid{0, kSampleThreads, sizeof(SearchMemory)};
-  const auto at_once = [&](int blocks) {
-    return clusters_at_once<decide_kernel>(context, grid, blocks);
-  };
+/// False if the options are numbers that let the summaries or a peak settle every row.
+bool may_have_broad_rows(const SampleTask& task, const SamplePlan& plan) {
   const Option<double>& top_k = task.options[kTopK];
   const bool is_peak = top_k.number >= 1 && top_k.number < plan.peak.group_room;
   const auto is = [&](RowOption option, double number) {
     return !task.options[option].data && task.options[option].number == number;
   };
-  if (is_peak || (is(kTopK, 0) && is(kTopP, 1) && is(kMinP, 0))) return 1;
+  const bool keeps_all = is(kTopK, 0) && is(kTopP, 1) && is(kMinP, 0);
+  return !is_peak && !keeps_all && !is(kTemperature, 0);
+}
+
+/// Blocks for each sample: the fewest that give each warp as few tiles as can be, with all rows
+/// running at once in `percent` of the multiprocessors.
+template <auto kKernel>
+int blocks_for(Context& context, const SampleTask& task, const SamplePlan& plan, int percent) {
+  const Grid grid{0, kSampleThreads, sizeof(SearchMemory)};
+  const auto at_once = [&](int blocks) { return clusters_at_once<kKernel>(context, grid, blocks); };
   if (const int chosen = min<int64_t>(tuning::sample_blocks, kMaxClusterBlocks); chosen > 0)
     return at_once(chosen) > 0 ? chosen : 1;
   const uint32_t one_each = ceil_div(plan.tiles, kSampleThreads / 32);
-  const int64_t room = context.multiprocessors() * kSampleBlocksPercent / 100 / task.count;
+  const int64_t room = context.multiprocessors() * percent / 100 / task.count;
   uint32_t blocks = min<int64_t>(min<int64_t>(one_each, kMaxClusterBlocks), room);
-  if (blocks < 2) return one_each > 1 && task.count <= 4 * at_once(2) ? 2 : 1;
+  if (blocks < 2) return percent > 100 && one_each > 1 && task.count <= 2 * at_once(2) ? 2 : 1;
   while (blocks > 1 && at_once(blocks) < task.count) --blocks;
   return ceil_div(one_each, ceil_div(one_each, blocks));
 }
 
-}  // namespace
+/// A model that was compiled with too small a workspace for this does without.
+Deferral take_deferral(Context& context, const SampleTask& task, const SamplePlan& plan) {
+  static_assert(tuning::sample_deferred_row_bytes == sizeof(DeferredRow));
+  static_assert(tuning::sample_deferred_tile_bytes == sizeof(TileSurvey));
+  static_assert(tuning::sample_most_listed * sizeof(float) <= sizeof(SearchMemory));
+  const int64_t rows = task.count, tiles = plan.tiles;
+  const int64_t capacity = min(tiles * tuning::sample_listed_per_tile, tuning::sample_most_listed);
+  const int64_t bytes =
+      rows * (sizeof(DeferredRow) + tiles * sizeof(TileSurvey) + capacity * sizeof(float)) + 16;
+  const bool suits = rows * tiles >= tuning::sample_defer_min_tiles * context.multiprocessors() &&
+                     rows <= task.in.count && !context.is_short_of(bytes + 128);
+  if (!suits || !may_have_broad_rows(task, plan) || !is_on("sample-defer")) return {};
+  DeferredRow* deferred = reinterpret_cast<DeferredRow*>(context.take(bytes));
+  TileSurvey* surveys = reinterpret_cast<TileSurvey*>(deferred + rows);
+  float* lists = reinterpret_cast<float*>(surveys + rows * tiles);
+  return {reinterpret_cast<uint32_t*>(lists + rows * capacity),
+          deferred,
+          surveys,
+          lists,
+          plan.tiles,
+          uint32_t(capacity)};
+}
 
-void sample_long_rows(Context& context, const SampleTask& task) {
+/// The launches that end in tokens or in verdicts.
+Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verdicts) {
   static_assert(tuning::sample_tile == kLogitTile && tuning::sample_row_bytes == sizeof(Verdict));
   static_assert(tuning::sample_tile_bytes == sizeof(TileSummary) + kTileGroups * sizeof(uint32_t));
   trace("summarised");
@@ -96,18 +175,48 @@ void sample_long_rows(Context& context, const SampleTask& task) {
   plan.peak = {groups <= kSelectMaxKeys ? group_room : 0, 4 * group_room};
   plan.summaries = context.take<TileSummary>(task.in.count * plan.tiles);
   plan.maxima = context.take<uint32_t>(task.in.count * groups);
-  plan.verdicts = context.take<Verdict>(task.probabilities ? task.count : 0);
+  plan.verdicts = context.take<Verdict>(wants_verdicts ? task.count : 0);
+  const Deferral deferral = take_deferral(context, task, plan);
 
   const uint32_t reading = ceil_div(plan.tiles, kStreamWarps);
-  launch<summary_kernel>(context, {task.in.count * reading, 32 * kStreamWarps}, task, plan,
-                         reading);
+  launch<summary_kernel>(context, {task.in.count * reading, 32 * kStreamWarps}, task,
+                         Summarised{plan}, reading, deferral.count);
   const int64_t bytes = max<int64_t>(Peak::bytes(plan.peak, groups), sizeof(SearchMemory));
-  const int blocks = blocks_for(context, task, plan);
-  launch<decide_kernel>(context, {task.count * blocks, kSampleThreads, bytes, true, blocks}, task,
-                        plan);
+  const auto clusters = [&](int blocks) {
+    return Grid{task.count * blocks, kSampleThreads, bytes, true, blocks};
+  };
+  if (deferral.count == nullptr) {
+    const int blocks =
+        may_have_broad_rows(task, plan)
+            ? blocks_for<decide_kernel<true>>(context, task, plan, kSampleBlocksPercent)
+            : 1;
+    task.bitmask || !is_on("x")
+        ? launch<decide_kernel<true>>(context, clusters(blocks), task, plan)
+        : launch<decide_kernel<false>>(context, clusters(blocks), task, plan);
+    return plan;
+  }
+  trace("deferred");
+  launch<defer_kernel>(context, clusters(1), task, plan, deferral);
+  launch<survey_kernel>(
+      context, {kSurveyBlocksPerSm * context.multiprocessors(), 32 * kStreamWarps}, deferral);
+  launch<resume_kernel>(context, clusters(blocks_for<resume_kernel>(context, task, plan, 100)),
+                        task, plan, deferral);
+  return plan;
+}
+
+}  // namespace
+
+Summarised judge_rows(Context& context, const SampleTask& task) {
+  SampleTask by_row = task;
+  by_row.count = task.in.count, by_row.rows = {};
+  return decide_rows(context, by_row, true);
+}
+
+void sample_long_rows(Context& context, const SampleTask& task) {
+  const Summarised rows = decide_rows(context, task, task.probabilities != nullptr);
   if (task.probabilities == nullptr) return;
   const uint32_t writing = ceil_div(task.in.length, kLogitTile * kStreamWarps);
-  launch<write_kernel>(context, {task.count * writing, 32 * kStreamWarps}, task, plan, writing);
+  launch<write_kernel>(context, {task.count * writing, 32 * kStreamWarps}, task, rows, writing);
 }
 
 }  // namespace thrust_contrib::cuda

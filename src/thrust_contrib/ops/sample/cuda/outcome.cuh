@@ -76,13 +76,14 @@ class Outcome {
     return verdict_ != nullptr ? tally.ties < kept_.cut.ties : kept_.weight(tally) <= target_;
   }
 
+  __device__ __forceinline__ void add(Tally& tally, float value) const {
+    kept_.add(tally, value, weigher_(value));
+  }
+
   /// Over the `count` values `value(i)`.
   template <class Value>
   __device__ __forceinline__ auto tally(uint32_t count, Value value) const {
-    return RunningTally(count, [this, value](Tally& tally, uint32_t i) {
-      const float x = value(i);
-      kept_.add(tally, x, weigher_(x));
-    });
+    return RunningTally(count, [this, value](Tally& tally, uint32_t i) { add(tally, value(i)); });
   }
 
   /// Stores `position(i)` of what is sought, if `running` holds it. `start` is what comes before.
@@ -101,21 +102,24 @@ class Outcome {
         });
   }
 
-  /// For a row that keeps all, from a running tally of its tiles. Only the token's tile is read.
+  /// From a running tally of the row's tiles. Only the tile that has what is sought is read.
   template <class Running>
   __device__ __forceinline__ void store_by_tiles(const Running& tiles, const LogitRow& row) {
-    if (verdict_ != nullptr || tiles.total().weight == 0) return;
-    __shared__ uint32_t first;
-    __shared__ uint64_t before;
+    if (is_settled_ || kept_.weight(tiles.total()) == 0) return;
+    __shared__ uint32_t first, ties_before;
+    __shared__ uint64_t weight_before;
     tiles.locate(
-        {}, [&](const Tally& tally) { return tally.weight <= target_; },
-        [&](uint32_t tile, Tally earlier) { first = tile * kLogitTile, before = earlier.weight; });
+        {}, [&](const Tally& tally) { return is_short(tally); },
+        [&](uint32_t tile, Tally before) {
+          first = tile * kLogitTile, weight_before = before.weight, ties_before = before.ties;
+        });
     __syncthreads();
     const auto running =
         tally(min(+kLogitTile, task_.active - first), [&](uint32_t i) { return row[first + i]; });
-    // A tile's own sum may exceed that of its weights. The excess goes to its last token.
-    target_ = min(target_ - before, running.total().weight - 1);
-    store(running, {}, [&](uint32_t i) { return first + i; });
+    // A summary's sum may exceed that of its tile's weights. The excess goes to the last token.
+    const Tally before{weight_before, ties_before};
+    target_ = min(target_, kept_.weight(before + running.total()) - 1);
+    store(running, before, [&](uint32_t i) { return first + i; });
   }
 
  private:

@@ -39,8 +39,12 @@ struct KeysInGroups {
 #pragma unroll 1
     for (uint32_t first = threadIdx.x; 4 * first < count; first += 4 * blockDim.x) {
       Quarters values;
-      row.load(values,
-               [&](int i) { return position(min(4 * (first + i * blockDim.x), count - 4)); });
+      uint32_t offsets[4];
+      for (int i = 0; i < 4; ++i) {
+        offsets[i] =
+            groups[min(4 * (first + i * blockDim.x), count - 4) / kSampleGroup] * kSampleGroup;
+      }
+      row.load(values, 4 * first % kSampleGroup, [&](int i) { return offsets[i]; });
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
         if (4 * (first + i * blockDim.x) >= count) break;
@@ -67,22 +71,24 @@ class Peak {
         positions_(groups_ + plan.group_room),
         values_(reinterpret_cast<float*>(positions_ + plan.room)) {}
 
-  /// Lists the `k` greatest values and perhaps a few more. If `k` is 0, lists all from `floor` up,
-  /// or none if they are too many. Returns how many. Is a barrier.
+  /// Lists the `k` greatest values from `floor` up, and perhaps a few more. If `k` is 0, lists all
+  /// from there, or none if they are too many. Returns how many. Is a barrier.
   __device__ __forceinline__ uint32_t list(const LogitRow& row, const uint32_t* maxima, uint32_t k,
                                            float floor) {
     const GroupKeys keys{reinterpret_cast<const Vec4<uint32_t>*>(maxima),
                          row.tiles() * kTileGroups};
     BlockSelect<uint32_t> select{histogram_, reinterpret_cast<uint8_t*>(values_ + plan_.room)};
-    select.high = key_of(floor);
     if (k > 0) {
       histogram_.own() = {};
       select.measure(keys, k);
     }
-    const uint32_t groups = select.select(keys, k, plan_.group_room, k == 0, groups_);
+    const bool is_floored = key_of(floor) < select.high && floor > -INFINITY;
+    if (is_floored || k == 0) select.high = key_of(floor);
+    const uint32_t groups = select.select(keys, k, plan_.group_room, is_floored || k == 0, groups_);
     if (groups == 0) return 0;
     const KeysInGroups candidates{row, groups_, groups * kSampleGroup};
-    const uint32_t count = select.select(candidates, k, plan_.room, groups >= k, positions_);
+    const uint32_t count =
+        select.select(candidates, k, plan_.room, is_floored || groups >= k, positions_);
 #pragma unroll 1
     for (uint32_t i = threadIdx.x; i < count; i += blockDim.x) {
       positions_[i] = candidates.position(positions_[i]);

@@ -5,21 +5,37 @@
 #include "thrust_contrib/ops/sample/cuda/find_cut.cuh"
 #include "thrust_contrib/ops/sample/cuda/peak.cuh"
 #include "thrust_contrib/ops/sample/cuda/row_sampler.cuh"
+#include "thrust_contrib/ops/sample/cuda/tiers.h"
 
 namespace thrust_contrib::cuda {
 
-struct SamplePlan {
-  uint32_t tiles, capacity;
+struct SamplePlan : Summarised {
+  uint32_t capacity;
   PeakPlan peak;
-  TileSummary* summaries;  ///< [rows, tiles]
-  uint32_t* maxima;        ///< [rows, groups]
-  Verdict* verdicts;       ///< [rows], or null when tokens are wanted.
   bool retries;
 };
 
 /// Every block of the sample's cluster makes the same calls, and gets the same answers.
 struct LongRow : RowSampler {
   const SamplePlan& plan;
+
+  /// A top-k of one keeps the first greatest value, and the summaries say which tile has it.
+  __device__ __forceinline__ void finish_greedy() const {
+    static_assert(kLogitTile == kSampleThreads);
+    __shared__ uint32_t first_tile, position;
+    __shared__ float greatest;
+    if (Cluster::rank() > 0) return;
+    if (threadIdx.x == 0) first_tile = position = ~0u, greatest = values.high;
+    __syncthreads();
+#pragma unroll 1
+    for (uint32_t tile = threadIdx.x; tile < plan.tiles; tile += blockDim.x) {
+      if (summaries[tile].greatest == values.high) atomicMin(&first_tile, tile);
+    }
+    __syncthreads();
+    const uint32_t own = first_tile * kLogitTile + threadIdx.x;
+    if (row[own] == values.high) atomicMin(&position, own);
+    finish({values.high, 1}, &greatest, 1, [&](uint32_t) { return position; });
+  }
 
   /// Lists the row's greatest values. If the cut is among them, finishes the sample and returns
   /// true.
@@ -30,7 +46,8 @@ struct LongRow : RowSampler {
 
     // 1. Choose the least value to list. All that can be kept reach `sure`, but under top-p alone
     //    that is most of the row. So top-p bets on a higher floor, and may miss.
-    const float sure = after_min_p().floor();
+    //    A top-k only leaves out minus infinity, since a mask may leave fewer than k others.
+    const float sure = options.top_k > 0 ? -FLT_MAX : after_min_p().floor();
     const float droppable = (1 - options.top_p) * total;
     const float likely = weigher.value_near(droppable * kPeakShare);
     const bool may_miss = options.top_k == 0 && options.top_p < 1 && likely > sure;
@@ -60,10 +77,10 @@ struct LongRow : RowSampler {
 
     // 1. Find the cut. That also tallies what is kept in each warp's span of the row.
     const SharedRow shared{row, summaries, ceil_div(plan.tiles, Cluster::size() * warp_count())};
-    SearchMemory& memory = *reinterpret_cast<SearchMemory*>(shared_memory());
     Gathered<Tally> parts;
-    CutFinder finder(shared, sums, memory, shortlist, plan.capacity, weigher);
-    const Cut cut = finder.find(options, values, total, parts);
+    CutFinder finder(shared, sums, *reinterpret_cast<SearchMemory*>(shared_memory()), shortlist,
+                     plan.capacity, weigher);
+    const Cut cut = finder.find(options, range_of_cut(), total, parts);
     if (finder.has_left_top_p()) {
       // From here on the top k stand for the row.
       total = Kept(weigher, cut).weight(parts.total());

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "thrust_contrib/cuda/warp.cuh"
-#include "thrust_contrib/ops/sample/cuda/tuning.h"
-#include "thrust_contrib/ops/sample/cut.h"
-#include "thrust_contrib/ops/sample/summary.h"
+#include "thrust_contrib/ops/sample/cuda/tiers.h"
 
 namespace thrust_contrib::cuda {
 
@@ -13,55 +11,69 @@ using Four = Pack<float, 4>;
 /// A lane's part of a tile: four values from each quarter.
 using Quarters = Four[4];
 
-inline constexpr uint32_t kTileGroups = kLogitTile / kSampleGroup;
-
-/// Keys ascend as values descend. NaN counts as minus infinity.
-__device__ __forceinline__ uint32_t key_of(float value) {
-  return 0x7fffffffu - rung_of(fmaxf(value, -INFINITY));
-}
-__device__ __forceinline__ float value_of(uint32_t key) {
-  return value_at(0x7fffffffu - min(key, key_of(-INFINITY)));
-}
-
-/// Positions from the active size on read as NaN.
+/// Positions from the active size on read as NaN, and those that a bitmask forbids as minus
+/// infinity.
 class LogitRow {
  public:
-  __device__ LogitRow(const SampleTask& task, int64_t row)
-      : task_(task),
-        data_(advanced(static_cast<const char*>(task.in.data),
-                       row * task.in.pitch * task.in.type.bytes)) {}
+  __device__ LogitRow(const SampleTask& task, int64_t row, bool may_mask = true)
+      : data_(advanced(static_cast<const char*>(task.in.data),
+                       row * task.in.pitch * task.in.type.bytes)),
+        bitmask_(may_mask ? task.bitmask : nullptr),
+        first_word_(row * ceil_div(task.in.length, 32)),
+        length_(task.active),
+        type_(task.in.type) {}
 
-  __device__ uint32_t tiles() const { return ceil_div(task_.active, kLogitTile); }
+  __device__ uint32_t length() const { return length_; }
+  __device__ uint32_t tiles() const { return ceil_div(length_, kLogitTile); }
 
   __device__ float operator[](uint32_t position) const {
-    if (position >= task_.active) return NAN;
-    return with_logit(task_.in.type, [&]<class T>(T) {
-      return float(reinterpret_cast<const T*>(data_)[position]);
-    });
+    if (position >= length_) return NAN;
+    const bool is_allowed = !bitmask_ || bitmask_[first_word_ + position / 32] >> position % 32 & 1;
+    const float value = with_logit(
+        type_, [&]<class T>(T) { return float(reinterpret_cast<const T*>(data_)[position]); });
+    return is_allowed ? value : -INFINITY;
   }
 
-  /// Loads four values from each `start(i)`. Those are multiples of four, and do not descend.
-  template <class Start>
-  __device__ __forceinline__ void load(Quarters& values, Start start) const {
-    with_logit(task_.in.type, [&]<class T>(T) {
-      const T* data = reinterpret_cast<const T*>(data_);
-      Pack<T, 4> stored[4];
-      if (reinterpret_cast<uintptr_t>(data) % sizeof(stored[0]) == 0 &&
-          start(3) + 4 <= task_.active) {
+  /// Loads four values from each `first + offset(i)`. `first` is a multiple of four. The offsets
+  /// are multiples of 32, and do not descend.
+  template <class Offset>
+  __device__ __forceinline__ void load(Quarters& values, uint32_t first, Offset offset) const {
+    const int32_t left = length_ - first;
+    const auto exists = [&](int i, int j) { return int32_t(offset(i)) + j < left; };
+    uint32_t allowed[4];
+    if (bitmask_) {
+      const uint32_t* words = advanced(bitmask_, first_word_ + first / 32);
 #pragma unroll
-        for (int i = 0; i < 4; ++i)
-          stored[i] = *reinterpret_cast<const Pack<T, 4>*>(data + start(i));
+      for (int i = 0; i < 4; ++i) allowed[i] = exists(i, 0) ? words[offset(i) / 32] : 0;
+    }
+    with_logit(type_, [&]<class T>(T) {
+      const T* data = advanced(reinterpret_cast<const T*>(data_), first);
+      Pack<T, 4> stored[4];
+      if (reinterpret_cast<uintptr_t>(data) % sizeof(stored[0]) == 0 && exists(3, 3)) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          stored[i] = *reinterpret_cast<const Pack<T, 4>*>(data + offset(i));
+        }
       } else {
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
-          const T* first = data + start(i);
-          const int32_t left = task_.active - start(i);
-          for (int j = 0; j < 4; ++j) stored[i].at[j] = j < left ? first[j] : T(NAN);
+          for (int j = 0; j < 4; ++j) {
+            stored[i].at[j] = exists(i, j) ? (data + offset(i))[j] : T(NAN);
+          }
         }
       }
 #pragma unroll
       for (int i = 0; i < 16; ++i) values[i / 4].at[i % 4] = stored[i / 4].at[i % 4];
     });
+    if (!bitmask_) return;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const uint32_t missing = ~0u << min(max(left - int32_t(offset(i)), 0), 4);
+      const uint32_t untouched = allowed[i] >> first % 32 | missing;
+      for (int j = 0; j < 4; ++j) {
+        if ((untouched & 1 << j) == 0) values[i].at[j] = -INFINITY;
+      }
+    }
   }
 
   __device__ static uint32_t start_in(uint32_t tile, int quarter) {
@@ -70,19 +82,23 @@ class LogitRow {
 
   /// By a whole warp.
   __device__ __forceinline__ void load_tile(Quarters& values, uint32_t tile) const {
-    load(values, [&](int i) { return start_in(tile, i); });
+    load(values, start_in(tile, 0), [](int i) { return i * (kLogitTile / 4); });
   }
 
   /// Into the first-level cache, by a whole warp.
   __device__ void prefetch_tile(uint32_t tile) const {
-    const uint32_t position =
-        min(tile * kLogitTile + kLogitTile / 32 * lane_id(), task_.active - 1);
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(data_ + position * task_.in.type.bytes));
+    const uint32_t position = min(tile * kLogitTile + kLogitTile / 32 * lane_id(), length_ - 1);
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(data_ + position * type_.bytes));
+    if (bitmask_)
+      asm volatile("prefetch.global.L1 [%0];" ::"l"(bitmask_ + first_word_ + position / 32));
   }
 
  private:
-  const SampleTask& task_;
   const char* data_;
+  const uint32_t* bitmask_;  ///< Of all the rows, so that it stays one of the kernel's constants.
+  int64_t first_word_;
+  uint32_t length_;
+  DType type_;
 };
 
 template <class F>
@@ -92,8 +108,9 @@ __device__ __forceinline__ void for_each_value(const Quarters& values, F f) {
 }
 
 /// A warp stores its tile's summary, and unless `groups` is null the key of each group's greatest.
+/// A top-k never asks for the row's total, so then the weights are left out.
 __device__ __forceinline__ void summarise(const SampleTask& task, const Quarters& values,
-                                          float temperature, TileSummary& summary,
+                                          float temperature, bool has_top_k, TileSummary& summary,
                                           uint32_t* groups) {
   float tops[4], least = INFINITY;
   for (int i = 0; i < 4; ++i) {
@@ -113,26 +130,22 @@ __device__ __forceinline__ void summarise(const SampleTask& task, const Quarters
   if (groups != nullptr && (lane_id() & 4) == 0) groups[lane_id() % 4 * 4 + lane_id() / 8] = key;
 
   const float greatest = value_of(warp_min(key));
+  least = value_of(warp_max(key_of(least)));
+  if (has_top_k) {
+    if (lane_id() == 0) summary = {greatest, least, 0, 0};
+    return;
+  }
   const Weigher weigher(greatest, temperature, task.from_probs, task.active);
-  weigher.with_function([&](auto weigh) {
+  weigher.with_function_for_sums([&](auto weigh) {
     const auto column = [&](int j) {
       return sum_of_four(weigh(values[0].at[j]), weigh(values[1].at[j]), weigh(values[2].at[j]),
                          weigh(values[3].at[j]));
     };
     float sum = sum_of_four(column(0), column(1), column(2), column(3));
     for (int half = 16; half > 0; half /= 2) sum += __shfl_xor_sync(kAllLanes, sum, half);
-    least = value_of(warp_max(key_of(least)));
     if (lane_id() == 0) summary = {greatest, least, sum, weigh(greatest)};
   });
 }
-
-/// All that writing a row's probabilities needs to know.
-struct alignas(16) Verdict {
-  Weigher weigher;
-  float cut;          ///< Greater values are kept,
-  uint32_t last_tie;  ///< and equal ones up to this position.
-  uint64_t total;
-};
 
 /// A warp writes a tile of probabilities. It reads no logits if `greatest` says that none is kept.
 __device__ __forceinline__ void write_tile(const SampleTask& task, int64_t row, uint32_t tile,
@@ -145,8 +158,7 @@ __device__ __forceinline__ void write_tile(const SampleTask& task, int64_t row, 
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
         float& value = values[i / 4].at[i % 4];
-        const bool takes_ties = LogitRow::start_in(tile, i / 4) + i % 4 <= verdict.last_tie;
-        const bool is_kept = value > verdict.cut || (value == verdict.cut && takes_ties);
+        const bool is_kept = verdict.keeps(value, LogitRow::start_in(tile, i / 4) + i % 4);
         value = is_kept ? normalise(weigh(value)) : 0;
       }
     });

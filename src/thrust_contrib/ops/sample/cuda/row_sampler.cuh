@@ -57,9 +57,15 @@ struct RowSampler {
   Verdict* verdict;
   int64_t sample;
   Range values;
-  RowOptions options{request.given, task.active};
+  RowOptions options = task.options_of(request.given);
   Weigher weigher{values.high, options.temperature, task.from_probs, task.active};
   uint64_t total = 0;  ///< The row's weight, unless a top-k is still to be applied.
+
+  /// The values among which the next cut lies, if there is one.
+  __device__ Range range_of_cut() const {
+    const float floor = options.top_k > 0 ? weigher.floor() : weigher.bound(Weigher::kLeastWhole);
+    return {fminf(fmaxf(floor, values.low), values.high), values.high};
+  }
 
   __device__ Weigher after_min_p() const {
     Weigher result = weigher;

@@ -24,8 +24,10 @@ __global__ void __launch_bounds__(kSampleThreads)
     list[LogitRow::start_in(warp_id(), i / 4) + i % 4] = values[i / 4].at[i % 4];
   }
   __syncthreads();
-  const float temperature = RowOptions(request.given, task.active).temperature;
-  if (warp_id() < row.tiles()) summarise(task, values, temperature, summaries[warp_id()], nullptr);
+  if (warp_id() < row.tiles()) {
+    const RowOptions options = task.options_of(request.given);
+    summarise(task, values, options.temperature, options.top_k > 0, summaries[warp_id()], nullptr);
+  }
   __syncthreads();
 
   RowSampler sampler{task,      row,

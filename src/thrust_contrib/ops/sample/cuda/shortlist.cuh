@@ -40,9 +40,6 @@ class Shortlist {
  private:
   /// The most values that are compared with each other, each by `kSharers` threads.
   static constexpr uint32_t kFew = 64, kSharers = 8;
-  /// Shared memory adds only 32 bits at a time, so a measure is added in two parts.
-  static constexpr int kLowBits = 20;
-  static_assert(kListItems * kSampleThreads <= 1 << (32 - kLowBits));
 
   template <class Measure>
   __device__ __forceinline__ Cut search(const float* values, uint32_t count, Range range,
@@ -92,8 +89,9 @@ class Shortlist {
       if (!range.holds(values[i])) continue;
       const uint64_t own = measure(values[i]);
       uint2& sum = sums_[bins(values[i])];
-      atomicAdd(&sum.x, own % (1 << kLowBits));
-      if (own >> kLowBits != 0) atomicAdd(&sum.y, own >> kLowBits);
+      // Shared memory adds only 32 bits at a time. The lower half's carry goes to the upper.
+      const uint32_t upper = (atomicAdd(&sum.x, uint32_t(own)) + own) >> 32;
+      if (upper != 0) atomicAdd(&sum.y, upper);
     }
     if (threadIdx.x == 0) found_ = 0, first_ = ~0u, last_ = 0;
     uint64_t through = 0;
@@ -102,7 +100,7 @@ class Shortlist {
       __syncthreads();
       const uint32_t bin = first + threadIdx.x;
       const uint2 sum = bin < kSampleThreads ? sums_[bin] : uint2{};
-      const uint64_t own = (uint64_t{sum.y} << kLowBits) + sum.x;
+      const uint64_t own = uint64_t{sum.y} << 32 | sum.x;
       const Prefix<uint64_t> prefix = block_prefix<true>(own);
       const uint64_t before = through + prefix.before;
       if (before < target && target <= before + own) bin_ = bin, before_ = before;

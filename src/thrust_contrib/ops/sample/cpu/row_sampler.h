@@ -1,4 +1,6 @@
-// Sampling: one thread takes a row, in tiles whose greatest values say which can be skipped.
+// One thread finds what a row keeps, in tiles whose greatest values say which can be skipped.
+#pragma once
+
 #include <algorithm>
 #include <utility>
 
@@ -9,10 +11,9 @@
 #include "thrust_contrib/ops/sample/summary.h"
 
 namespace thrust_contrib::cpu {
-namespace {
 
 /// A selection's histogram has at most 2^this bins, which stay in the first-level cache.
-constexpr int kMaxBinBits = 11;
+inline constexpr int kMaxBinBits = 11;
 
 /// The cut at which the values' measures first add up to `target`, or none if they never do. Each
 /// round keeps only the bin where that happens, and so overwrites `values`.
@@ -54,7 +55,7 @@ class RowSampler {
   RowSampler(Context& context, const SampleTask& task)
       : task_(task),
         tiles_(ceil_div(task.active, kLogitTile)),
-        widened_(context.take<float>(task.in.type == kFloat32 ? 0 : task.active)),
+        widened_(context.take<float>(task.in.type == kFloat32 && !task.bitmask ? 0 : task.active)),
         candidates_(context.take<float>(task.active)),
         maxima_(context.take<float>(tiles_)),
         before_(context.take<Tally>(tiles_ + 1)) {}
@@ -63,9 +64,7 @@ class RowSampler {
   void prepare(int64_t row) {
     if (std::exchange(row_, row) == row) return;
     const float greatest = read_row();
-    double given[kRowOptions];
-    for (int i = 0; i < kRowOptions; ++i) given[i] = task_.options[i].get(row);
-    const RowOptions options(given, task_.active);
+    const RowOptions options = task_.options_of(row);
     weigher_ = Weigher(greatest, options.temperature, task_.from_probs, task_.active);
     Cut cut;
     if (weigher_.has_weight() && options.top_k > 0) cut = cut_at_k(options.top_k);
@@ -118,9 +117,50 @@ class RowSampler {
     std::fill(out + task_.active, out + task_.in.length, 0.0f);
   }
 
+  Verdict verdict() const {
+    Verdict verdict{weigher_, kept_.cut.value, ~0u, total()};
+    if (kept_.cut.ties == 0 || kept_.cut.ties >= before_[tiles_].ties) return verdict;
+    const auto is_short = [&](const Tally& tally) { return tally.ties < kept_.cut.ties; };
+    const size_t tile = std::partition_point(before_, before_ + tiles_, is_short) - before_ - 1;
+    for (size_t i = tile * kLogitTile, ties = before_[tile].ties; ties < kept_.cut.ties; ++i) {
+      ties += values_[i] == verdict.cut, verdict.last_tie = i;
+    }
+    return verdict;
+  }
+
+  /// As floats, under the bitmask.
+  const float* values() const { return values_; }
+
+  /// Calls `f(begin, end)` for each tile that has a value from `floor` up.
+  template <class F>
+  void visit_tiles(float floor, F f) const {
+    for (size_t tile = 0; tile < tiles_; ++tile) {
+      if (maxima_[tile] >= floor) f(tile * kLogitTile, end_of(tile));
+    }
+  }
+
+  /// At least k values reach the k-th greatest of the tiles' maxima.
+  float floor_of_top(uint32_t k) {
+    std::copy_n(maxima_, tiles_, candidates_);
+    return find_cut(candidates_, tiles_, k, one).value;
+  }
+
  private:
+  static constexpr auto one = [](float) { return uint64_t{1}; };
+
   size_t end_of(size_t tile) const { return min<size_t>((tile + 1) * kLogitTile, task_.active); }
   uint64_t total() const { return kept_.weight(before_[tiles_]); }
+
+  void mask_tile(const float* from, size_t tile) {
+    const uint32_t* words = task_.bitmask_of(row_);
+    for (size_t first = tile * kLogitTile; first < end_of(tile); first += 32) {
+      const uint32_t word = words[first / 32], size = min<size_t>(32, task_.active - first);
+      for (uint32_t i = 0; i < size; ++i) {
+        const float value = from[first + i];
+        widened_[first + i] = word >> i & 1 ? value : -INFINITY;
+      }
+    }
+  }
 
   /// Returns the greatest value.
   float read_row() {
@@ -130,8 +170,11 @@ class RowSampler {
       widen(task_.in.data, task_.in.type, row_ * task_.in.pitch, task_.active, widened_);
       values_ = widened_;
     }
+    const float* const given = values_;
+    if (task_.bitmask) values_ = widened_;
     float greatest = -INFINITY;
     for (size_t tile = 0; tile < tiles_; ++tile) {
+      if (task_.bitmask) mask_tile(given, tile);
       // Compilers vectorise a maximum of integers, but not one of floats.
       int32_t high = rung_of(-INFINITY);
       for (size_t i = tile * kLogitTile, end = end_of(tile); i < end; ++i) {
@@ -146,22 +189,17 @@ class RowSampler {
   /// Copies the values from `floor` up to the candidates, and returns how many there are.
   size_t collect(float floor) {
     size_t count = 0;
-    for (size_t tile = 0; tile < tiles_; ++tile) {
-      if (maxima_[tile] < floor) continue;
-      for (size_t i = tile * kLogitTile, end = end_of(tile); i < end; ++i) {
+    visit_tiles(floor, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
         candidates_[count] = values_[i];
         count += values_[i] >= floor;
       }
-    }
+    });
     return count;
   }
 
   Cut cut_at_k(uint32_t k) {
-    const auto one = [](float) { return uint64_t{1}; };
-    // At least k values reach the k-th greatest of the tiles' maxima.
-    std::copy_n(maxima_, tiles_, candidates_);
-    const float floor = find_cut(candidates_, tiles_, k, one).value;
-    return find_cut(candidates_, collect(max(floor, weigher_.floor())), k, one);
+    return find_cut(candidates_, collect(max(floor_of_top(k), weigher_.floor())), k, one);
   }
 
   /// The tally must be that of `earlier`.
@@ -189,7 +227,7 @@ class RowSampler {
         const float* values = values_ + tile * kLogitTile;
         const size_t size = end_of(tile) - tile * kLogitTile;
         float w[kLogitTile], sums[32];
-        own.with_function([&](auto weigh) {
+        own.with_function_for_sums([&](auto weigh) {
           for (size_t i = 0; i < size; ++i) w[i] = weigh(values[i]);
         });
         std::fill(w + size, w + kLogitTile, 0.0f);
@@ -234,40 +272,44 @@ class RowSampler {
   Kept kept_{};
 };
 
-}  // namespace
-
-void sample(Context& context, const SampleTask& task) {
-  // Samples are taken row by row, so that a row is prepared once whatever their order.
-  const size_t placed = task.rows.data ? task.count : 0;
-  const std::span keys(context.take<DrawKey>(placed), placed);
-  for (size_t i = 0; i < keys.size(); ++i) keys[i] = DrawKey::of(task, i);
-  std::sort(keys.begin(), keys.end());
-  Draws draws = task.draws;
-  if (task.may_repeat()) {
-    uint32_t* streams = context.take<uint32_t>(task.count);
-    for (const DrawKey& key : keys) streams[key.sample] = key.stream_in(keys.data());
-    draws.streams = streams;
+/// Shares a task's samples among threads. They are taken row by row, so that a row is prepared once
+/// whatever their order.
+class RowWork {
+ public:
+  RowWork(Context& context, const SampleTask& task) : task_(task) {
+    const size_t placed = task.rows.data ? task.count : 0;
+    keys_ = {context.take<DrawKey>(placed), placed};
+    for (size_t i = 0; i < placed; ++i) keys_[i] = DrawKey::of(task, i);
+    std::sort(keys_.begin(), keys_.end());
+    const int workers =
+        min<int64_t>(workers_for(task.count * task.in.length * 3 * kPassCost), task.count);
+    samplers_.reserve(workers);
+    for (int i = 0; i < workers; ++i) samplers_.emplace_back(context, task);
   }
 
-  const int workers =
-      min<int64_t>(workers_for(task.count * task.in.length * 3 * kPassCost), task.count);
-  std::vector<RowSampler> samplers;
-  samplers.reserve(workers);
-  for (int i = 0; i < workers; ++i) samplers.emplace_back(context, task);
-  parallel_ranges(workers, task.count, [&](int64_t begin, int64_t end, int worker) {
-    vectorized([&] {
-      RowSampler& sampler = samplers[worker];
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t sample = keys.empty() ? i : keys[i].sample, row = task.row_of(sample);
-        if (row >= 0) sampler.prepare(row);
-        if (task.probabilities != nullptr) {
-          sampler.write_probabilities(task.probabilities + row * task.in.length);
-        } else {
-          task.tokens.set(sample, row >= 0 ? sampler.pick(draw(draws, sample)) : kNoToken);
+  int workers() const { return samplers_.size(); }
+
+  /// In order. There are none unless the task has `rows`.
+  std::span<const DrawKey> keys() const { return keys_; }
+
+  /// Calls `f(sample, row, sampler, worker)`. The sampler has prepared the row, unless that is -1.
+  template <class F>
+  void run(F f) {
+    parallel_ranges(workers(), task_.count, [&](int64_t begin, int64_t end, int worker) {
+      vectorized([&] {
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t sample = keys_.empty() ? i : keys_[i].sample, row = task_.row_of(sample);
+          if (row >= 0) samplers_[worker].prepare(row);
+          f(sample, row, samplers_[worker], worker);
         }
-      }
+      });
     });
-  });
-}
+  }
+
+ private:
+  const SampleTask& task_;
+  std::span<DrawKey> keys_;
+  std::vector<RowSampler> samplers_;
+};
 
 }  // namespace thrust_contrib::cpu
