@@ -20,6 +20,7 @@ GPU_SUITES = [
     "layouts",
     "detection",
     "detect_options",
+    "detectors",
     "tiers",
     "paths",
     "overhead",

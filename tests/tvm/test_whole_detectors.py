@@ -69,3 +69,23 @@ def test_one_stage_detectors_through_torch_export(device, name, monkeypatch):
     assert len(expected[0]) > 0
     for found, wanted in zip(results, expected, strict=True):
         np.testing.assert_allclose(found, wanted.numpy(), 1e-3, 1e-3, strict=True)
+
+
+@pytest.mark.large
+@pytest.mark.needs("torch", "torchvision")
+@pytest.mark.filterwarnings("ignore")
+def test_the_example_draws_what_torchvision_finds(tmp_path, monkeypatch, capsys):
+    import torch
+    from torchvision import io
+
+    with torch.no_grad():
+        model = runpy.run_path(str(MODELS / "record.py"))["make"]("mask_rcnn")
+        pixels = (255 * torch.rand(3, 120, 160)).byte()
+        expected = list(model([pixels / 255])[0].values())
+    photograph, out = str(tmp_path / "in.png"), str(tmp_path / "out.png")
+    io.write_png(pixels, photograph)
+    monkeypatch.setattr("torchvision.models.detection.maskrcnn_resnet50_fpn", lambda **_: model)
+    monkeypatch.setattr("sys.argv", ["", photograph, "--out", out, "--min-score", "0"])
+    example = runpy.run_path(str(MODELS.parents[2] / "examples/mask_rcnn.py"), run_name="__main__")
+    assert len(capsys.readouterr().out.splitlines()) == len(expected[0]) + 1 > 1
+    assert (io.decode_image(out) != example["draw"](pixels, expected, 0)).float().mean() < 0.01

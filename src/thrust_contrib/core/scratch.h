@@ -34,8 +34,10 @@ class Scratch {
     return static_cast<T*>(allocated_.back());
   }
 
-  /// Whether the caller gave a workspace, and less than `bytes` of it are left.
-  bool is_short_of(size_t bytes) const { return free_.data() != nullptr && free_.size() < bytes; }
+  /// Whether the caller gave a workspace, and `bytes` may not fit what is left of it.
+  bool is_short_of(size_t bytes) const {
+    return free_.data() != nullptr && free_.size() < bytes + kAlignment;
+  }
 
   /// Calls `f`, and then has the part of the workspace that it took to give again.
   template <class F>

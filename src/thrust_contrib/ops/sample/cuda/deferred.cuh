@@ -36,14 +36,35 @@ struct Deferral {
   float* lists;         ///< [rows, capacity]
   uint32_t tiles, capacity;
 
+  /// Takes the scratch for `count` rows. A model that was compiled with too small a workspace for
+  /// that does without.
+  static Deferral take(Context& context, int64_t count, uint32_t tiles) {
+    static_assert(tuning::sample_deferred_row_bytes == sizeof(DeferredRow));
+    static_assert(tuning::sample_deferred_tile_bytes == sizeof(TileSurvey));
+    const uint32_t capacity =
+        min(tiles * tuning::sample_listed_per_tile, tuning::sample_most_listed);
+    const int64_t each =
+        sizeof(DeferredRow) + tiles * sizeof(TileSurvey) + capacity * sizeof(float);
+    const int64_t bytes = count * each + sizeof(uint32_t);
+    if (context.is_short_of(bytes)) return {};
+    auto* rows = reinterpret_cast<DeferredRow*>(context.take(bytes));
+    auto* surveys = reinterpret_cast<TileSurvey*>(rows + count);
+    auto* lists = reinterpret_cast<float*>(surveys + count * tiles);
+    return {reinterpret_cast<uint32_t*>(lists + count * capacity),
+            rows,
+            surveys,
+            lists,
+            tiles,
+            capacity};
+  }
+
   /// Step 1, by a block that has `histogram` to spare.
   __device__ __forceinline__ void add(const RowSampler& sampler, int64_t row,
                                       GuessHistogram& histogram) const {
     uint32_t slot = 0;
     if (threadIdx.x == 0) slot = atomicAdd(count, 1);
     const RowOptions& options = sampler.options;
-    // All of a top k are listed. What lies over a top-p's window is weighed without regard to
-    // min-p.
+    // A top k is listed whole. Over a top-p's window, the survey would not apply min-p.
     const bool by_count = options.top_k > 0;
     bool has_window = by_count ? options.top_k <= capacity : options.min_p == 0;
     Range window = sampler.range_of_cut();
@@ -55,18 +76,10 @@ struct Deferral {
                        .find(window, by_count, goal, capacity,
                              [&](float value) { return by_count ? 1 : sampler.weigher(value); });
     }
-    if (threadIdx.x == 0)
-      rows[slot] = {sampler.row,
-                    sampler.sample,
-                    row,
-                    sampler.request.fraction,
-                    sampler.total,
-                    options,
-                    sampler.weigher,
-                    sampler.values,
-                    window,
-                    0,
-                    has_window};
+    if (threadIdx.x > 0) return;
+    const RowSampler& s = sampler;
+    rows[slot] = {s.row,    s.sample, row, s.request.fraction, s.total, options, s.weigher,
+                  s.values, window,   0,   has_window};
   }
 
   /// Step 2, by a warp.
@@ -111,11 +124,9 @@ struct Deferral {
     if (!row.has_window || listed > capacity || lacks_top_k) return false;
     if (options.top_k > 0 && Cluster::rank() > 0) return true;
 
-    const Four* from = reinterpret_cast<const Four*>(lists + int64_t{slot} * capacity);
-#pragma unroll 4
-    for (uint32_t i = threadIdx.x; 4 * i < listed; i += blockDim.x) {
-      reinterpret_cast<Four*>(list)[i] = from[i];
-    }
+    const float* from = advanced(lists, int64_t{slot} * capacity);
+#pragma unroll 8
+    for (uint32_t i = threadIdx.x; i < listed; i += blockDim.x) list[i] = from[i];
     const TileSurvey* surveyed = advanced(surveys, int64_t{slot} * tiles);
     uint64_t own = 0;
 #pragma unroll 1

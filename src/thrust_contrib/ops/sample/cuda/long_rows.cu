@@ -1,5 +1,6 @@
 // A long row is read once, to summarise its tiles. The summaries then lead a block to the few
-// values that matter. Only a broad row is read again, by a cluster. docs/kernels.md has the steps.
+// values that matter. Only a broad row is read again: by a cluster, or in a large batch by the
+// whole GPU. docs/kernels.md has the steps.
 #include "thrust_contrib/ops/sample/cuda/deferred.cuh"
 #include "thrust_contrib/ops/sample/cuda/peak_or_search.cuh"
 #include "thrust_contrib/ops/sample/cuda/tiers.h"
@@ -96,8 +97,7 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
       plan};
   if (deferral.finish(slot, row, sampler, reinterpret_cast<float*>(shared_memory()))) return;
 #pragma unroll 1
-  while (!sampler.finish_by_search()) {
-  }
+  for (bool is_done = false; !is_done;) is_done = sampler.finish_by_search();
 }
 
 __global__ void __launch_bounds__(32 * kStreamWarps)
@@ -123,48 +123,29 @@ bool may_have_broad_rows(const SampleTask& task, const SamplePlan& plan) {
 }
 
 /// Blocks for each sample: the fewest that give each warp as few tiles as can be, with all rows
-/// running at once in `percent` of the multiprocessors.
+/// running at once. Where searches are expected, blocks may share a multiprocessor, and two keep a
+/// broad row from running on long after the others.
 template <auto kKernel>
-int blocks_for(Context& context, const SampleTask& task, const SamplePlan& plan, int percent) {
+int blocks_for(Context& context, const SampleTask& task, const SamplePlan& plan,
+               bool expects_searches) {
   const Grid grid{0, kSampleThreads, sizeof(SearchMemory)};
   const auto at_once = [&](int blocks) { return clusters_at_once<kKernel>(context, grid, blocks); };
   if (const int chosen = min<int64_t>(tuning::sample_blocks, kMaxClusterBlocks); chosen > 0)
     return at_once(chosen) > 0 ? chosen : 1;
   const uint32_t one_each = ceil_div(plan.tiles, kSampleThreads / 32);
+  const int percent = expects_searches ? kSampleBlocksPercent : 100;
   const int64_t room = context.multiprocessors() * percent / 100 / task.count;
   uint32_t blocks = min<int64_t>(min<int64_t>(one_each, kMaxClusterBlocks), room);
-  if (blocks < 2) return percent > 100 && one_each > 1 && task.count <= 2 * at_once(2) ? 2 : 1;
+  if (blocks < 2) return expects_searches && one_each > 1 && task.count <= 2 * at_once(2) ? 2 : 1;
   while (blocks > 1 && at_once(blocks) < task.count) --blocks;
   return ceil_div(one_each, ceil_div(one_each, blocks));
-}
-
-/// A model that was compiled with too small a workspace for this does without.
-Deferral take_deferral(Context& context, const SampleTask& task, const SamplePlan& plan) {
-  static_assert(tuning::sample_deferred_row_bytes == sizeof(DeferredRow));
-  static_assert(tuning::sample_deferred_tile_bytes == sizeof(TileSurvey));
-  static_assert(tuning::sample_most_listed * sizeof(float) <= sizeof(SearchMemory));
-  const int64_t rows = task.count, tiles = plan.tiles;
-  const int64_t capacity = min(tiles * tuning::sample_listed_per_tile, tuning::sample_most_listed);
-  const int64_t bytes =
-      rows * (sizeof(DeferredRow) + tiles * sizeof(TileSurvey) + capacity * sizeof(float)) + 16;
-  const bool suits = rows * tiles >= tuning::sample_defer_min_tiles * context.multiprocessors() &&
-                     rows <= task.in.count && !context.is_short_of(bytes + 128);
-  if (!suits || !may_have_broad_rows(task, plan) || !is_on("sample-defer")) return {};
-  DeferredRow* deferred = reinterpret_cast<DeferredRow*>(context.take(bytes));
-  TileSurvey* surveys = reinterpret_cast<TileSurvey*>(deferred + rows);
-  float* lists = reinterpret_cast<float*>(surveys + rows * tiles);
-  return {reinterpret_cast<uint32_t*>(lists + rows * capacity),
-          deferred,
-          surveys,
-          lists,
-          plan.tiles,
-          uint32_t(capacity)};
 }
 
 /// The launches that end in tokens or in verdicts.
 Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verdicts) {
   static_assert(tuning::sample_tile == kLogitTile && tuning::sample_row_bytes == sizeof(Verdict));
   static_assert(tuning::sample_tile_bytes == sizeof(TileSummary) + kTileGroups * sizeof(uint32_t));
+  static_assert(tuning::sample_most_listed * sizeof(float) <= sizeof(SearchMemory));
   trace("summarised");
   SamplePlan plan{};
   plan.capacity = list_capacity();
@@ -176,7 +157,13 @@ Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verd
   plan.summaries = context.take<TileSummary>(task.in.count * plan.tiles);
   plan.maxima = context.take<uint32_t>(task.in.count * groups);
   plan.verdicts = context.take<Verdict>(wants_verdicts ? task.count : 0);
-  const Deferral deferral = take_deferral(context, task, plan);
+  // The scratch is sized by the rows, so more samples than those are not deferred.
+  const bool may_be_broad = may_have_broad_rows(task, plan);
+  const bool defers =
+      may_be_broad && task.count <= task.in.count &&
+      task.count * plan.tiles >= tuning::sample_defer_min_tiles * context.multiprocessors() &&
+      is_on("sample-defer");
+  const Deferral deferral = defers ? Deferral::take(context, task.count, plan.tiles) : Deferral{};
 
   const uint32_t reading = ceil_div(plan.tiles, kStreamWarps);
   launch<summary_kernel>(context, {task.in.count * reading, 32 * kStreamWarps}, task,
@@ -187,9 +174,7 @@ Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verd
   };
   if (deferral.count == nullptr) {
     const int blocks =
-        may_have_broad_rows(task, plan)
-            ? blocks_for<decide_kernel<true>>(context, task, plan, kSampleBlocksPercent)
-            : 1;
+        may_be_broad ? blocks_for<decide_kernel<true>>(context, task, plan, true) : 1;
     task.bitmask || !is_on("x")
         ? launch<decide_kernel<true>>(context, clusters(blocks), task, plan)
         : launch<decide_kernel<false>>(context, clusters(blocks), task, plan);
@@ -199,7 +184,7 @@ Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verd
   launch<defer_kernel>(context, clusters(1), task, plan, deferral);
   launch<survey_kernel>(
       context, {kSurveyBlocksPerSm * context.multiprocessors(), 32 * kStreamWarps}, deferral);
-  launch<resume_kernel>(context, clusters(blocks_for<resume_kernel>(context, task, plan, 100)),
+  launch<resume_kernel>(context, clusters(blocks_for<resume_kernel>(context, task, plan, false)),
                         task, plan, deferral);
   return plan;
 }
