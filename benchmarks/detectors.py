@@ -30,7 +30,7 @@ MODELS = {
 onnxruntime.set_default_logger_severity(3)
 IMAGE = np.random.default_rng(0).random((3, 480, 640), "float32")
 STEPS = {
-    "sort, NMS, concat": "thrust_contrib|cub::|[Ss]ort|[Tt]op[Kk]|nms|gather_keep|CatArray",
+    "sort, NMS, concat": "thrust_contrib|cub::|[Ss]ort|[Tt]op[Kk]|nms|gather_keep|CatArray|concat",
     "RoiAlign": "roi_align",
     "convolutions": "conv(?!ert)|matmul|gemm|cudnn|xmma|cutlass",
     "other kernels": "",

@@ -7,6 +7,7 @@ would end the process's use of the GPU.
 """
 
 import functools
+import keyword
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -64,6 +65,12 @@ def is_proved(condition: Size) -> bool:
     return condition if isinstance(condition, bool) else bool(_Analyzer().can_prove(condition))
 
 
+def kernel_name(body: Callable[..., object]) -> str:
+    """That of the function in which `body` is written, so that a profile says what a kernel is."""
+    outer = getattr(body, "__qualname__", "").split(".<locals>")[0].rpartition(".")[2].strip("_")
+    return outer if outer.isidentifier() and not keyword.iskeyword(outer) else "compute"
+
+
 def compute(
     emit: Emitter, shape: Sequence[Size], element: Callable[..., Size], *arguments: Tensor
 ) -> Tensor:
@@ -72,7 +79,8 @@ def compute(
     def kernel(extents: list[Size], *passed: Tensor) -> Tensor:
         return tvm.te.compute(extents, lambda *index: element(list(index), *passed))
 
-    return emit.builder.emit_te(kernel, list(map(symbolic, shape)), *arguments)
+    extents, name = list(map(symbolic, shape)), kernel_name(element)
+    return emit.builder.emit_te(kernel, extents, *arguments, primfunc_name_hint=name)
 
 
 class Indexing:

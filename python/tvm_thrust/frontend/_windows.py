@@ -13,7 +13,7 @@ from tvm import tirx
 from .._tvm.emitter import Emitter
 from .._tvm.run_time_sizes import NEVER_FUSED
 from ._arithmetic import Scalar
-from ._indexing import Size, Tensor, symbolic
+from ._indexing import Size, Tensor, kernel_name, symbolic
 
 Statement: TypeAlias = Any
 
@@ -64,8 +64,8 @@ def over_windows(
         block = type(old)(old.iter_vars, [], old.writes, old.name_hint, with_loop(old.body))
         return type(nest)(nest.iter_values, nest.predicate, block)
 
-    builder = emit.builder
-    call = builder.call_te(kernel, list(map(symbolic, shape)), *arguments)
+    builder, extents = emit.builder, list(map(symbolic, shape))
+    call = builder.call_te(kernel, extents, *arguments, primfunc_name_hint=kernel_name(window))
     function = builder.get()[call.args[0]]
     function = function.with_body(with_loop(function.body)).with_attr("op_pattern", NEVER_FUSED)
     function = tirx.transform.ConvertSSA()(tvm.IRModule({"main": function}))[
