@@ -1,6 +1,6 @@
 """torchvision's six detectors at full size: checked against ONNX Runtime, and where the time goes.
 
-The exported and compiled models are kept in build/detectors, since making them takes minutes.
+The compiled models and expected results are kept in build/detectors, since they take minutes.
 """
 
 import re
@@ -39,9 +39,13 @@ STEPS = {
 
 
 @torch.no_grad()
-def make(model_name: str) -> torch.nn.Module:
+def make(model_name: str, device: str) -> torch.nn.Module:
     """With random weights, scaled so that scores neither saturate nor tie."""
-    model = torchvision.models.get_model(model_name, weights=None, weights_backbone=None).eval()
+    model = (
+        torchvision.models.get_model(model_name, weights=None, weights_backbone=None)
+        .eval()
+        .to(device)
+    )
     rng, hooks = np.random.default_rng(1), {}
 
     def scale(layer: torch.nn.Module, inputs: tuple) -> None:
@@ -62,12 +66,12 @@ def make(model_name: str) -> torch.nn.Module:
             if name.endswith("classification_head.cls_logits"):
                 offsets[layer] = -4.0 if model_name.startswith("fcos") else -5.5
             hooks[layer] = layer.register_forward_pre_hook(scale)
-    model([torch.from_numpy(IMAGE)])
+    model([torch.from_numpy(IMAGE).to(device)])
     return model
 
 
 def build(model_name: str, architecture: str) -> Path:
-    """Returns the library's path. The ONNX model lies beside it."""
+    """Returns the library's path. ONNX Runtime's results lie beside it."""
     path = FOLDER / f"{model_name}.{architecture}.so"
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -75,8 +79,10 @@ def build(model_name: str, architecture: str) -> Path:
         with warnings.catch_warnings(), torch.no_grad():
             warnings.simplefilter("ignore")
             torch.onnx.export(
-                make(model_name), (images,), exported, dynamo=False, input_names=["image"]
+                make(model_name, "cpu"), (images,), exported, dynamo=False, input_names=["image"]
             )
+        session = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"])
+        np.savez(exported.with_suffix(".npz"), *session.run(None, {"image": IMAGE}))
         target = tvm.target.Target({"kind": "cuda", "arch": architecture}, host="llvm")
         tvm.compile(from_onnx(onnx.load(exported)), target).export_library(str(path))
     return path
@@ -117,16 +123,13 @@ def measure(name: str) -> Iterator[timing.Result]:
     path = build(MODELS[name], "sm_" + gpu.compute_version.replace(".", ""))
     main = tvm.relax.VirtualMachine(tvm.runtime.load_module(str(path)), gpu)["main"]
     image = tvm.runtime.tensor(IMAGE, gpu)
-    session = onnxruntime.InferenceSession(
-        FOLDER / f"{MODELS[name]}.onnx", providers=["CPUExecutionProvider"]
-    )
-    expected = session.run(None, {"image": IMAGE})
+    expected = list(np.load(FOLDER / f"{MODELS[name]}.npz").values())
     matches = count_matches([tensor.numpy() for tensor in main(image)], expected)
     assert matches >= 0.9 * len(expected[0]) > 0, f"{name}: {matches} of {len(expected[0])} match"
     agreement = f"{matches} of {len(expected[0])}"
     yield {"op": name, "case": "ours", "matches": agreement} | profile(lambda: main(image))
 
-    model, images = make(MODELS[name]).cuda(), [torch.from_numpy(IMAGE).cuda()]
+    model, images = make(MODELS[name], "cuda"), [torch.from_numpy(IMAGE).cuda()]
     with torch.no_grad():
         yield {"op": name, "case": "torchvision"} | profile(lambda: model(images))
 

@@ -163,7 +163,6 @@ CUDA = [
     case("concat-tiny", concat, 1, 7, inputs=500, axis=1),
     case("concat-wide", concat, 2, 8 * M + 1, inputs=2, axis=1, dtype="float16"),
     case("concat-narrow", concat, 4 * M, 1, inputs=4, axis=1),
-    case("concat-few", concat, 64, 64, inputs=2, axis=1),
     case("concat-many", concat, 64, 64, inputs=100, axis=1),
     case("copy-tiles", transpose, 8192, 8192),
     case("copy-gather", concat, 4096, 32, 64, inputs=2, axis=2, dtype="bfloat16", view="stepped"),
@@ -218,14 +217,11 @@ def measure(
 
     def time(off: str) -> float:
         with switched_off(off):
-            if path == "concat-few":  # It saves the host's time, which a graph would hide.
-                return timing.on_host(work, torch.cuda.synchronize, 200)
             return (
                 timing.replayed(work, [()]) if device == "cuda" else timing.on_host(work, timings=1)
             )
 
-    is_steady = device == "cuda" and path != "concat-few"
-    turns = [(time(""), time(path)) for _ in range(1 if is_steady else timing.TIMINGS)]
+    turns = [(time(""), time(path)) for _ in range(1 if device == "cuda" else timing.TIMINGS)]
     ours, without = map(statistics.median, zip(*turns, strict=True))
     name = "sum" if make is total else "topk" if "k" in options else make.__name__
     words = [f"{name} of {' x '.join(map(str, shape))}", *(f"{k} {v}" for k, v in options.items())]

@@ -104,7 +104,10 @@ def test_nms(executor, return_indices):
 
     outputs, text = run(executor, body, *detections())
     assert "tvm.contrib.thrust.sort_nms" in text
-    np.testing.assert_equal(outputs, run(executor, body, *detections(), flags="")[0])
+    # TVM's own CUDA sort ignores the counts, and relies on low scores past them.
+    data, counts, indices = detections()
+    data[indices >= counts[:, None], 1] = -1
+    np.testing.assert_equal(outputs, run(executor, body, data, counts, indices, flags="")[0])
 
 
 @both_executors

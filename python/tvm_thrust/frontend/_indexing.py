@@ -17,6 +17,7 @@ import tvm_ffi
 from tvm import relax, tirx
 
 from .._ops.core.call import product, static
+from .._ops.math import Sum
 from .._tvm.emitter import Emitter
 from .._tvm.nms_rules import constant_of
 from .._tvm.rules import operator_name
@@ -184,9 +185,11 @@ class Indexing:
         self._errors.append(error(message))
         if static(count := product(emit.operand(flags).shape)) == 0:
             return
-        flat = relax.op.reshape(flags, [count])
-        codes = relax.op.where(flat, relax.const(_PASSED, "int32"), relax.const(number, "int32"))
-        failed = relax.op.min(codes, keepdims=True)
+        # TVM would give a reduction of a run-time size to a single thread of the GPU.
+        faults = emit.builder.emit(relax.op.logical_not(relax.op.reshape(flags, [count])))
+        (faulty,) = emit.run(Sum(emit.operand(faults), 0, keepdims=True).call())
+        codes = (relax.const(code, "int32") for code in (number, _PASSED))
+        failed = relax.op.where(relax.op.astype(faulty, "bool"), *codes)
         if self._first_failed is not None:
             failed = relax.op.minimum(self._first_failed, failed)
         self._first_failed = emit.builder.emit(failed)

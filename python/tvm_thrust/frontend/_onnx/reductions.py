@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 from tvm import relax, tirx
 
 from ..._ops.core.call import product, static
@@ -39,21 +40,33 @@ def _mean(node: Node, x: Tensor, axes: list[int]) -> Tensor:
     return node.compute(totals.shape(0), element, totals.tensor(0), count)
 
 
+def _extreme_integer(node: Node, x: Tensor, axes: list[int], is_max: bool) -> Tensor:
+    """That of nothing is the type's limit."""
+    given = node.given(x)
+    shape, limits = given.shape(0), np.iinfo(given.dtype(0))
+    if len(axes) < len(shape) or static(product(shape)) is not None:
+        return (relax.op.max if is_max else relax.op.min)(x, axes, keepdims=True)
+    # TVM would give all of a run-time size, such as an NMS's boxes, to a single thread of the GPU.
+    limit = relax.const(np.array([limits.min if is_max else limits.max], limits.dtype))
+    flat = relax.op.concat([reshaped(given, [product(shape)]), limit])
+    return relax.op.reshape(best(node, flat, 1, 0, is_max)[0], [1] * len(shape))
+
+
 def _extreme(node: Node, x: Tensor, axes: list[int], is_max: bool = True) -> Tensor:
-    given, reduce = node.given(x), relax.op.max if is_max else relax.op.min
+    given = node.given(x)
     dtype = given.dtype(0)
     if not axes:
         return x
     if "float" not in dtype:
         x = given.cast(0, "int32") if dtype == "bool" else x
-        found = reduce(x, axes, keepdims=True)
+        found = _extreme_integer(node, x, axes, is_max)
         return mapped(node.given(found), lambda y: y > 0, dtype) if dtype == "bool" else found
     if 0 in (static(given.shape(0)[axis]) for axis in axes):
         shape = [1 if axis in axes else extent for axis, extent in enumerate(given.shape(0))]
         return node.compute(shape, lambda _: tirx.const(-math.inf if is_max else math.inf, dtype))
     keys = mapped(given, lambda y: key_of(y, is_max), dtype.replace("float", "int"))
     # That of nothing is the integers' limit, which stands for no float.
-    found = node.given(reduce(keys, axes, keepdims=True))
+    found = node.given(_extreme_integer(node, keys, axes, is_max))
     return mapped(found, lambda key: float_of(from_infinity(key, is_max)), dtype)
 
 

@@ -14,13 +14,11 @@ constexpr int kConcatThreads = 256;
 /// Pieces that average this many bytes seldom split a vector, so the output is tiled flat.
 constexpr int64_t kWidePieceBytes = 2048;
 
-/// Inputs whose descriptors travel as kernel parameters. Large parameters slow every launch.
-constexpr int kFewPieces = 32;
+/// Inputs whose descriptors travel as kernel parameters.
 constexpr int kManyPieces = 1024;
 
-template <int kCapacity>
 struct InlinePieces {
-  Piece pieces[kCapacity + 1];
+  Piece pieces[kManyPieces + 1];
 
   __device__ const Piece& operator[](int i) const { return pieces[i]; }
 };
@@ -283,15 +281,14 @@ void run(Context& context, const ConcatTask& task, const Pieces& pieces) {
   });
 }
 
-template <int kCapacity>
-InlinePieces<kCapacity> inline_pieces(std::span<const Piece> pieces) {
-  InlinePieces<kCapacity> result{};
+InlinePieces inline_pieces(std::span<const Piece> pieces) {
+  InlinePieces result{};
   std::copy(pieces.begin(), pieces.end(), result.pieces);
   return result;
 }
 
 __global__ void __launch_bounds__(kConcatThreads)
-    upload_kernel(const __grid_constant__ InlinePieces<kManyPieces> from, int count, Piece* to) {
+    upload_kernel(const __grid_constant__ InlinePieces from, int count, Piece* to) {
   begin_kernel();
   const int i = blockIdx.x * kConcatThreads + threadIdx.x;
   if (i < count) to[i] = from[i];
@@ -303,8 +300,7 @@ const Piece* upload(Context& context, std::span<const Piece> pieces) {
   for (size_t first = 0; first < pieces.size(); first += kManyPieces) {
     const int count = min<size_t>(kManyPieces, pieces.size() - first);
     launch<upload_kernel>(context, {ceil_div(count, kConcatThreads), kConcatThreads},
-                          inline_pieces<kManyPieces>(pieces.subspan(first, count)), count,
-                          table + first);
+                          inline_pieces(pieces.subspan(first, count)), count, table + first);
   }
   return table;
 }
@@ -312,10 +308,8 @@ const Piece* upload(Context& context, std::span<const Piece> pieces) {
 }  // namespace
 
 void concat(Context& context, const ConcatTask& task) {
-  if (task.piece_count() <= kFewPieces && is_on("concat-few")) {
-    run(context, task, inline_pieces<kFewPieces>(task.pieces));
-  } else if (task.piece_count() <= kManyPieces && is_on("concat-many")) {
-    run(context, task, inline_pieces<kManyPieces>(task.pieces));
+  if (task.piece_count() <= kManyPieces && is_on("concat-many")) {
+    run(context, task, inline_pieces(task.pieces));
   } else {
     run(context, task, upload(context, task.pieces));
   }

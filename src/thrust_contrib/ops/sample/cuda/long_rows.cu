@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
 }
 
 /// Finishes a row that needs no search, and passes any other to `finish_broad`.
-template <bool kMayMask, class F>
+template <class F>
 __device__ __forceinline__ void decide(const SampleTask& task, const SamplePlan& plan,
                                        F finish_broad) {
   __shared__ Request request;
@@ -41,7 +41,7 @@ __device__ __forceinline__ void decide(const SampleTask& task, const SamplePlan&
   request.read(task, sample, max<int64_t>(row, 0));
   begin_kernel();
   if (row < 0) return store_no_token(task, sample);
-  const LogitRow logits(task, row, kMayMask);
+  const LogitRow logits(task, row);
   const TileSummary* summaries = advanced(plan.summaries, row * plan.tiles);
   LongRow sampler{{task, logits, summaries, request, shortlist, plan.verdict_of(sample), sample,
                    range_of(summaries, plan.tiles)},
@@ -51,11 +51,10 @@ __device__ __forceinline__ void decide(const SampleTask& task, const SamplePlan&
   if (!sampler.finish_from_peak(plan.maxima_of(row))) finish_broad(sampler, row);
 }
 
-template <bool kMayMask>
 __global__ void __launch_bounds__(kSampleThreads, 2)
     decide_kernel(const __grid_constant__ SampleTask task,
                   const __grid_constant__ SamplePlan plan) {
-  decide<kMayMask>(task, plan, [&](LongRow& sampler, int64_t row) __attribute__((always_inline)) {
+  decide(task, plan, [&](LongRow& sampler, int64_t row) __attribute__((always_inline)) {
     if (sampler.finish_by_search()) return;
     // A large top-k has been applied, and top-p is left. A loop would cost other rows registers.
     if (!plan.retries || !sampler.finish_from_peak(plan.maxima_of(row))) sampler.finish_by_search();
@@ -65,7 +64,7 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
 __global__ void __launch_bounds__(kSampleThreads, 2)
     defer_kernel(const __grid_constant__ SampleTask task, const __grid_constant__ SamplePlan plan,
                  Deferral deferral) {
-  decide<true>(task, plan, [&](const LongRow& sampler, int64_t row) {
+  decide(task, plan, [&](const LongRow& sampler, int64_t row) {
     deferral.add(sampler, row, *reinterpret_cast<GuessHistogram*>(shared_memory()));
   });
 }
@@ -173,11 +172,8 @@ Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verd
     return Grid{task.count * blocks, kSampleThreads, bytes, true, blocks};
   };
   if (deferral.count == nullptr) {
-    const int blocks =
-        may_be_broad ? blocks_for<decide_kernel<true>>(context, task, plan, true) : 1;
-    task.bitmask || !is_on("x")
-        ? launch<decide_kernel<true>>(context, clusters(blocks), task, plan)
-        : launch<decide_kernel<false>>(context, clusters(blocks), task, plan);
+    const int blocks = may_be_broad ? blocks_for<decide_kernel>(context, task, plan, true) : 1;
+    launch<decide_kernel>(context, clusters(blocks), task, plan);
     return plan;
   }
   trace("deferred");

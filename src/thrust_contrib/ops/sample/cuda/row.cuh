@@ -15,10 +15,10 @@ using Quarters = Four[4];
 /// infinity.
 class LogitRow {
  public:
-  __device__ LogitRow(const SampleTask& task, int64_t row, bool may_mask = true)
+  __device__ LogitRow(const SampleTask& task, int64_t row)
       : data_(advanced(static_cast<const char*>(task.in.data),
                        row * task.in.pitch * task.in.type.bytes)),
-        bitmask_(may_mask ? task.bitmask : nullptr),
+        bitmask_(task.bitmask),
         first_word_(row * ceil_div(task.in.length, 32)),
         length_(task.active),
         type_(task.in.type) {}
