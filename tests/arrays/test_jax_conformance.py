@@ -138,6 +138,8 @@ WHOLE = [
     "topk-segments",
     "kthvalue-segments",
     "sample-rows",
+    "logprobs-rows",
+    "probabilities-flat-mask",
 ]
 WHOLE += ["math.renorm", "math.transpose", "math.add_rowwise"]
 

@@ -195,7 +195,7 @@ def test_loading_creates_no_cuda_context(cuda):
 def test_the_self_check(device):
     visible = {} if device.name == "cuda" else {"CUDA_VISIBLE_DEVICES": ""}
     output = run_command(sys.executable, "-m", "tvm_thrust", **visible)
-    assert f"checks on {device.name}" in output and output.count(" ok\n") == 13
+    assert f"checks on {device.name}" in output and output.count(" ok\n") == 14
     assert "sort_nms" in output
 
 
