@@ -105,8 +105,22 @@ class Probabilities(_Filtered):
         )
 
 
+@dataclass(eq=False)
+class _ByRows(_Filtered):
+    """Has a result for each entry of `rows`, or without those for each row."""
+
+    if TYPE_CHECKING:  # Declared by each subclass, as `bitmask` is.
+        rows: Positions = None
+
+    def sample_shape(self) -> Shape:
+        return self.row_shape() if self.rows is None else tuple(self.rows.shape)
+
+    def _are_rows_independent(self) -> bool:
+        return self.rows is None and super()._are_rows_independent()
+
+
 @operator("sample")
-class Sample(_Filtered):
+class Sample(_ByRows):
     from_probs: Flag = False
     uniform: Annotated[Tensor | float | None, real_per("sample_shape", None)] = None
     seed: Annotated[Tensor | int | None, integer_per("sample_shape", None, checks.bits)] = None
@@ -117,12 +131,9 @@ class Sample(_Filtered):
 
     is_integral = True
 
-    def sample_shape(self) -> Shape:
-        return self.row_shape() if self.rows is None else tuple(self.rows.shape)
-
     def _are_rows_independent(self) -> bool:
         """Samples that share one seed draw by their place in the call."""
-        if self.rows is not None or not super()._are_rows_independent():
+        if not super()._are_rows_independent():
             return False
         if self.seed is None:
             return True
@@ -143,7 +154,7 @@ class Sample(_Filtered):
 
 
 @operator("logprobs")
-class Logprobs(_Filtered):
+class Logprobs(_ByRows):
     tokens: Tokens = None
     n: Size = 0
     bitmask: Bitmask = None
@@ -151,12 +162,6 @@ class Logprobs(_Filtered):
     index_dtype: IndexType = "int64"
 
     results = 4
-
-    def sample_shape(self) -> Shape:
-        return self.row_shape() if self.rows is None else tuple(self.rows.shape)
-
-    def _are_rows_independent(self) -> bool:
-        return self.rows is None and super()._are_rows_independent()
 
     def _workspace(self) -> Extent:
         """Where the best are not compared in a block, they are listed and sorted as 64 bits."""
