@@ -46,8 +46,8 @@ def main() -> None:
             [item(pair, field).debug_get_from_remote(worker).numpy() for worker in range(WORKERS)]
             for field in range(2)
         )
-    del module, shards, pair, item  # Each tells the workers when it is freed.
-    session.shutdown()
+    # Freeing the session stops its workers. After a `shutdown`, that would write to closed pipes.
+    del module, shards, pair, item, session
 
     tokens = tvm_thrust.concat([local + i * SHARD for i, local in enumerate(tokens)], axis=1)
     winners = tvm_thrust.topk(tvm_thrust.concat(values, axis=1), K).indices
