@@ -99,6 +99,23 @@ def test_top_p_after_a_top_k_too_large_to_list(device, kind, thresholds):
 
 
 @pytest.mark.tiers
+@pytest.mark.parametrize("last", [511, 512, 0])
+def test_a_batch_in_which_at_most_the_last_row_is_broad(device, last):
+    top_k = np.int32([40] * 520 + [last])
+    with tuned(**DEFERS):
+        check_sampling(device, make_logits("normal", (521, 4200)), draws=1, top_k=top_k, top_p=0.99)
+
+
+@pytest.mark.tiers
+@pytest.mark.parametrize("from_probs", [False, True])
+def test_broad_rows_under_min_p_alone(device, from_probs):
+    logits = make_logits("normal", (4, 50_001))
+    options = {"min_p": np.float32([1e-9, 1e-3, 0.05, 0.2]), "top_p": np.ones(4, "float32")}
+    with tuned(**DEFERS):
+        check_sampling(device, logits, from_probs=from_probs, **options)
+
+
+@pytest.mark.tiers
 def test_deferred_rows_with_more_tiles_than_a_block_has_threads(device):
     with tuned(**DEFERS):
         check_sampling(device, make_logits("normal", (11, 300_001)), draws=1, **MIXED)

@@ -29,7 +29,9 @@ struct RowOptions {
     if (is_greedy && ignores_greedy) top_k = 0, top_p = 1, min_p = 0;
   }
 
-  TC_HOST_DEVICE bool keeps_all() const { return top_k == 0 && top_p == 1 && min_p == 0; }
+  /// Min-p makes no cut, since it needs no order.
+  TC_HOST_DEVICE bool has_cut() const { return top_k > 0 || top_p < 1; }
+  TC_HOST_DEVICE bool keeps_all() const { return !has_cut() && min_p == 0; }
 
   float temperature, top_p, min_p;
   uint32_t top_k;  ///< Zero keeps all. Greedy rows have 1.

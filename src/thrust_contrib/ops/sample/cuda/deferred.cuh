@@ -18,7 +18,7 @@ struct alignas(16) DeferredRow {
   int64_t sample, row;
   uint64_t fraction, total;
   RowOptions options;
-  Weigher weigher;
+  Weigher weigher;  ///< For a row without a cut, it has dropped what min-p drops.
   Range values, window;
   uint32_t listed;  ///< How many values are in the window, even if they overflow the list.
   bool has_window;
@@ -64,11 +64,13 @@ struct Deferral {
     uint32_t slot = 0;
     if (threadIdx.x == 0) slot = atomicAdd(count, 1);
     const RowOptions& options = sampler.options;
-    // A top k is listed whole. Over a top-p's window, the survey would not apply min-p.
+    // A top k is listed whole, and min-p alone lists nothing. Top-p with min-p has no window, since
+    // what lies over it would have to be weighed both with min-p and without.
     const bool by_count = options.top_k > 0;
-    bool has_window = by_count ? options.top_k <= capacity : options.min_p == 0;
-    Range window = sampler.range_of_cut();
-    if (has_window) {
+    bool has_window =
+        by_count ? options.top_k <= capacity : options.min_p == 0 || options.top_p == 1;
+    Range window = options.has_cut() ? sampler.range_of_cut() : Range{INFINITY, -INFINITY};
+    if (has_window && options.has_cut()) {
       const GuessBins bins(window, sampler.weigher.is_exponential());
       const float goal = by_count ? options.top_k : (1 - options.top_p) * sampler.total;
       __syncthreads();
@@ -78,7 +80,8 @@ struct Deferral {
     }
     if (threadIdx.x > 0) return;
     const RowSampler& s = sampler;
-    rows[slot] = {s.row,    s.sample, row, s.request.fraction, s.total, options, s.weigher,
+    const Weigher weigher = options.has_cut() ? s.weigher : s.after_min_p();
+    rows[slot] = {s.row,    s.sample, row, s.request.fraction, s.total, options, weigher,
                   s.values, window,   0,   has_window};
   }
 
@@ -97,10 +100,11 @@ struct Deferral {
     uint32_t first = lane_id() == 0 && sizes.total > 0 ? atomicAdd(&row.listed, sizes.total) : 0;
     uint64_t over = 0;
     if (window.high < weigher.greatest()) {
-      weigher.with_function_for_sums([&](auto weigh) {
+      const auto add = [&](auto weigh) {
         for_each_value(values,
                        [&](float x) { over += whole(weigh(x > window.high ? x : -INFINITY)); });
-      });
+      };
+      row.options.has_cut() ? weigher.with_function_for_sums(add) : weigher.with_function(add);
       over = warp_sum(over);
     }
     first = __shfl_sync(kAllLanes, first, 0);
@@ -128,15 +132,18 @@ struct Deferral {
 #pragma unroll 8
     for (uint32_t i = threadIdx.x; i < listed; i += blockDim.x) list[i] = from[i];
     const TileSurvey* surveyed = advanced(surveys, int64_t{slot} * tiles);
-    uint64_t own = 0;
+    Cut cut;
+    if (options.has_cut()) {
+      uint64_t own = 0;
 #pragma unroll 1
-    for (uint32_t i = threadIdx.x; i < tiles; i += blockDim.x) own += surveyed[i].over;
-    const uint64_t over = block_prefix<true>(own).total;
-    const uint64_t target = nucleus(sampler.total, options.top_p);
-    if (target <= over) return false;
-    const Cut cut = sampler.shortlist.find(list, listed, window, options.top_k, options.top_p,
-                                           target - over, sampler.weigher);
-    if (options.top_k == 0 && cut.ties == 0) return false;
+      for (uint32_t i = threadIdx.x; i < tiles; i += blockDim.x) own += surveyed[i].over;
+      const uint64_t over = block_prefix<true>(own).total;
+      const uint64_t target = nucleus(sampler.total, options.top_p);
+      if (target <= over) return false;
+      cut = sampler.shortlist.find(list, listed, window, options.top_k, options.top_p,
+                                   target - over, sampler.weigher);
+      if (options.top_k == 0 && cut.ties == 0) return false;
+    }
     if (Cluster::rank() > 0) return true;
 
     Outcome outcome(sampler.task, sampler.sample, sampler.verdict, sampler.after_min_p(), cut);

@@ -61,7 +61,7 @@ class CutFinder {
                                       Gathered<Tally>& parts) {
     Cut cut;
     const bool by_count = options.top_k > 0;
-    if (by_count || options.top_p < 1) {
+    if (options.has_cut()) {
       const uint64_t target = by_count ? options.top_k : nucleus(total, options.top_p);
       cut = search({by_count, range, target, 0, total}, options.top_p);
     }

@@ -20,11 +20,11 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
   begin_kernel();
   if (tile >= to.tiles) return;
   if (deferred != nullptr && blockIdx.x == 0 && threadIdx.x == 0) *deferred = 0;
-  Quarters values;
-  LogitRow(task, row).load_tile(values, tile);
   // A summary depends on neither top-p nor min-p.
   const RowOptions options =
       task.options_of({task.options[kTemperature].get(row), task.options[kTopK].get(row), 1, 0});
+  Quarters values;
+  LogitRow(task, row).load_tile(values, tile);
   const int64_t index = row * to.tiles + tile;
   summarise(task, values, options.temperature, options.top_k > 0, to.summaries[index],
             to.maxima + index * kTileGroups);
@@ -69,8 +69,22 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
   });
 }
 
+/// Whether every row has a top-k that fits a peak. Then none is deferred, and a block can make
+/// room for the next kernel without waiting to be told so. Is a barrier.
+__device__ __forceinline__ bool are_all_peaks(const SampleTask& task, const SamplePlan& plan) {
+  bool fits = true;
+#pragma unroll 1
+  for (int64_t row = threadIdx.x; fits && row < task.in.count; row += blockDim.x) {
+    const uint32_t top_k = task.options_of(row).top_k;
+    fits = top_k > 0 && top_k < plan.peak.group_room;
+  }
+  return __syncthreads_and(fits);
+}
+
 __global__ void __launch_bounds__(32 * kStreamWarps, kSurveyBlocksPerSm)
-    survey_kernel(Deferral deferral) {
+    survey_kernel(const __grid_constant__ SampleTask task, const __grid_constant__ SamplePlan plan,
+                  Deferral deferral) {
+  if (are_all_peaks(task, plan)) return end_alongside();
   begin_kernel();
   const uint32_t count = *deferral.count * deferral.tiles;
 #pragma unroll 1
@@ -84,6 +98,7 @@ __global__ void __launch_bounds__(kSampleThreads, 2)
                   Deferral deferral) {
   __shared__ Request request;
   __shared__ Shortlist shortlist;
+  if (are_all_peaks(task, plan)) return end_alongside();
   begin_kernel();
   const uint32_t slot = Cluster::index();
   if (slot >= *deferral.count) return;
@@ -110,15 +125,21 @@ __global__ void __launch_bounds__(32 * kStreamWarps)
   write_tile(task, row, tile, greatest, Verdict{plan.verdicts[row]});
 }
 
+/// Whether all rows have `number` for `option`, as far as the host can tell.
+bool is_always(const SampleTask& task, RowOption option, double number) {
+  return !task.options[option].data && task.options[option].number == number;
+}
+
+bool may_have_cuts(const SampleTask& task) {
+  return !is_always(task, kTopK, 0) || !is_always(task, kTopP, 1);
+}
+
 /// False if the options are numbers that let the summaries or a peak settle every row.
 bool may_have_broad_rows(const SampleTask& task, const SamplePlan& plan) {
   const Option<double>& top_k = task.options[kTopK];
   const bool is_peak = top_k.number >= 1 && top_k.number < plan.peak.group_room;
-  const auto is = [&](RowOption option, double number) {
-    return !task.options[option].data && task.options[option].number == number;
-  };
-  const bool keeps_all = is(kTopK, 0) && is(kTopP, 1) && is(kMinP, 0);
-  return !is_peak && !keeps_all && !is(kTemperature, 0);
+  const bool keeps_all = !may_have_cuts(task) && is_always(task, kMinP, 0);
+  return !is_peak && !keeps_all && !is_always(task, kTemperature, 0);
 }
 
 /// Blocks for each sample: the fewest that give each warp as few tiles as can be, with all rows
@@ -156,10 +177,11 @@ Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verd
   plan.summaries = context.take<TileSummary>(task.in.count * plan.tiles);
   plan.maxima = context.take<uint32_t>(task.in.count * groups);
   plan.verdicts = context.take<Verdict>(wants_verdicts ? task.count : 0);
-  // The scratch is sized by the rows, so more samples than those are not deferred.
+  // The scratch is sized by the rows, so more samples than those are not deferred. Min-p alone
+  // takes a cluster only one pass, which is quicker than two more launches.
   const bool may_be_broad = may_have_broad_rows(task, plan);
   const bool defers =
-      may_be_broad && task.count <= task.in.count &&
+      may_be_broad && may_have_cuts(task) && task.count <= task.in.count &&
       task.count * plan.tiles >= tuning::sample_defer_min_tiles * context.multiprocessors() &&
       is_on("sample-defer");
   const Deferral deferral = defers ? Deferral::take(context, task.count, plan.tiles) : Deferral{};
@@ -178,8 +200,9 @@ Summarised decide_rows(Context& context, const SampleTask& task, bool wants_verd
   }
   trace("deferred");
   launch<defer_kernel>(context, clusters(1), task, plan, deferral);
-  launch<survey_kernel>(
-      context, {kSurveyBlocksPerSm * context.multiprocessors(), 32 * kStreamWarps}, deferral);
+  launch<survey_kernel>(context,
+                        {kSurveyBlocksPerSm * context.multiprocessors(), 32 * kStreamWarps}, task,
+                        plan, deferral);
   launch<resume_kernel>(context, clusters(blocks_for<resume_kernel>(context, task, plan, false)),
                         task, plan, deferral);
   return plan;

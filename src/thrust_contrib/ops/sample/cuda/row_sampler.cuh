@@ -92,7 +92,7 @@ struct RowSampler {
   /// The cut of a list of all the values from `floor` up, or of at least the top k.
   __device__ __forceinline__ Cut cut_of(const float* list, uint32_t count, float floor) const {
     if (options.top_k == 1) return {values.high, 1};
-    if (options.top_k == 0 && options.top_p == 1) return {};
+    if (!options.has_cut()) return {};
     return shortlist.find(list, count, {floor, values.high}, options.top_k, options.top_p,
                           nucleus(total, options.top_p), weigher);
   }

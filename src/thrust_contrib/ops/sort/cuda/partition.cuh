@@ -119,7 +119,7 @@ __global__ void __launch_bounds__(1024)
     if (!kPrunes) return first_slot<kItems>() + 32 * i;
     return 32 * i + lane_id() < listed ? slots[32 * i + lane_id()] : plan.tile;
   };
-  if (kPrunes) {
+  if (listed < 32 * kItems) {
     own.in.read<Key>(row, [&](auto at) {
       for_items<kItems>(
           items, [&](int i) { raws[i] = slot_of(i) < size ? at(first + slot_of(i)) : order.last; });
