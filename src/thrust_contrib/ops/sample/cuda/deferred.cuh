@@ -104,7 +104,7 @@ struct Deferral {
         for_each_value(values,
                        [&](float x) { over += whole(weigh(x > window.high ? x : -INFINITY)); });
       };
-      row.options.has_cut() ? weigher.with_function_for_sums(add) : weigher.with_function(add);
+      window.low > window.high ? weigher.with_function(add) : weigher.with_function_for_sums(add);
       over = warp_sum(over);
     }
     first = __shfl_sync(kAllLanes, first, 0);
@@ -132,18 +132,15 @@ struct Deferral {
 #pragma unroll 8
     for (uint32_t i = threadIdx.x; i < listed; i += blockDim.x) list[i] = from[i];
     const TileSurvey* surveyed = advanced(surveys, int64_t{slot} * tiles);
-    Cut cut;
-    if (options.has_cut()) {
-      uint64_t own = 0;
+    uint64_t own = 0;
 #pragma unroll 1
-      for (uint32_t i = threadIdx.x; i < tiles; i += blockDim.x) own += surveyed[i].over;
-      const uint64_t over = block_prefix<true>(own).total;
-      const uint64_t target = nucleus(sampler.total, options.top_p);
-      if (target <= over) return false;
-      cut = sampler.shortlist.find(list, listed, window, options.top_k, options.top_p,
-                                   target - over, sampler.weigher);
-      if (options.top_k == 0 && cut.ties == 0) return false;
-    }
+    for (uint32_t i = threadIdx.x; i < tiles; i += blockDim.x) own += surveyed[i].over;
+    const uint64_t over = block_prefix<true>(own).total;
+    const uint64_t target = nucleus(sampler.total, options.top_p);
+    if (options.has_cut() && target <= over) return false;
+    const Cut cut = sampler.shortlist.find(list, listed, window, options.top_k, options.top_p,
+                                           target - over, sampler.weigher);
+    if (options.top_k == 0 && options.has_cut() && cut.ties == 0) return false;
     if (Cluster::rank() > 0) return true;
 
     Outcome outcome(sampler.task, sampler.sample, sampler.verdict, sampler.after_min_p(), cut);
