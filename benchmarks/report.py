@@ -177,6 +177,31 @@ def ragged() -> str:
     return table(header, (row(r) for r in load("ragged") if r["op"] != "windows"))
 
 
+def shapes() -> str:
+    def row(result: dict) -> list:
+        times, named = result["us"], (result[key] for key in ("op", "case", "shape"))
+        peers = times["PyTorch"], times.get("CUB")
+        return [
+            *named,
+            result["bytes"] / BYTES_PER_US,
+            times["ours"],
+            *peers,
+            f"{over(result):.2f}x",
+        ]
+
+    header = ["op", "case", "shape", "floor", "ours", "PyTorch", "CUB", "speed-up"]
+    return table(header, map(row, load("shapes")))
+
+
+def detectors() -> str:
+    results = load("detectors")
+    rows = (
+        [r["op"], r["case"], *(us / 1000 for us in r["us"].values()), r["waits"], r.get("matches")]
+        for r in results
+    )
+    return table(["model", "", *results[0]["us"], "waits", "matches"], rows)
+
+
 def machines() -> str:
     suites: dict[str, list[str]] = {}
     for file in sorted((HERE / "results").glob("*.json")):
@@ -232,6 +257,11 @@ def main() -> None:
     sections = {
         "summary": summary(),
         "workloads": workloads(),
+        "shapes": shapes(),
+        "logprobs": plain(load("serving", "logprobs")),
+        "bitmask": relative(load("serving", "bitmask"), "ours without a mask"),
+        "detect options": plain(load("detect_options")),
+        "detectors": detectors(),
         "ragged": ragged(),
         "windows": plain(load("ragged", "windows")),
         "cpu ragged": by_operation("ragged_cpu"),

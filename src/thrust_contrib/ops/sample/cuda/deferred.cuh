@@ -104,6 +104,7 @@ struct Deferral {
         for_each_value(values,
                        [&](float x) { over += whole(weigh(x > window.high ? x : -INFINITY)); });
       };
+      // Only min-p alone has an empty window, and the quicker function would not apply it.
       window.low > window.high ? weigher.with_function(add) : weigher.with_function_for_sums(add);
       over = warp_sum(over);
     }
