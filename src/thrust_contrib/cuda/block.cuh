@@ -20,15 +20,6 @@ __device__ __forceinline__ uint32_t first_slot() {
   return slot;
 }
 
-/// Numbers the blocks in the order in which they start, from a counter that was zero. A block may
-/// wait for any with a lower ticket, which CUDA does not promise of a lower index. Is a barrier.
-__device__ __forceinline__ uint32_t take_ticket(uint32_t* counter) {
-  __shared__ uint32_t ticket;
-  if (threadIdx.x == 0) ticket = atomicAdd(counter, 1);
-  __syncthreads();
-  return ticket;
-}
-
 /// The exclusive scan over the block's first `warps`, which meet once, in `sync`.
 template <class T, class Sync>
 __device__ __forceinline__ Prefix<T> prefix_over_warps(T value, uint32_t warps, Sync sync) {

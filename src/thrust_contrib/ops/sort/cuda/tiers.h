@@ -99,13 +99,13 @@ std::optional<PartitionPlan> plan_segment_partition(const Context& context, cons
 /// Huge rows, and long rows of narrow keys: a stable pass per byte.
 void sort_by_radix(Context& context, const SortTask& task, ValidCount valid_count);
 
-/// Sorts whole rows if their keys turn out to need few passes, as ids of a small range do. Returns
-/// the counts that are left for another tier: all, or none.
-ValidCount sort_if_few_digits(Context& context, const SortTask& task);
-
 /// The same for segments, whose tiles have `radix_tile_size` elements.
 void sort_by_radix(Context& context, const SortTask& task, SegmentList tiles);
 uint32_t radix_tile_size(const Context& context, const Rows& in);
+
+/// Sorts whole rows if their keys turn out to need few passes, as ids of a small range do. Returns
+/// the counts that are left for another tier: all, or none.
+ValidCount sort_if_few_digits(Context& context, const SortTask& task);
 
 /// Whether `sort_in_tiers` would choose the radix tier, which gains nothing from a small `keep`.
 bool takes_radix_passes(const Context& context, const SortTask& task);

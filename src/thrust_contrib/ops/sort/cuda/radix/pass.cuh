@@ -103,6 +103,7 @@ class RadixPass {
   }
 
  private:
+  /// A block may wait for any with a lower ticket, which CUDA does not promise of a lower index.
   /// By a thread that owns no digit, if there is one. A barrier must follow.
   __device__ __forceinline__ void take(TakenTile& tile) const {
     if (threadIdx.x != blockDim.x - 1) return;
