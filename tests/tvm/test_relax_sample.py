@@ -174,6 +174,17 @@ def test_mlcs_logprobs_take_no_sort(device, size):
         )
 
 
+def test_mlcs_token_for_a_row_without_weight_is_one_that_it_can_index_by(device):
+    place = tvm.device(device.name)
+    executable = compile_for(device, ReplaceMLCSampler()(like_mlcs_logprobs()))
+    machine = relax.VirtualMachine(executable, place)
+    probs = np.float32([[0, 0, 0], [np.nan] * 3, [0, 0, 1]])
+    given = probs, np.float32([0.5] * 3), np.int32([0, 1, 2]), np.float32([0.9] * 3)
+    probs, *rest = (tvm.runtime.tensor(array, place) for array in given)
+    tokens = machine["sample_with_top_p"](*machine["argsort_probs"](probs), *rest)
+    assert tokens.numpy().tolist() == [0, 0, 2]
+
+
 def test_mlcs_sort_stays_if_one_of_its_readers_is_unknown():
     with pytest.warns(UserWarning, match="sampler_take_probs is missing"):
         module = ReplaceMLCSampler()(like_mlcs_logprobs(without="sampler_take_probs"))

@@ -13,6 +13,7 @@ from tvm import IRModule, relax, te
 from .._ops import ranking, sample
 from .._ops.core.call import smaller
 from .emitter import Emitter, Operand, dtype_of, extents_of
+from .rules import tokens_to_index_by
 
 MOST_LOGPROBS = 20
 """The engine refuses a request for more."""
@@ -32,7 +33,7 @@ def _sample(
     draw = sample.Sample(
         probs, top_p=top_p, from_probs=True, uniform=uniform, rows=rows, index_dtype="int32"
     )
-    return emit.run(draw.call())[0]
+    return tokens_to_index_by(emit, draw.call())
 
 
 def _take(emit: Emitter, *operands: Operand) -> relax.Expr:

@@ -7,7 +7,7 @@ import tvm
 from tvm import relax
 
 from .._ops import concat, kthvalue, ranking, sample, scan, searchsorted
-from .._ops.core.call import product, static
+from .._ops.core.call import Call, product, static
 from .._ops.core.dtypes import FLOATS, INDEX_TYPES, NUMBERS, promoted
 from . import limits
 from .emitter import Emitter, Operand, dtype_name, dtype_of
@@ -190,6 +190,12 @@ def _concat(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     return emit.run(declared)[0]
 
 
+def tokens_to_index_by(emit: Emitter, draw: Call) -> relax.Expr:
+    """Run a sample, and give a row with no weight the token 0 in place of our -1."""
+    (tokens,) = emit.run(draw)
+    return emit.builder.emit(relax.op.maximum(tokens, relax.const(0, dtype_of(tokens))))
+
+
 def _multinomial(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     probs, uniform, rows = call.args
     if dtype_of(probs) not in sample.LOGIT_TYPES or not dtype_of(rows):
@@ -202,9 +208,7 @@ def _multinomial(emit: Emitter, call: relax.Call) -> relax.Expr | None:
     ).call()
     if isinstance(call.ty.shape, relax.ShapeExpr):
         declared.outputs = [(call.ty.shape.values, written)]
-    (tokens,) = emit.run(declared)
-    # We give -1 for a row with no weight, but this operator's users index by its result.
-    tokens = emit.builder.emit(relax.op.maximum(tokens, relax.const(0, written)))
+    tokens = tokens_to_index_by(emit, declared)
     if written == wanted:
         return tokens
     return limits.indices_as(emit, operator_name(call), tokens, wanted, weights.shape[-1])
